@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+PROTOS ?= $(wildcard proto/tieline_proto/*.proto)
+STUBS ?= proto
+
+.PHONY: demo test lint stubs bench soak simulate
+
+demo: $(READY)
+	$(BIN)/tieline demo
+
+test: $(READY)
+	$(BIN)/pytest -n 3 --dist worksteal
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+stubs: $(READY)
+	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS) --grpc_python_out=$(STUBS) \
+	  --plugin=$(BIN)/protoc-gen-mypy --mypy_out=quiet:$(STUBS) \
+	  --plugin=$(BIN)/protoc-gen-mypy_grpc --mypy_grpc_out=quiet:$(STUBS) $(PROTOS)
+
+bench: $(READY)
+	$(BIN)/python -m bench
+
+soak: $(READY)
+	$(BIN)/python -m bench.soak
+
+HISTORIES ?= 10000
+simulate: $(READY)
+	$(BIN)/python -m tests.simulation --histories $(HISTORIES)
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
