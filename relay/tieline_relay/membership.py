@@ -1,0 +1,126 @@
+"""Who belongs to a mesh: a pure function of checked records and the time.
+
+A token is cut if a key above it has named it in a revocation, or if its issuer's token is cut. No rule
+reads the order or date of records, so nothing can be backdated. A device stands on its best uncut token.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from tieline_proto.mesh_pb2 import Listener
+from tieline_relay.keys import DeviceId, PublicKeys
+from tieline_relay.records import RecordId, Role, Rooms, Token
+
+_RANK = {role: rank for rank, role in enumerate(Role)}
+_SUFFIX_DIGITS = 6
+
+
+class Standing(StrEnum):
+    MEMBER = "member"
+    LEFT = "left"
+    EXPIRED = "expired"
+    REVOKED = "revoked"
+
+
+@dataclass(frozen=True)
+class Member:
+    """A device that holds or once held a token. `host` is the name to show, and no other device has it."""
+
+    device: DeviceId
+    host: str
+    role: Role
+    rooms: Rooms
+    admitted_at: float
+    keys: PublicKeys
+    standing: Standing
+    token: Token
+    listener: Listener | None
+
+
+@dataclass(frozen=True)
+class Membership:
+    members: Mapping[DeviceId, Member]
+    needs_upgrade: bool
+
+    def current(self, device: DeviceId) -> Member | None:
+        """The device, if it may link and be sent mail. A roster that is not understood admits nobody."""
+        member = self.members.get(device)
+        return member if member and member.standing is Standing.MEMBER and not self.needs_upgrade else None
+
+    def named(self, host: str) -> list[Member]:
+        """The device shown by this name, or else all that claim it bare."""
+        shown = [member for member in self.members.values() if member.host == host]
+        return shown or [member for member in self.members.values() if member.token.host == host]
+
+
+@dataclass
+class Facts:
+    """What a roster's records say. Every token comes after its issuer's. The root signs as None."""
+
+    tokens: dict[RecordId, Token] = field(default_factory=dict)
+    revokers: dict[RecordId, set[DeviceId | None]] = field(default_factory=dict)
+    retired: set[DeviceId] = field(default_factory=set)
+    listeners: dict[DeviceId, Listener] = field(default_factory=dict)
+    not_understood: set[RecordId | None] = field(default_factory=set)  # the tokens behind such records
+
+    def cut(self, sparing: Set[RecordId] = frozenset()) -> set[RecordId]:
+        """The tokens that are cut, were there no revocation of those in `sparing`."""
+        cut: set[RecordId] = set()
+        for token in self.tokens.values():
+            revokers = None if token.id in sparing else self.revokers.get(token.id)
+            named = revokers and revokers & {None, *(above.device for above in token.above())}
+            if named or (token.issuer and token.issuer.id in cut):
+                cut.add(token.id)
+        return cut
+
+
+def evaluate(facts: Facts, now: float) -> Membership:
+    cut = facts.cut()
+    held: dict[DeviceId, list[Token]] = defaultdict(list)
+    for token in facts.tokens.values():
+        held[token.device].append(token)
+
+    def worth(token: Token) -> tuple[bool, bool, int, int, bytes]:
+        return token.id in cut, token.expired(now), _RANK[token.role], len(token.above()), token.id
+
+    def standing(token: Token) -> Standing:
+        if token.id in cut:
+            return Standing.REVOKED
+        if token.device in facts.retired:
+            return Standing.LEFT
+        return Standing.EXPIRED if token.expired(now) else Standing.MEMBER
+
+    best = [min(held[device], key=worth) for device in sorted(held)]
+    hosts = _hosts(best, {token.device for token in best if standing(token) is Standing.MEMBER})
+    members = {
+        token.device: Member(
+            token.device,
+            hosts[token.device],
+            token.role,
+            token.rooms,
+            token.admitted_at,
+            token.keys,
+            standing(token),
+            token,
+            facts.listeners.get(token.device),
+        )
+        for token in best
+    }
+    return Membership(members, needs_upgrade=bool(facts.not_understood - cut))
+
+
+def _hosts(tokens: list[Token], present: set[DeviceId]) -> dict[DeviceId, str]:
+    """A name for each device. One that is gone gives up its bare name to one that is present."""
+    claims = Counter(token.host for token in tokens if not token.suffixed)
+    live_claims = Counter(token.host for token in tokens if not token.suffixed and token.device in present)
+    names = {}
+    for token in tokens:
+        rivals = live_claims if token.device in present else claims
+        bare = not token.suffixed and rivals[token.host] == 1
+        names[token.device] = token.host if bare else f"{token.host}-{token.device[:_SUFFIX_DIGITS]}"
+    # A host may be named like another's suffixed form. Whole ids cannot clash.
+    while clashes := {name for name, count in Counter(names.values()).items() if count > 1}:
+        names |= {device: f"{name}-{device}" for device, name in names.items() if name in clashes}
+    return names

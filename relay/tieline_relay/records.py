@@ -1,0 +1,153 @@
+"""The roster's records: what each says, and how one is signed."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NewType, Self
+
+from tieline_proto import mesh_pb2
+from tieline_proto.mesh_pb2 import Record, Statement
+from tieline_relay.errors import PeerFault
+from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, PublicKeys, RootKey, digest, labelled
+from tieline_relay.limits import PROTOCOL_VERSION
+
+RecordId = NewType("RecordId", bytes)
+
+PURPOSE = "record"
+HOST = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")
+
+
+class Role(StrEnum):
+    """From the most trusted to the least."""
+
+    ADMIN = "admin"
+    MEMBER = "member"
+    GUEST = "guest"
+    RELAY = "relay"
+
+
+WIRE_ROLES = {
+    Role.ADMIN: mesh_pb2.ROLE_ADMIN,
+    Role.MEMBER: mesh_pb2.ROLE_MEMBER,
+    Role.GUEST: mesh_pb2.ROLE_GUEST,
+    Role.RELAY: mesh_pb2.ROLE_RELAY,
+}
+ROLES = {number: role for role, number in WIRE_ROLES.items()}
+
+
+def record_id(record: Record) -> RecordId:
+    return RecordId(digest(record.body))
+
+
+@dataclass(frozen=True)
+class Rooms:
+    """A guest's rooms. Relays hold the roster too, so it has their hashes: ask `name in rooms`."""
+
+    mesh: MeshId
+    tags: frozenset[bytes]
+
+    @classmethod
+    def named(cls, mesh: MeshId, names: Iterable[str]) -> Self:
+        return cls(mesh, frozenset(digest(labelled("room", mesh, name.encode())) for name in names))
+
+    def __contains__(self, name: str) -> bool:
+        return self.named(self.mesh, [name]).tags <= self.tags
+
+
+@dataclass(frozen=True)
+class Token:
+    """A token whose signature has been checked. `issuer` is None if the root signed it."""
+
+    id: RecordId
+    issuer: "Token | None"
+    keys: PublicKeys
+    host: str
+    suffixed: bool
+    role: Role
+    rooms: Rooms
+    admitted_at: float
+    expires_at: float | None
+
+    @classmethod
+    def read(cls, mesh: MeshId, name: RecordId, issuer: "Token | None", token: mesh_pb2.Token) -> Self:
+        if not HOST.fullmatch(token.host):
+            raise PeerFault("a token has a malformed host name")
+        role = ROLES[token.role]
+        return cls(
+            name,
+            issuer,
+            PublicKeys.from_proto(token.keys),
+            token.host,
+            token.suffixed,
+            role,
+            Rooms(mesh, frozenset(token.room_tags)),
+            token.admitted_ms / 1000,
+            token.expires_ms / 1000 if token.expires_ms and role is not Role.ADMIN else None,
+        )
+
+    @property
+    def device(self) -> DeviceId:
+        return self.keys.device
+
+    def above(self) -> list["Token"]:
+        """Its issuer's token, that one's issuer's, and so on up to the root."""
+        return [self.issuer, *self.issuer.above()] if self.issuer else []
+
+    def expired(self, now: float) -> bool:
+        return self.expires_at is not None and now >= self.expires_at
+
+
+@dataclass(frozen=True)
+class Signer:
+    """Makes records: with the root key, or with a device's key and the id of that device's token."""
+
+    mesh: MeshId
+    key: DeviceKeys | RootKey
+    authority: RecordId | None = None
+
+    def token(
+        self,
+        keys: PublicKeys,
+        host: str,
+        role: Role,
+        now: float,
+        *,
+        rooms: Iterable[str] = (),
+        expires_at: float | None = None,
+        suffixed: bool = False,
+    ) -> Record:
+        scope = Rooms.named(self.mesh, rooms)
+        return self.reissue(Token(RecordId(b""), None, keys, host, suffixed, role, scope, now, expires_at))
+
+    def reissue(self, token: Token) -> Record:
+        """The same grant, under this signer."""
+        grant = mesh_pb2.Token(
+            keys=token.keys.to_proto(),
+            host=token.host,
+            suffixed=token.suffixed,
+            role=WIRE_ROLES[token.role],
+            room_tags=sorted(token.rooms.tags),
+            admitted_ms=round(token.admitted_at * 1000),
+            expires_ms=round((token.expires_at or 0) * 1000),
+        )
+        return self.sign(Statement(token=grant))
+
+    def revocation(self, tokens: Iterable[RecordId], reissued: Iterable[Record] = ()) -> Record:
+        return self.sign(Statement(revocation=mesh_pb2.Revocation(tokens=sorted(tokens), reissued=reissued)))
+
+    def retirement(self) -> Record:
+        return self.sign(Statement(retirement=mesh_pb2.Retirement()))
+
+    def listener(self, version: int, addresses: Iterable[str], certificate: bytes) -> Record:
+        listener = mesh_pb2.Listener(version=version, addresses=addresses, certificate=certificate)
+        return self.sign(Statement(listener=listener))
+
+    def sign(self, statement: Statement) -> Record:
+        statement.version = statement.version or PROTOCOL_VERSION
+        if isinstance(self.key, RootKey):
+            statement.root_key = self.key.public
+        else:
+            statement.authority = self.authority or b""
+        body = statement.SerializeToString()
+        return Record(body=body, signature=self.key.sign(PURPOSE, self.mesh, body))

@@ -1,0 +1,181 @@
+"""The roster: a grow-only set of signed records. It touches no socket, disk or clock.
+
+A record enters once its signature checks against the root key or a token already here. Of a device's
+listener records and retirements only the one that counts is kept, which no order of arrival can change.
+"""
+
+import math
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from typing import Self
+
+from google.protobuf.message import DecodeError
+
+from tieline_proto.mesh_pb2 import Record, Statement
+from tieline_relay import limits
+from tieline_relay.errors import PeerFault
+from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, RootKey, mesh_of, verify
+from tieline_relay.membership import Facts, Membership, evaluate
+from tieline_relay.records import PURPOSE, ROLES, RecordId, Role, Signer, Token, record_id
+
+
+class Roster:
+    def __init__(self, mesh: MeshId, records: Iterable[Record] = ()) -> None:
+        self.mesh = mesh
+        self.facts = Facts()
+        self.records: dict[RecordId, Record] = {}  # each after the record that holds its signer's token
+        self._holders: dict[RecordId, RecordId] = {}  # token -> itself, or the revocation that re-issues it
+        self._signers: dict[RecordId, Token | None] = {}
+        self._revocations: dict[RecordId, list[RecordId]] = {}  # token -> the records that name it
+        self._latest: dict[tuple[str, DeviceId], tuple[int, RecordId]] = {}
+        self._waiting: dict[tuple[bytes, bytes], Record] = {}
+        self._view: tuple[float, float, Membership] | None = None
+        self.merge(records)
+
+    @classmethod
+    def found(cls, root: RootKey, first: DeviceKeys, host: str, now: float) -> Self:
+        """A new mesh, whose first admin is `first`."""
+        return cls(root.mesh, [Signer(root.mesh, root).token(first.public, host, Role.ADMIN, now)])
+
+    def view(self, now: float) -> Membership:
+        """The members at `now`: the very same object until a record arrives or a token expires."""
+        if self._view is None or not self._view[0] <= now < self._view[1]:
+            ends = [token.expires_at for token in self.facts.tokens.values() if token.expires_at is not None]
+            since = max((end for end in ends if end <= now), default=-math.inf)
+            until = min((end for end in ends if end > now), default=math.inf)
+            self._view = since, until, evaluate(self.facts, now)
+        return self._view[2]
+
+    def signer(self, keys: DeviceKeys, now: float) -> Signer:
+        """Signs as this device, on its best token."""
+        return Signer(self.mesh, keys, self.view(now).members[keys.device].token.id)
+
+    def merge(self, records: Iterable[Record]) -> list[Record]:
+        """Takes what is new and sound, and returns it. A forged or malformed record is dropped."""
+        fresh = {(r.body, r.signature): r for r in records if record_id(r) not in self.records}
+        waiting = self._waiting | fresh
+        added: list[Record] = []
+        progress = bool(fresh)
+        while progress:
+            before = len(added)
+            for key, record in list(waiting.items()):
+                with suppress(PeerFault, DecodeError):
+                    if not self._placeable(record):
+                        continue
+                    if self._take(record):
+                        added.append(record)
+                del waiting[key]
+            progress = len(added) > before
+        self._waiting = dict(list(waiting.items())[-limits.MAX_WAITING_RECORDS :])
+        if added:
+            self._view = None
+        return [record for record in added if record_id(record) in self.records]
+
+    def missing_from(self, known: Collection[bytes]) -> list[Record]:
+        return [record for name, record in self.records.items() if name not in known]
+
+    def evidence(self, devices: Collection[DeviceId]) -> list[Record]:
+        """The records that settle these devices' standing and addresses for one who has only the mesh id."""
+        tokens = [token for token in self.facts.tokens.values() if token.device in devices]
+        todo = [name for (_, device), (_, name) in self._latest.items() if device in devices]
+        for token in tokens:
+            todo.append(self._holders[token.id])
+            for link in [token, *token.above()]:
+                todo += self._revocations.get(link.id, [])
+        needed: set[RecordId] = set()
+        while todo:
+            name = todo.pop()
+            if name not in needed and (signer := self._signers[name]):
+                todo.append(self._holders[signer.id])
+            needed.add(name)
+        return [record for name, record in self.records.items() if name in needed]
+
+    def _placeable(self, record: Record) -> bool:
+        if record.ByteSize() > limits.MAX_RECORD_BYTES:
+            raise PeerFault("a record is too large")
+        statement = Statement.FromString(record.body)
+        return not statement.authority or statement.authority in self.facts.tokens
+
+    def _check(self, record: Record) -> tuple[Statement, Token | None]:
+        """What a record says and who signed it."""
+        statement = Statement.FromString(record.body)
+        signer = self.facts.tokens.get(RecordId(statement.authority))
+        if not signer and mesh_of(statement.root_key) != self.mesh:
+            raise PeerFault("a record is signed by no key of this mesh")
+        key = signer.keys.signing if signer else statement.root_key
+        if not verify(key, PURPOSE, self.mesh, record.body, record.signature):
+            raise PeerFault("a record's signature is wrong")
+        return statement, signer
+
+    def _take(self, record: Record) -> bool:
+        name = record_id(record)
+        if name in self.records:
+            return False
+        statement, signer = self._check(record)
+        kind = _kind(statement)
+        if signer and kind in ("listener", "retirement"):
+            if record.ByteSize() > limits.MAX_LISTENER_BYTES or not self._supersedes(name, statement, signer):
+                return False
+        elif not self._take_ruling(name, statement, signer):
+            return False
+        self.records[name] = Record(body=record.body, signature=record.signature)
+        self._signers[name] = signer
+        return True
+
+    def _supersedes(self, name: RecordId, statement: Statement, signer: Token) -> bool:
+        slot = _kind(statement), signer.device
+        rank = statement.listener.version, name
+        if old := self._latest.get(slot):
+            if rank < old:
+                return False
+            del self.records[old[1]], self._signers[old[1]]
+        self._latest[slot] = rank
+        if statement.HasField("listener"):
+            self.facts.listeners[signer.device] = statement.listener
+        else:
+            self.facts.retired.add(signer.device)
+        return True
+
+    def _take_ruling(self, name: RecordId, statement: Statement, signer: Token | None) -> bool:
+        """Applies a record that only an admin or the root may sign."""
+        kind = _kind(statement)
+        if signer and signer.role is not Role.ADMIN:
+            return False
+        full = len(self.records) >= limits.MAX_RECORDS
+        if full and (kind != "revocation" or (signer and signer.id in self.facts.cut())):
+            return False
+        if kind == "token":
+            self._grant(name, name, statement, signer)
+        elif kind == "revocation":
+            for token in map(RecordId, statement.revocation.tokens):
+                self.facts.revokers.setdefault(token, set()).add(signer.device if signer else None)
+                self._revocations.setdefault(token, []).append(name)
+            self._reissue(name, statement, signer)
+        else:
+            self.facts.not_understood.add(signer.id if signer else None)
+        return True
+
+    def _reissue(self, holder: RecordId, revocation: Statement, revoker: Token | None) -> None:
+        """Each new token hangs from the revoker's or from an earlier one of the list, never from outside."""
+        issuers = {revoker.id if revoker else b""}
+        for record in revocation.revocation.reissued:
+            with suppress(PeerFault, DecodeError):
+                statement, signer = self._check(record)
+                allowed = statement.authority in issuers and (not signer or signer.role is Role.ADMIN)
+                if allowed and _kind(statement) == "token":
+                    self._grant(record_id(record), holder, statement, signer)
+                    issuers.add(record_id(record))
+
+    def _grant(self, name: RecordId, holder: RecordId, statement: Statement, issuer: Token | None) -> None:
+        token = Token.read(self.mesh, name, issuer, statement.token)
+        if len(token.above()) >= limits.MAX_CHAIN:
+            raise PeerFault("a token is too far from the root")
+        self.facts.tokens.setdefault(name, token)
+        self._holders.setdefault(name, holder)
+
+
+def _kind(statement: Statement) -> str:
+    """The record's kind, or "" if this version cannot be sure of its meaning."""
+    kind = statement.WhichOneof("kind") or ""
+    unknown_role = kind == "token" and statement.token.role not in ROLES
+    return "" if statement.version != limits.PROTOCOL_VERSION or unknown_role else kind
