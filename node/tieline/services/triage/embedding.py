@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, Truncation
 
 from tieline.services.triage.backend import TriageError, printable
 from tieline.services.triage.model import ModelFiles
@@ -19,15 +19,13 @@ class Embedder:
         options.intra_op_num_threads = 1
         onnxruntime.disable_telemetry_events()
         try:
-            self._tokenizer = Tokenizer.from_file(str(files.tokenizer))
+            self._tokenizer = Tokenizer.from_file(str(files.tokenizer)).compile()
             self._session = onnxruntime.InferenceSession(files.weights, options, ["CPUExecutionProvider"])
         except Exception as error:  # Neither library has a base class for its errors.
             raise TriageError(
                 f"cannot load the model in {files.tokenizer.parent} ({printable(str(error))}); "
                 "fetch it again or choose another"
             ) from error
-        self._tokenizer.no_padding()
-        self._tokenizer.enable_truncation(MAX_TOKENS)
 
     def similarities(self, rows: Sequence[str], columns: Sequence[str]) -> list[list[float]]:
         """The cosine similarity of each text in `rows` to each in `columns`."""
@@ -36,7 +34,8 @@ class Embedder:
         return table
 
     def _embed(self, text: str) -> NDArray[np.float32]:
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        encoding = self._tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS))
+        ids = np.array([encoding.ids], dtype=np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {slot.name: given[slot.name] for slot in self._session.get_inputs()})
         mean = tokens[0][0].mean(axis=0)

@@ -32,7 +32,7 @@ def locate(model: str) -> ModelFiles:
     weights = next((folder / name for name in WEIGHTS if (folder / name).is_file()), None)
     if not weights or not (folder / TOKENIZER).is_file():
         raise TriageError(
-            f"{folder} lacks {TOKENIZER} or {' or '.join(WEIGHTS)}; run `tieline triage local` to fetch a model"
+            f"{folder} lacks {TOKENIZER} or {' or '.join(WEIGHTS)}; run `tieline triage local` to fetch one"
         )
     return ModelFiles(folder / TOKENIZER, weights)
 
