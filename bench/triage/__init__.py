@@ -1,0 +1,1 @@
+"""How well triage picks the seats that an entry was meant for."""
