@@ -35,7 +35,7 @@ def load(half: str) -> list[Case]:
     for name in {"tuning": names[:middle], "held-out": names[middle:]}[half]:
         focus = dict(zip("abcdef", scenarios[name]["seats"], strict=True))
         for kind, letters, text in scenarios[name]["cases"]:
-            seats = {letter: focus[letter] for letter in sorted(letters.lower())}
-            meant = frozenset(letter.lower() for letter in letters if letter.isupper())
+            seats = {f"team#seat-{letter}": focus[letter] for letter in sorted(letters.lower())}
+            meant = frozenset(f"team#seat-{letter.lower()}" for letter in letters if letter.isupper())
             cases.append(Case(name, kind, text, seats, meant))
     return cases

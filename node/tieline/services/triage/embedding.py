@@ -1,5 +1,6 @@
 """Sentence embeddings from an ONNX encoder. Importing this module needs the `triage` extra."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,8 @@ from tieline.services.triage.backend import TriageError, printable
 from tieline.services.triage.model import ModelFiles
 
 MAX_TOKENS = 256
+# Focus lines come back with every entry.
+REMEMBERED_TEXTS = 1024
 
 
 class Embedder:
@@ -26,10 +29,11 @@ class Embedder:
                 f"cannot load the model in {files.tokenizer.parent} ({printable(str(error))}); "
                 "fetch it again or choose another"
             ) from error
+        self._vector = functools.lru_cache(REMEMBERED_TEXTS)(self._embed)
 
     def similarities(self, rows: Sequence[str], columns: Sequence[str]) -> list[list[float]]:
         """The cosine similarity of each text in `rows` to each in `columns`."""
-        left, right = (np.stack([self._embed(text) for text in texts]) for texts in (rows, columns))
+        left, right = (np.stack([self._vector(text) for text in texts]) for texts in (rows, columns))
         table: list[list[float]] = (left @ right.T).tolist()
         return table
 
