@@ -1,0 +1,1 @@
+"""One adapter a harness: its settings files, its hook events, and how it is woken."""
