@@ -22,9 +22,10 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from tieline_proto import mesh_pb2 as tieline__proto_dot_mesh__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19tieline_proto/lanes.proto\x12\x10tieline.lanes.v1\"\xea\x01\n\x07Traffic\x12)\n\x05\x63\x61rds\x18\x01 \x03(\x0b\x32\x1a.tieline.lanes.v1.Envelope\x12+\n\x07parcels\x18\x02 \x03(\x0b\x32\x1a.tieline.lanes.v1.Envelope\x12,\n\x08\x63ontacts\x18\x03 \x01(\x0b\x32\x1a.tieline.lanes.v1.Contacts\x12+\n\x08holdings\x18\x04 \x03(\x0b\x32\x19.tieline.lanes.v1.Holding\x12\x0c\n\x04more\x18\x05 \x01(\x08\x12\r\n\x05probe\x18\x06 \x01(\x04\x12\x0f\n\x07settled\x18\x07 \x01(\x04\"K\n\x08\x45nvelope\x12\x0e\n\x06header\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\x12\x0e\n\x06sealed\x18\x03 \x01(\x0c\x12\x0c\n\x04held\x18\x04 \x01(\r\"\xb7\x01\n\x06Header\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\x0c\x12\x0e\n\x06sender\x18\x03 \x01(\x0c\x12\x11\n\trecipient\x18\x04 \x01(\x0c\x12\x0e\n\x06\x64igest\x18\x05 \x01(\x0c\x12*\n\x06parcel\x18\x06 \x01(\x0b\x32\x18.tieline.lanes.v1.ParcelH\x00\x12&\n\x04\x63\x61rd\x18\x07 \x01(\x0b\x32\x16.tieline.lanes.v1.CardH\x00\x42\x06\n\x04kind\"%\n\x04Mark\x12\x10\n\x08position\x18\x01 \x01(\x04\x12\x0b\n\x03tag\x18\x02 \x01(\x0c\"\x80\x01\n\x06Parcel\x12\x0c\n\x04lane\x18\x01 \x01(\r\x12\r\n\x05\x65poch\x18\x02 \x01(\x04\x12%\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12$\n\x04upto\x18\x04 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12\x0c\n\x04head\x18\x05 \x01(\x04\"P\n\x04\x43\x61rd\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0c\n\x04\x62oot\x18\x02 \x01(\x0c\x12)\n\x07\x63ursors\x18\x03 \x03(\x0b\x32\x18.tieline.lanes.v1.Cursor\"L\n\x06\x43ursor\x12\x0c\n\x04lane\x18\x01 \x01(\r\x12\r\n\x05\x65poch\x18\x02 \x01(\x04\x12%\n\x05trail\x18\x03 \x03(\x0b\x32\x16.tieline.lanes.v1.Mark\"h\n\x08\x43ontents\x12\x0f\n\x07records\x18\x01 \x03(\x0c\x12%\n\x05items\x18\x02 \x03(\x0b\x32\x16.tieline.lanes.v1.Item\x12$\n\x04note\x18\x03 \x01(\x0b\x32\x16.tieline.lanes.v1.Note\"r\n\x04Item\x12$\n\x04mark\x18\x01 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12\r\n\x05\x65vent\x18\x02 \x01(\x0c\x12\x0f\n\x07history\x18\x03 \x01(\x08\x12\x13\n\x0bredelivered\x18\x04 \x01(\x08\x12\x0f\n\x07read_by\x18\x05 \x03(\t\"\x8c\x02\n\x04Note\x12\n\n\x02\x61t\x18\x01 \x01(\x04\x12\x15\n\x08presence\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x12\x17\n\x0fpresence_digest\x18\x03 \x01(\x0c\x12\x14\n\x0cseen_version\x18\x04 \x01(\x04\x12\x11\n\tseen_boot\x18\x05 \x01(\x0c\x12\x15\n\rseen_presence\x18\x06 \x01(\x0c\x12\x12\n\nrecord_ids\x18\x07 \x03(\x0c\x12\x36\n\x08refusals\x18\x08 \x03(\x0b\x32$.tieline.lanes.v1.Note.RefusalsEntry\x1a/\n\rRefusalsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\t_presence\"7\n\x08\x43ontacts\x12+\n\x08\x63ontacts\x18\x01 \x03(\x0b\x32\x19.tieline.lanes.v1.Contact\")\n\x07\x43ontact\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\x0c\x12\x0e\n\x06linked\x18\x02 \x01(\x08\"\xab\x01\n\x07Holding\x12\x11\n\trecipient\x18\x01 \x01(\x0c\x12\x0c\n\x04lane\x18\x02 \x01(\r\x12\r\n\x05\x65poch\x18\x03 \x01(\x04\x12%\n\x05spans\x18\x04 \x03(\x0b\x32\x16.tieline.lanes.v1.Span\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x0c\n\x04\x66ull\x18\x06 \x01(\x08\x12)\n\x05proof\x18\x07 \x01(\x0b\x32\x1a.tieline.lanes.v1.Envelope\";\n\x04Span\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x04\x12$\n\x04upto\x18\x02 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\"\xc1\x01\n\nPeerRecord\x12+\n\x05lanes\x18\x01 \x03(\x0b\x32\x1c.tieline.lanes.v1.LaneRecord\x12\r\n\x05scope\x18\x02 \x01(\x0c\x12\x14\n\x0cseen_version\x18\x03 \x01(\x04\x12\x11\n\tseen_boot\x18\x04 \x01(\x0c\x12\x15\n\rseen_presence\x18\x05 \x01(\x0c\x12\x10\n\x08heard_at\x18\x06 \x01(\x01\x12\x11\n\tcloned_at\x18\x07 \x01(\x01\x12\x12\n\nrecord_ids\x18\x08 \x03(\x0c\"w\n\nLaneRecord\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12&\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12\x11\n\tconfirmed\x18\x03 \x01(\x04\x12\x0e\n\x06refill\x18\x04 \x01(\x04\x12\x0f\n\x07\x63\x61rried\x18\x05 \x01(\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19tieline_proto/lanes.proto\x12\x10tieline.lanes.v1\x1a\x18tieline_proto/mesh.proto\"\xfd\x01\n\x07Traffic\x12)\n\x05\x63\x61rds\x18\x01 \x03(\x0b\x32\x1a.tieline.lanes.v1.Envelope\x12+\n\x07parcels\x18\x02 \x03(\x0b\x32\x1a.tieline.lanes.v1.Envelope\x12,\n\x08\x63ontacts\x18\x03 \x01(\x0b\x32\x1a.tieline.lanes.v1.Contacts\x12+\n\x08holdings\x18\x04 \x03(\x0b\x32\x19.tieline.lanes.v1.Holding\x12\x0c\n\x04more\x18\x05 \x01(\x08\x12\r\n\x05probe\x18\x06 \x01(\x04\x12\x0f\n\x07settled\x18\x07 \x01(\x04\x12\x11\n\tinventory\x18\x08 \x01(\x08\"K\n\x08\x45nvelope\x12\x0e\n\x06header\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\x12\x0e\n\x06sealed\x18\x03 \x01(\x0c\x12\x0c\n\x04held\x18\x04 \x01(\r\"\xb7\x01\n\x06Header\x12\x10\n\x08protocol\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0e\n\x06sender\x18\x03 \x01(\t\x12\x11\n\trecipient\x18\x04 \x01(\t\x12\x0e\n\x06\x64igest\x18\x05 \x01(\x0c\x12*\n\x06parcel\x18\x06 \x01(\x0b\x32\x18.tieline.lanes.v1.ParcelH\x00\x12&\n\x04\x63\x61rd\x18\x07 \x01(\x0b\x32\x16.tieline.lanes.v1.CardH\x00\x42\x06\n\x04kind\"%\n\x04Mark\x12\x10\n\x08position\x18\x01 \x01(\x04\x12\x0b\n\x03tag\x18\x02 \x01(\x0c\"\x80\x01\n\x06Parcel\x12\x0c\n\x04lane\x18\x01 \x01(\r\x12\r\n\x05\x65poch\x18\x02 \x01(\x04\x12%\n\x05\x61\x66ter\x18\x03 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12$\n\x04upto\x18\x04 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12\x0c\n\x04head\x18\x05 \x01(\x04\"P\n\x04\x43\x61rd\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x0c\n\x04\x62oot\x18\x02 \x01(\x0c\x12)\n\x07\x63ursors\x18\x03 \x03(\x0b\x32\x18.tieline.lanes.v1.Cursor\"L\n\x06\x43ursor\x12\x0c\n\x04lane\x18\x01 \x01(\r\x12\r\n\x05\x65poch\x18\x02 \x01(\x04\x12%\n\x05trail\x18\x03 \x03(\x0b\x32\x16.tieline.lanes.v1.Mark\"\x81\x01\n\x08\x43ontents\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12%\n\x05items\x18\x02 \x03(\x0b\x32\x16.tieline.lanes.v1.Item\x12$\n\x04note\x18\x03 \x01(\x0b\x32\x16.tieline.lanes.v1.Note\"r\n\x04Item\x12$\n\x04mark\x18\x01 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12\r\n\x05\x65vent\x18\x02 \x01(\x0c\x12\x0f\n\x07history\x18\x03 \x01(\x08\x12\x13\n\x0bredelivered\x18\x04 \x01(\x08\x12\x0f\n\x07read_by\x18\x05 \x03(\t\"\x8c\x02\n\x04Note\x12\n\n\x02\x61t\x18\x01 \x01(\x01\x12\x15\n\x08presence\x18\x02 \x01(\x0cH\x00\x88\x01\x01\x12\x17\n\x0fpresence_digest\x18\x03 \x01(\x0c\x12\x14\n\x0cseen_version\x18\x04 \x01(\x04\x12\x11\n\tseen_boot\x18\x05 \x01(\x0c\x12\x15\n\rseen_presence\x18\x06 \x01(\x0c\x12\x12\n\nrecord_ids\x18\x07 \x03(\x0c\x12\x36\n\x08refusals\x18\x08 \x03(\x0b\x32$.tieline.lanes.v1.Note.RefusalsEntry\x1a/\n\rRefusalsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0b\n\t_presence\"7\n\x08\x43ontacts\x12+\n\x08\x63ontacts\x18\x01 \x03(\x0b\x32\x19.tieline.lanes.v1.Contact\")\n\x07\x43ontact\x12\x0e\n\x06\x64\x65vice\x18\x01 \x01(\t\x12\x0e\n\x06linked\x18\x02 \x01(\x08\"\xab\x01\n\x07Holding\x12\x11\n\trecipient\x18\x01 \x01(\t\x12\x0c\n\x04lane\x18\x02 \x01(\r\x12\r\n\x05\x65poch\x18\x03 \x01(\x04\x12%\n\x05spans\x18\x04 \x03(\x0b\x32\x16.tieline.lanes.v1.Span\x12\x10\n\x08\x63omplete\x18\x05 \x01(\x08\x12\x0c\n\x04\x66ull\x18\x06 \x01(\x08\x12)\n\x05proof\x18\x07 \x01(\x0b\x32\x1a.tieline.lanes.v1.Envelope\";\n\x04Span\x12\r\n\x05\x61\x66ter\x18\x01 \x01(\x04\x12$\n\x04upto\x18\x02 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\"\xaa\x01\n\nPeerRecord\x12+\n\x05lanes\x18\x01 \x03(\x0b\x32\x1c.tieline.lanes.v1.LaneRecord\x12\r\n\x05scope\x18\x02 \x01(\x0c\x12\x14\n\x0cseen_version\x18\x03 \x01(\x04\x12\x11\n\tseen_boot\x18\x04 \x01(\x0c\x12\x10\n\x08heard_at\x18\x05 \x01(\x01\x12\x11\n\tcloned_at\x18\x06 \x01(\x01\x12\x12\n\nrecord_ids\x18\x07 \x03(\x0c\"\xd2\x01\n\nLaneRecord\x12\r\n\x05\x65poch\x18\x01 \x01(\x04\x12&\n\x06\x63ursor\x18\x02 \x01(\x0b\x32\x16.tieline.lanes.v1.Mark\x12\x11\n\tconfirmed\x18\x03 \x01(\x04\x12\x0e\n\x06refill\x18\x04 \x01(\x04\x12:\n\x07\x63\x61rried\x18\x05 \x03(\x0b\x32).tieline.lanes.v1.LaneRecord.CarriedEntry\x1a.\n\x0c\x43\x61rriedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,38 +34,42 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_NOTE_REFUSALSENTRY']._loaded_options = None
   _globals['_NOTE_REFUSALSENTRY']._serialized_options = b'8\001'
-  _globals['_TRAFFIC']._serialized_start=48
-  _globals['_TRAFFIC']._serialized_end=282
-  _globals['_ENVELOPE']._serialized_start=284
-  _globals['_ENVELOPE']._serialized_end=359
-  _globals['_HEADER']._serialized_start=362
-  _globals['_HEADER']._serialized_end=545
-  _globals['_MARK']._serialized_start=547
-  _globals['_MARK']._serialized_end=584
-  _globals['_PARCEL']._serialized_start=587
-  _globals['_PARCEL']._serialized_end=715
-  _globals['_CARD']._serialized_start=717
-  _globals['_CARD']._serialized_end=797
-  _globals['_CURSOR']._serialized_start=799
-  _globals['_CURSOR']._serialized_end=875
-  _globals['_CONTENTS']._serialized_start=877
-  _globals['_CONTENTS']._serialized_end=981
-  _globals['_ITEM']._serialized_start=983
-  _globals['_ITEM']._serialized_end=1097
-  _globals['_NOTE']._serialized_start=1100
-  _globals['_NOTE']._serialized_end=1368
-  _globals['_NOTE_REFUSALSENTRY']._serialized_start=1308
-  _globals['_NOTE_REFUSALSENTRY']._serialized_end=1355
-  _globals['_CONTACTS']._serialized_start=1370
-  _globals['_CONTACTS']._serialized_end=1425
-  _globals['_CONTACT']._serialized_start=1427
-  _globals['_CONTACT']._serialized_end=1468
-  _globals['_HOLDING']._serialized_start=1471
-  _globals['_HOLDING']._serialized_end=1642
-  _globals['_SPAN']._serialized_start=1644
-  _globals['_SPAN']._serialized_end=1703
-  _globals['_PEERRECORD']._serialized_start=1706
-  _globals['_PEERRECORD']._serialized_end=1899
-  _globals['_LANERECORD']._serialized_start=1901
-  _globals['_LANERECORD']._serialized_end=2020
+  _globals['_LANERECORD_CARRIEDENTRY']._loaded_options = None
+  _globals['_LANERECORD_CARRIEDENTRY']._serialized_options = b'8\001'
+  _globals['_TRAFFIC']._serialized_start=74
+  _globals['_TRAFFIC']._serialized_end=327
+  _globals['_ENVELOPE']._serialized_start=329
+  _globals['_ENVELOPE']._serialized_end=404
+  _globals['_HEADER']._serialized_start=407
+  _globals['_HEADER']._serialized_end=590
+  _globals['_MARK']._serialized_start=592
+  _globals['_MARK']._serialized_end=629
+  _globals['_PARCEL']._serialized_start=632
+  _globals['_PARCEL']._serialized_end=760
+  _globals['_CARD']._serialized_start=762
+  _globals['_CARD']._serialized_end=842
+  _globals['_CURSOR']._serialized_start=844
+  _globals['_CURSOR']._serialized_end=920
+  _globals['_CONTENTS']._serialized_start=923
+  _globals['_CONTENTS']._serialized_end=1052
+  _globals['_ITEM']._serialized_start=1054
+  _globals['_ITEM']._serialized_end=1168
+  _globals['_NOTE']._serialized_start=1171
+  _globals['_NOTE']._serialized_end=1439
+  _globals['_NOTE_REFUSALSENTRY']._serialized_start=1379
+  _globals['_NOTE_REFUSALSENTRY']._serialized_end=1426
+  _globals['_CONTACTS']._serialized_start=1441
+  _globals['_CONTACTS']._serialized_end=1496
+  _globals['_CONTACT']._serialized_start=1498
+  _globals['_CONTACT']._serialized_end=1539
+  _globals['_HOLDING']._serialized_start=1542
+  _globals['_HOLDING']._serialized_end=1713
+  _globals['_SPAN']._serialized_start=1715
+  _globals['_SPAN']._serialized_end=1774
+  _globals['_PEERRECORD']._serialized_start=1777
+  _globals['_PEERRECORD']._serialized_end=1947
+  _globals['_LANERECORD']._serialized_start=1950
+  _globals['_LANERECORD']._serialized_end=2160
+  _globals['_LANERECORD_CARRIEDENTRY']._serialized_start=2114
+  _globals['_LANERECORD_CARRIEDENTRY']._serialized_end=2160
 # @@protoc_insertion_point(module_scope)

@@ -1,0 +1,1 @@
+"""Where a carrier keeps other devices' parcels and cards."""

@@ -1,0 +1,71 @@
+"""The spool's interface. tests/sync/spool_contract.py holds every store to it."""
+
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
+
+from tieline_proto.lanes_pb2 import Card, Envelope, Holding, Parcel
+from tieline_relay.keys import DeviceId, MeshId
+
+
+class Route(NamedTuple):
+    mesh: MeshId
+    sender: DeviceId
+    recipient: DeviceId
+
+
+class Outcome(Enum):
+    KEPT = auto()
+    PUSHED_OUT = auto()  # kept, at the cost of later parcels
+    FULL = auto()
+    NEEDLESS = auto()  # the recipient's card covers it, or a higher epoch is held
+
+
+class Spool(Protocol):
+    """Each call is atomic, and raises NotStored if the store fails. Only `flush` promises the disk."""
+
+    def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
+        """Keeps a parcel in place of any that it contains or supersedes.
+
+        Within a route's quota, mail pushes out files, and an earlier position pushes out later ones.
+        """
+
+    def put_card(self, route: Route, card: Card, envelope: Envelope, now: float) -> Envelope | None:
+        """Keeps a card and drops the parcels that it covers, or returns the rival that outranks it."""
+
+    def flush(self) -> None: ...
+
+    def parcels(self, route: Route, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
+        """The parcels that end past `after`, each with its end, up to the one that reaches `size` bytes."""
+
+    def card(self, route: Route, now: float) -> Envelope | None: ...
+
+    def holding(self, route: Route, lane: int) -> Holding: ...
+
+    def lanes_from(self, mesh: MeshId, sender: DeviceId) -> list[tuple[DeviceId, int]]:
+        """The recipient and number of each lane that is held."""
+
+    def lanes_for(self, mesh: MeshId, recipient: DeviceId, lane: int) -> list[tuple[DeviceId, int, int]]:
+        """The sender, epoch and last position of each lane that is held."""
+
+    def cards_for(self, mesh: MeshId, recipient: DeviceId) -> dict[DeviceId, int]:
+        """The version of each sender's card."""
+
+    def note_linked(self, mesh: MeshId, device: DeviceId, process: str, until: float) -> None: ...
+
+    def note_unlinked(self, mesh: MeshId, device: DeviceId, process: str) -> None:
+        """Does nothing if the device has since linked with another process."""
+
+    def contacts(self, mesh: MeshId, now: float) -> dict[DeviceId, bool]:
+        """Every device that has ever linked, and whether it is linked now."""
+
+    def devices(self, mesh: MeshId) -> list[DeviceId]:
+        """Every device that the spool has anything of."""
+
+    def drop(self, mesh: MeshId, device: DeviceId, *, sent_too: bool) -> None:
+        """Drops the contact and what waits for it. With `sent_too`, also what it sent."""
+
+    def drop_mesh(self, mesh: MeshId) -> None: ...
+
+    def expire(self, mesh: MeshId, before: float) -> None: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,229 @@
+"""The spool's rules, in SQL that SQLite and PostgreSQL both run. A store adds tables and a connection."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from tieline_proto.lanes_pb2 import Card, Envelope, Header, Holding, Mark, Parcel
+from tieline_relay.keys import DeviceId, MeshId
+from tieline_relay.spool.base import Outcome, Route
+from tieline_relay.sync.cursors import covers, standing
+from tieline_relay.sync.envelope import as_proof
+from tieline_relay.sync.limits import MAX_SPANS, PAIR_QUOTA
+
+Row = tuple[Any, ...]
+
+_ROUTE = "mesh = ? AND sender = ? AND recipient = ?"
+_LANE = f"{_ROUTE} AND lane = ?"
+_PAGE = 256
+
+
+class SqlSpool(ABC):
+    """`lanes` has a row for each lane with parcels in `parcels`: their epoch and their total size."""
+
+    def __init__(self, pair_quota: int = PAIR_QUOTA) -> None:
+        self._pair_quota = pair_quota
+
+    @abstractmethod
+    def _run(self, sql: str, *values: object) -> Sequence[Row]:
+        """Runs a statement with `?` placeholders. Raises NotStored."""
+
+    @abstractmethod
+    def _writing(self, mesh: MeshId) -> AbstractContextManager[object]:
+        """A transaction during which nobody else changes the mesh's rows. Raises NotStored."""
+
+    def _quota(self, route: Route) -> int:
+        """How many bytes of parcels the route may hold."""
+        return self._pair_quota
+
+    def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
+        lane, after, upto = parcel.lane, parcel.after.position, parcel.upto.position
+        body = _bytes_of(envelope)
+        with self._writing(route.mesh):
+            receipt = self.card(Route(route.mesh, route.recipient, route.sender), now)
+            epoch = self._epoch(route, lane)
+            if parcel.epoch < epoch or (receipt and covers(_card_in(receipt).cursors[lane], parcel)):
+                return Outcome.NEEDLESS
+            if 0 < epoch < parcel.epoch:
+                self._remove(route, lane, "TRUE")
+            elif epoch:
+                twin = self._run(f"SELECT start FROM parcels WHERE {_LANE} AND upto = ?", *route, lane, upto)
+                if twin and twin[0][0] < after:
+                    return Outcome.KEPT
+                self._remove(route, lane, "upto > ? AND upto <= ? AND start >= ?", after, upto, after)
+            outcome = self._make_room(route, lane, upto, len(body))
+            if outcome is not Outcome.FULL:
+                self._run(
+                    "INSERT INTO parcels (mesh, sender, recipient, lane, upto, upto_tag, start, start_tag,"
+                    " size, kept_at, envelope) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    *(*route, lane, upto, parcel.upto.tag, after, parcel.after.tag, len(body), now, body),
+                )
+                self._run(
+                    "INSERT INTO lanes (mesh, sender, recipient, lane, epoch, size) VALUES (?, ?, ?, ?, ?, ?)"
+                    " ON CONFLICT (mesh, recipient, sender, lane)"
+                    " DO UPDATE SET size = lanes.size + excluded.size",
+                    *(*route, lane, parcel.epoch, len(body)),
+                )
+            return outcome
+
+    def put_card(self, route: Route, card: Card, envelope: Envelope, now: float) -> Envelope | None:
+        with self._writing(route.mesh):
+            if not self._run(
+                "INSERT INTO cards (mesh, sender, recipient, version, kept_at, envelope)"
+                " VALUES (?, ?, ?, ?, ?, ?)"
+                " ON CONFLICT (mesh, recipient, sender) DO UPDATE SET version = excluded.version,"
+                " kept_at = excluded.kept_at, envelope = excluded.envelope"
+                " WHERE excluded.version > cards.version RETURNING version",
+                *(*route, card.version, now, _bytes_of(envelope)),
+            ):
+                rival = self.card(route, now)
+                return rival if rival and rival.header != envelope.header else None
+            back = Route(route.mesh, route.recipient, route.sender)
+            for lane, epoch in self._run(f"SELECT lane, epoch FROM lanes WHERE {_ROUTE}", *back):
+                cursor = card.cursors[lane]
+                if cursor.epoch > epoch:
+                    self._remove(back, lane, "TRUE")
+                elif cursor.epoch == epoch:
+                    self._remove(back, lane, "upto <= ?", standing(cursor).position)
+            return None
+
+    def parcels(self, route: Route, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
+        last = after
+        following = f"FROM parcels WHERE {_LANE} AND upto > ?"
+        for upto, taken in self._run(
+            f"SELECT upto, size {following} ORDER BY upto LIMIT {_PAGE}", *route, lane, after
+        ):
+            last, size = upto, size - taken
+            if size <= 0:
+                break
+        rows = self._run(
+            f"SELECT upto, envelope {following} AND upto <= ? ORDER BY upto", *route, lane, after, last
+        )
+        return [(upto, Envelope.FromString(body)) for upto, body in rows]
+
+    def card(self, route: Route, now: float) -> Envelope | None:
+        for kept_at, body in self._run(f"SELECT kept_at, envelope FROM cards WHERE {_ROUTE}", *route):
+            envelope = Envelope.FromString(body)
+            envelope.held = min(int(abs(now - kept_at)), 2**32 - 1)
+            return envelope
+        return None
+
+    def holding(self, route: Route, lane: int) -> Holding:
+        holding = Holding(recipient=route.recipient, lane=lane, complete=True)
+        in_order = f"FROM parcels WHERE {_LANE} ORDER BY upto"
+        with self._writing(route.mesh):
+            holding.epoch = self._epoch(route, lane)
+            rows = self._run(f"SELECT start, start_tag, upto, upto_tag {in_order}", *route, lane)
+            for (body,) in self._run(f"SELECT envelope {in_order} LIMIT 1", *route, lane):
+                holding.proof.CopyFrom(as_proof(Envelope.FromString(body)))
+        spans: list[tuple[int, int, bytes]] = []
+        for start, start_tag, upto, upto_tag in rows:
+            joins = spans and spans[-1][1:] == (start, start_tag)
+            spans.append((spans.pop()[0] if joins else start, upto, upto_tag))
+        for start, upto, upto_tag in spans[:MAX_SPANS]:
+            holding.spans.add(after=start, upto=Mark(position=upto, tag=upto_tag))
+        return holding
+
+    def lanes_from(self, mesh: MeshId, sender: DeviceId) -> list[tuple[DeviceId, int]]:
+        sql = "SELECT recipient, lane FROM lanes WHERE mesh = ? AND sender = ? ORDER BY recipient, lane"
+        return [(recipient, lane) for recipient, lane in self._run(sql, mesh, sender)]
+
+    def lanes_for(self, mesh: MeshId, recipient: DeviceId, lane: int) -> list[tuple[DeviceId, int, int]]:
+        rows = self._run(
+            "SELECT sender, epoch, (SELECT max(upto) FROM parcels p WHERE p.mesh = l.mesh"
+            " AND p.recipient = l.recipient AND p.sender = l.sender AND p.lane = l.lane)"
+            " FROM lanes l WHERE mesh = ? AND recipient = ? AND lane = ? ORDER BY sender",
+            *(mesh, recipient, lane),
+        )
+        return [(sender, epoch, last) for sender, epoch, last in rows]
+
+    def cards_for(self, mesh: MeshId, recipient: DeviceId) -> dict[DeviceId, int]:
+        sql = "SELECT sender, version FROM cards WHERE mesh = ? AND recipient = ? ORDER BY sender"
+        return {row[0]: row[1] for row in self._run(sql, mesh, recipient)}
+
+    def note_linked(self, mesh: MeshId, device: DeviceId, process: str, until: float) -> None:
+        with self._writing(mesh):
+            self._run(
+                "INSERT INTO contacts (mesh, device, process, linked_until) VALUES (?, ?, ?, ?)"
+                " ON CONFLICT (mesh, device)"
+                " DO UPDATE SET process = excluded.process, linked_until = excluded.linked_until",
+                *(mesh, device, process, until),
+            )
+
+    def note_unlinked(self, mesh: MeshId, device: DeviceId, process: str) -> None:
+        with self._writing(mesh):
+            sql = "UPDATE contacts SET linked_until = 0 WHERE mesh = ? AND device = ? AND process = ?"
+            self._run(sql, mesh, device, process)
+
+    def contacts(self, mesh: MeshId, now: float) -> dict[DeviceId, bool]:
+        rows = self._run("SELECT device, linked_until FROM contacts WHERE mesh = ? ORDER BY device", mesh)
+        return {device: now < until for device, until in rows}
+
+    def devices(self, mesh: MeshId) -> list[DeviceId]:
+        rows = self._run(
+            "SELECT device FROM contacts WHERE mesh = ? UNION SELECT recipient FROM lanes WHERE mesh = ?"
+            " UNION SELECT sender FROM lanes WHERE mesh = ? UNION SELECT recipient FROM cards WHERE mesh = ?"
+            " UNION SELECT sender FROM cards WHERE mesh = ?",
+            *[mesh] * 5,
+        )
+        return sorted(device for (device,) in rows)
+
+    def drop(self, mesh: MeshId, device: DeviceId, *, sent_too: bool) -> None:
+        with self._writing(mesh):
+            self._run("DELETE FROM contacts WHERE mesh = ? AND device = ?", mesh, device)
+            for table in ("parcels", "lanes", "cards"):
+                for end in ("recipient", "sender") if sent_too else ("recipient",):
+                    self._run(f"DELETE FROM {table} WHERE mesh = ? AND {end} = ?", mesh, device)
+
+    def drop_mesh(self, mesh: MeshId) -> None:
+        with self._writing(mesh):
+            for table in ("parcels", "lanes", "cards", "contacts"):
+                self._run(f"DELETE FROM {table} WHERE mesh = ?", mesh)
+
+    def expire(self, mesh: MeshId, before: float) -> None:
+        with self._writing(mesh):
+            self._run("DELETE FROM cards WHERE mesh = ? AND kept_at < ?", mesh, before)
+            for sender, recipient, lane in self._run(
+                "SELECT sender, recipient, lane FROM lanes WHERE mesh = ?", mesh
+            ):
+                self._remove(Route(mesh, sender, recipient), lane, "kept_at < ?", before)
+
+    def _epoch(self, route: Route, lane: int) -> int:
+        rows = self._run(f"SELECT epoch FROM lanes WHERE {_LANE}", *route, lane)
+        return int(rows[0][0]) if rows else 0
+
+    def _make_room(self, route: Route, lane: int, upto: int, size: int) -> Outcome:
+        held = sum(row[0] for row in self._run(f"SELECT size FROM lanes WHERE {_ROUTE}", *route))
+        short = held + size - self._quota(route)
+        if short <= 0:
+            return Outcome.KEPT
+        later = self._run(
+            f"SELECT lane, upto, size FROM parcels WHERE {_ROUTE} AND (lane, upto) > (?, ?)"
+            " ORDER BY lane DESC, upto DESC",
+            *(*route, lane, upto),
+        )
+        first_to_go: dict[int, int] = {}
+        for its_lane, its_upto, its_size in later:
+            first_to_go[its_lane], short = its_upto, short - its_size
+            if short <= 0:
+                for each, first in first_to_go.items():
+                    self._remove(route, each, "upto >= ?", first)
+                return Outcome.PUSHED_OUT
+        return Outcome.FULL
+
+    def _remove(self, route: Route, lane: int, where: str, *values: object) -> None:
+        sql = f"DELETE FROM parcels WHERE {_LANE} AND {where} RETURNING size"
+        if freed := sum(size for (size,) in self._run(sql, *route, lane, *values)):
+            self._run(f"UPDATE lanes SET size = size - ? WHERE {_LANE}", freed, *route, lane)
+            self._run(f"DELETE FROM lanes WHERE {_LANE} AND size = 0", *route, lane)
+
+
+def _bytes_of(envelope: Envelope) -> bytes:
+    """Without `held`, which is the carrier's to set."""
+    kept = Envelope(header=envelope.header, signature=envelope.signature, sealed=envelope.sealed)
+    return kept.SerializeToString()
+
+
+def _card_in(envelope: Envelope) -> Card:
+    return Header.FromString(envelope.header).card

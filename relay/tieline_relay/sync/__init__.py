@@ -1,0 +1,1 @@
+"""Lanes, parcels, cards and carriers. Nothing here touches a socket, a disk or a clock."""

@@ -1,0 +1,198 @@
+"""Carrying other devices' parcels and cards. All that lasts is in the spool, which siblings may share."""
+
+import secrets
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tieline_proto.lanes_pb2 import Contact, Envelope, Header, Holding, Span
+from tieline_relay.keys import DeviceId, MeshId
+from tieline_relay.membership import Membership, Standing
+from tieline_relay.spool.base import Outcome, Route, Spool
+from tieline_relay.sync import limits
+from tieline_relay.sync.cursors import standing
+from tieline_relay.sync.envelope import as_proof
+from tieline_relay.sync.link import Frame, Handover, LaneOf
+
+
+@dataclass
+class _Caller:
+    """A linked device, as both the sender and the recipient of what is carried."""
+
+    # What it has yet to be told
+    inventory_at: float | None = None
+    contacts_told: dict[DeviceId, bool] | None = None
+    contacts_due: bool = True
+    kept: dict[LaneOf, Holding] = field(default_factory=dict)
+    relist: dict[LaneOf, bool] = field(default_factory=dict)  # and whether the quota turned it away
+    report_due: bool = False
+    proofs: dict[DeviceId, Envelope] = field(default_factory=dict)
+    # What it is being handed
+    cards_due: bool = True
+    lanes_due: set[int] = field(default_factory=lambda: set(limits.LANES))
+    cards_handed: dict[DeviceId, int] = field(default_factory=dict)
+    handovers: dict[LaneOf, Handover] = field(default_factory=lambda: defaultdict(Handover))
+
+
+class Carrier:
+    def __init__(self, mesh: MeshId, spool: Spool) -> None:
+        self._mesh = mesh
+        self._spool = spool
+        self._process = secrets.token_hex(8)
+        self._callers: dict[DeviceId, _Caller] = {}
+        self._swept_at = 0.0
+
+    def link_up(self, device: DeviceId) -> None:
+        self._callers[device] = _Caller()
+
+    def link_down(self, device: DeviceId) -> None:
+        if self._callers.pop(device, None):
+            self._spool.note_unlinked(self._mesh, device, self._process)
+            self._contacts_changed()
+
+    def follow(self, view: Membership) -> None:
+        """Drops what a revoked device sent, and what waits for a device that is gone for good."""
+        for device in self._spool.devices(self._mesh):
+            member = view.members.get(device)
+            if member and member.standing in (Standing.REVOKED, Standing.LEFT):
+                self._spool.drop(self._mesh, device, sent_too=member.standing is Standing.REVOKED)
+
+    def spool_changed(self) -> None:
+        for caller in self._callers.values():
+            caller.cards_due = caller.contacts_due = True
+            caller.lanes_due.update(limits.LANES)
+
+    def tick(self, now: float) -> None:
+        for caller in self._callers.values():
+            caller.report_due = True
+            if caller.inventory_at is not None and abs(now - caller.inventory_at) >= limits.HEARTBEAT:
+                caller.inventory_at, caller.contacts_told = None, None
+                caller.cards_due = caller.contacts_due = True
+                caller.lanes_due.update(limits.LANES)
+                caller.cards_handed.clear()
+            for (_, lane), handover in caller.handovers.items():
+                if handover.window.gives_up(now):
+                    handover.restart()
+                    caller.lanes_due.add(lane)
+        if abs(now - self._swept_at) >= limits.SWEEP_EVERY:
+            self._swept_at = now
+            self._spool.expire(self._mesh, now - limits.SPOOL_TIME)
+
+    # Taking in. The link has proved who the sender is, and the recipient checks the signature.
+
+    def keep_card(self, header: Header, envelope: Envelope, now: float) -> None:
+        route = self._route(header)
+        caller = self._callers[route.sender]
+        for cursor in header.card.cursors:
+            handover = caller.handovers.get((route.recipient, cursor.lane))
+            if handover and cursor.epoch >= handover.epoch and not handover.window.empty:
+                handover.window.confirm(standing(cursor).position, now)
+                caller.lanes_due.add(cursor.lane)
+        if rival := self._spool.put_card(route, header.card, envelope, now):
+            caller.proofs[route.recipient] = as_proof(rival)
+        elif recipient := self._callers.get(route.recipient):
+            recipient.cards_due = True
+
+    def keep_parcel(self, header: Header, envelope: Envelope, now: float) -> None:
+        route, parcel = self._route(header), header.parcel
+        caller, recipient = self._callers[route.sender], self._callers.get(route.recipient)
+        outcome = self._spool.put_parcel(route, parcel, envelope, now)
+        lane = route.recipient, parcel.lane
+        if outcome is Outcome.KEPT:
+            holding = caller.kept.get(lane)
+            if holding is None or holding.epoch != parcel.epoch:
+                holding = caller.kept[lane] = Holding(
+                    recipient=route.recipient, lane=parcel.lane, epoch=parcel.epoch
+                )
+            if holding.spans and holding.spans[-1].upto == parcel.after:
+                holding.spans[-1].upto.CopyFrom(parcel.upto)
+            elif len(holding.spans) < limits.MAX_SPANS:
+                holding.spans.append(Span(after=parcel.after.position, upto=parcel.upto))
+        elif outcome is Outcome.PUSHED_OUT:
+            caller.relist |= {(route.recipient, n): True for n in limits.LANES if n >= parcel.lane}
+        else:
+            caller.relist[lane] = outcome is Outcome.FULL
+        # A linked recipient's card is about to say more than a report could, and needs no flush.
+        caller.report_due |= recipient is None or outcome is not Outcome.KEPT
+        if recipient and outcome in (Outcome.KEPT, Outcome.PUSHED_OUT):
+            recipient.lanes_due.add(parcel.lane)
+            handover = recipient.handovers[route.sender, parcel.lane]
+            if parcel.upto.position <= handover.upto:
+                handover.restart()
+
+    # Giving out
+
+    def add_report(self, device: DeviceId, frame: Frame, asked: bool, now: float) -> None:
+        """Tells a sender what is held and whom it can reach. Only what is on disk is said to be held."""
+        caller, traffic = self._callers[device], frame.traffic
+        if caller.inventory_at is None:
+            self._spool.note_linked(self._mesh, device, self._process, now + limits.IN_CONTACT)
+            self._contacts_changed()
+            lanes = self._spool.lanes_from(self._mesh, device)
+            caller.relist = dict.fromkeys(lanes, False) | caller.relist
+        due = caller.report_due or asked or caller.inventory_at is None
+        if due and (caller.kept or caller.relist):
+            holdings = [holding for lane, holding in caller.kept.items() if lane not in caller.relist]
+            for (recipient, lane), full in caller.relist.items():
+                holdings.append(self._spool.holding(Route(self._mesh, device, recipient), lane))
+                holdings[-1].full = full
+            self._spool.flush()
+            traffic.holdings.extend(holdings)
+            caller.kept, caller.relist = {}, {}
+        caller.report_due = False
+        if caller.inventory_at is None:
+            traffic.inventory, caller.inventory_at = True, now
+        if caller.contacts_due:
+            contacts = self._spool.contacts(self._mesh, now)
+            if contacts != caller.contacts_told:
+                traffic.contacts.SetInParent()
+                traffic.contacts.contacts.extend(Contact(device=d, linked=on) for d, on in contacts.items())
+            caller.contacts_told, caller.contacts_due = contacts, False
+
+    def add_cards(self, device: DeviceId, frame: Frame, now: float) -> None:
+        caller = self._callers[device]
+        frame.traffic.cards.extend(caller.proofs.values())
+        caller.proofs.clear()
+        if not caller.cards_due:
+            return
+        for sender, version in self._spool.cards_for(self._mesh, device).items():
+            if caller.cards_handed.get(sender) == version:
+                continue
+            if frame.room <= 0:
+                frame.unfinished = True
+                return
+            if card := self._spool.card(Route(self._mesh, sender, device), now):
+                frame.traffic.cards.append(card)
+                frame.room -= len(card.sealed)
+                caller.cards_handed[sender] = version
+        caller.cards_due = False
+
+    def add_parcels(self, device: DeviceId, lane: int, frame: Frame, now: float) -> None:
+        caller = self._callers[device]
+        if lane not in caller.lanes_due:
+            return
+        left = False
+        for sender, epoch, last in self._spool.lanes_for(self._mesh, device, lane):
+            handover = caller.handovers[sender, lane]
+            if handover.epoch != epoch:
+                handover.epoch = epoch
+                handover.restart()
+            room = min(frame.room, handover.window.room)
+            if room > 0 and handover.upto < last:
+                route = Route(self._mesh, sender, device)
+                for upto, envelope in self._spool.parcels(route, lane, handover.upto, room):
+                    frame.traffic.parcels.append(envelope)
+                    frame.room -= len(envelope.sealed)
+                    handover.upto = upto
+                    handover.window.sent(upto, len(envelope.sealed), now)
+                frame.traffic.more |= lane == limits.MAIL and handover.upto < last
+            left |= handover.upto < last
+        frame.unfinished |= left
+        if not left:
+            caller.lanes_due.remove(lane)
+
+    def _contacts_changed(self) -> None:
+        for caller in self._callers.values():
+            caller.contacts_due = True
+
+    def _route(self, header: Header) -> Route:
+        return Route(self._mesh, DeviceId(header.sender), DeviceId(header.recipient))

@@ -1,0 +1,91 @@
+"""Sealing, checking and opening parcels and cards."""
+
+import hashlib
+from collections.abc import Iterable
+
+from google.protobuf.message import DecodeError
+
+from tieline_proto.lanes_pb2 import Card, Contents, Envelope, Header, Mark, Parcel
+from tieline_relay.errors import PeerFault
+from tieline_relay.keys import DeviceKeys, MeshId, PublicKeys, labelled
+from tieline_relay.limits import PROTOCOL_VERSION
+from tieline_relay.sync.limits import LANES, MAX_NUMBER, TAG_BYTES, TRAIL_MARKS
+
+_PURPOSE = "envelope"
+
+
+def read_header(envelope: Envelope, mesh: MeshId) -> Header:
+    """The header, well formed and within bounds. Its signature is not yet checked."""
+    try:
+        header = Header.FromString(envelope.header)
+    except DecodeError as error:
+        raise PeerFault("an envelope's header is malformed") from error
+    if header.protocol != PROTOCOL_VERSION or header.mesh != mesh:
+        raise PeerFault("an envelope is of another protocol version or mesh")
+    if not (_sound_parcel(header.parcel) if header.HasField("parcel") else _sound_card(header.card)):
+        raise PeerFault("an envelope's header is out of bounds")
+    return header
+
+
+def sound_marks(marks: Iterable[Mark]) -> bool:
+    return all(mark.position < MAX_NUMBER and len(mark.tag) <= TAG_BYTES for mark in marks)
+
+
+def _sound_parcel(parcel: Parcel) -> bool:
+    return (
+        parcel.lane in LANES
+        and 0 < parcel.epoch < MAX_NUMBER
+        and parcel.after.position < parcel.upto.position
+        and sound_marks((parcel.after, parcel.upto))
+    )
+
+
+def _sound_card(card: Card) -> bool:
+    return (
+        0 < card.version < MAX_NUMBER
+        and len(card.boot) <= TAG_BYTES
+        and tuple(cursor.lane for cursor in card.cursors) == LANES
+        and all(
+            cursor.epoch < MAX_NUMBER and len(cursor.trail) <= TRAIL_MARKS and sound_marks(cursor.trail)
+            for cursor in card.cursors
+        )
+    )
+
+
+def as_proof(envelope: Envelope) -> Envelope:
+    """Enough to show a sender what it once signed."""
+    return Envelope(header=envelope.header, signature=envelope.signature)
+
+
+class Sealer:
+    def __init__(self, keys: DeviceKeys, mesh: MeshId) -> None:
+        self._keys = keys
+        self._mesh = mesh
+
+    def seal(self, recipient: PublicKeys, header: Header, contents: Contents) -> Envelope:
+        """`header` comes with its parcel or card, and the rest of it is filled in here."""
+        header.protocol, header.mesh = PROTOCOL_VERSION, self._mesh
+        header.sender, header.recipient = self._keys.device, recipient.device
+        sealed = recipient.seal(self._context(header), contents.SerializeToString())
+        header.digest = hashlib.sha256(sealed).digest()
+        signed = header.SerializeToString()
+        return Envelope(header=signed, signature=self._keys.sign(_PURPOSE, self._mesh, signed), sealed=sealed)
+
+    def open(self, sender: PublicKeys, header: Header, envelope: Envelope) -> Contents:
+        signed = sender.verify(_PURPOSE, self._mesh, envelope.header, envelope.signature)
+        if not signed or hashlib.sha256(envelope.sealed).digest() != header.digest:
+            raise PeerFault("an envelope is not as its sender signed it")
+        try:
+            return Contents.FromString(self._keys.open(self._context(header), envelope.sealed))
+        except DecodeError as error:
+            raise PeerFault("an envelope's contents are malformed") from error
+
+    def own(self, proof: Envelope) -> Header:
+        """The header of an envelope that this device signed."""
+        if not self._keys.public.verify(_PURPOSE, self._mesh, proof.header, proof.signature):
+            raise PeerFault("a carrier's proof was not signed here")
+        return read_header(proof, self._mesh)
+
+    def _context(self, header: Header) -> bytes:
+        """Names the sender, so that no device can sign another's sealed bytes as its own."""
+        return labelled(_PURPOSE, self._mesh, f"{header.sender}\0{header.recipient}".encode())

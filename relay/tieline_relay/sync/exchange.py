@@ -1,0 +1,255 @@
+"""One device's part in one mesh's traffic: frames and the time go in, and frames come out.
+
+Nothing here waits or calls back. After any call, any roster change and any committed event, the driver
+asks each link for `next_traffic` until it gives None. No call may be made inside a store's transaction.
+Memory changes only after the write that it reflects, so a failed write leaves both as they were.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tieline_proto.lanes_pb2 import Envelope, Header, Traffic
+from tieline_proto.mesh_pb2 import Record
+from tieline_relay.errors import PeerFault
+from tieline_relay.keys import DeviceId, DeviceKeys
+from tieline_relay.membership import Membership
+from tieline_relay.records import Role
+from tieline_relay.roster import Roster
+from tieline_relay.spool.base import Spool
+from tieline_relay.sync import routes
+from tieline_relay.sync.carrier import Carrier
+from tieline_relay.sync.envelope import read_header
+from tieline_relay.sync.faults import contained
+from tieline_relay.sync.journal import Journal
+from tieline_relay.sync.limits import IN_CONTACT, LANES
+from tieline_relay.sync.link import Frame, Link
+from tieline_relay.sync.station import Opened, Station
+
+Progress = Literal["unsent", "carried", "confirmed"]
+
+
+@dataclass(frozen=True)
+class PeerState:
+    heard_at: float | None = None
+    linked: bool = False
+    path: bool = False  # it is linked, or a linked carrier takes its parcels
+    in_contact: bool = False  # what is sent now should reach it at once
+    cloned: bool = False
+    refusal: str = ""  # why it says that it cannot take our parcels: its own words
+
+
+class Exchange:
+    """With a journal it is a node's. Without one it only carries."""
+
+    def __init__(
+        self,
+        keys: DeviceKeys,
+        roster: Roster,
+        spool: Spool,
+        journal: Journal | None = None,
+        *,
+        learn: Callable[[list[Record]], None],
+    ) -> None:
+        self.device = keys.device
+        self.roster = roster
+        self._carrier = Carrier(roster.mesh, spool)
+        self._station = Station(keys, roster, journal, learn) if journal else None
+        self._links: dict[DeviceId, Link] = {}
+        self._heard: dict[DeviceId, float] = {}
+        self._followed: Membership | None = None
+        self._swept: Membership | None = None
+
+    def link_up(self, peer: DeviceId, now: float) -> None:
+        self._links[peer] = Link(peer)
+        self._carrier.link_up(peer)
+        self._follow(now)
+        self._hear(peer, now)
+        if self._station and peer in self._station.peers:
+            self._station.peers[peer].card = None
+        self._reroute(now)
+
+    def link_down(self, peer: DeviceId, now: float) -> None:
+        self._links.pop(peer, None)
+        with contained():
+            self._carrier.link_down(peer)
+        self._reroute(now)
+
+    def receive(self, peer: DeviceId, traffic: Traffic, now: float) -> None:
+        link = self._usable(peer, now)
+        if link is None:
+            return
+        self._hear(peer, now)
+        cards = list(self._sort(link, traffic.cards, now))
+        parcels = [opened for opened, _ in self._sort(link, traffic.parcels, now)]
+        # The records in those envelopes may have revoked a sender, or the peer itself.
+        if self._usable(peer, now) is not link:
+            return
+        link.settling.hear(traffic)
+        if self._station is None:
+            return
+        for (header, contents), held in cards:
+            with contained():
+                self._station.take_card(link, header, contents, held, now)
+        self._station.take_parcels(link, parcels, traffic.more)
+        if self._carries(peer, now):
+            self._station.take_holdings(link, traffic, now)
+            if traffic.HasField("contacts"):
+                link.contacts = {DeviceId(c.device): c.linked for c in traffic.contacts.contacts}
+                self._reroute(now)
+
+    def next_traffic(self, peer: DeviceId, now: float) -> Traffic | None:
+        """The next frame for the link. Once returned it counts as sent."""
+        link = self._usable(peer, now)
+        if link is None:
+            return None
+        frame = Frame()
+        carrying = self._carries(self.device, now) and self._has_lanes(peer, now)
+        if self._station:
+            with contained():
+                self._station.add_cards(link, frame, now)
+        if carrying:
+            with contained():
+                self._carrier.add_cards(peer, frame, now)
+            with contained():
+                self._carrier.add_report(peer, frame, bool(link.settling.owed), now)
+        for lane in LANES:
+            if self._station:
+                with contained():
+                    self._station.add_parcels(link, lane, frame, now)
+            if carrying:
+                with contained():
+                    self._carrier.add_parcels(peer, lane, frame, now)
+        link.settling.close(frame)
+        return frame.traffic if frame.traffic.ListFields() else None
+
+    def tick(self, now: float) -> None:
+        """Resends, heartbeats, expiry and lazy saves. Call it every few seconds, and before stopping."""
+        self._follow(now)
+        with contained():
+            self._carrier.tick(now)
+        if self._station:
+            with contained():
+                self._station.tick(self._links.values(), now)
+
+    def presence_changed(self) -> None:
+        if self._station:
+            self._station.presence_changed()
+
+    def spool_changed(self) -> None:
+        """Another process wrote to the spool."""
+        self._carrier.spool_changed()
+
+    def settle(self, peer: DeviceId) -> None:
+        """Starts the round trip that `idle` waits for. A new link starts one by itself."""
+        if link := self._links.get(peer):
+            link.settling.start()
+
+    def idle(self, peer: DeviceId) -> bool:
+        """Whether, since `settle`, there was a moment with nothing left to move either way."""
+        return peer in self._links and not self._links[peer].settling.wanted
+
+    def peer(self, device: DeviceId, now: float) -> PeerState:
+        """It writes nothing, so it may be asked inside a transaction. So may `progress` and `backlog`."""
+        linked = device in self._links
+        peer = self._station.peers.get(device) if self._station else None
+        if peer is None:
+            return PeerState(self._heard.get(device), linked, linked, linked)
+        ways = [link for link in self._links.values() if device in link.recipients]
+        fresh = now - peer.record.heard_at < IN_CONTACT
+        return PeerState(
+            heard_at=min(peer.record.heard_at, now) or None,
+            linked=linked,
+            path=bool(ways),
+            in_contact=linked or (fresh and any(link.contacts.get(device) for link in ways)),
+            cloned=peer.cloned(now),
+            refusal=next(iter(peer.its_refusals.values()), ""),
+        )
+
+    def confirmed(self, device: DeviceId, lane: int) -> int:
+        """The position up to which the device is known to have its lane."""
+        peer = self._station.peers.get(device) if self._station else None
+        return peer.lanes[lane].confirmed if peer else 0
+
+    def progress(self, device: DeviceId, lane: int, position: int) -> Progress:
+        if position <= self.confirmed(device, lane):
+            return "confirmed"
+        peer = self._station.peers.get(device) if self._station else None
+        if peer and self._followed and position > peer.lanes[lane].cursor.position:
+            for carrier, reach in peer.lanes[lane].carried.items():
+                if position <= reach and self._followed.current(DeviceId(carrier)):
+                    return "carried"
+        return "unsent"
+
+    def backlog(self, device: DeviceId) -> int:
+        """How many events the device has yet to confirm."""
+        if self._station and device in self._station.peers:
+            return self._station.backlog(self._station.peers[device])
+        return 0
+
+    def _sort(self, link: Link, envelopes: Sequence[Envelope], now: float) -> Iterator[tuple[Opened, int]]:
+        """Spools the envelopes that are for others, and yields those for this node, opened."""
+        for envelope in envelopes:
+            if self._usable(link.peer, now) is not link:
+                return
+            with contained():
+                header = read_header(envelope, self.roster.mesh)
+                if header.recipient != self.device:
+                    self._carry(link, header, envelope, now)
+                elif header.sender != link.peer and not self._carries(link.peer, now):
+                    raise PeerFault("a guest passed on another device's envelope")
+                elif self._station and (contents := self._station.open(header, envelope)):
+                    yield (header, contents), envelope.held
+
+    def _carry(self, link: Link, header: Header, envelope: Envelope, now: float) -> None:
+        if header.sender == self.device and self._station:
+            self._station.take_own_card(envelope)
+            return
+        recipient = DeviceId(header.recipient)
+        ends = self._has_lanes(link.peer, now) and self._has_lanes(recipient, now) and recipient != link.peer
+        if header.sender != link.peer or not ends or not self._carries(self.device, now):
+            raise PeerFault("an envelope is not this device's to carry")
+        if header.HasField("card"):
+            self._carrier.keep_card(header, envelope, now)
+        elif self.roster.view(now).current(recipient):
+            self._carrier.keep_parcel(header, envelope, now)
+
+    def _carries(self, device: DeviceId, now: float) -> bool:
+        member = self.roster.view(now).current(device)
+        return member is not None and routes.carries(member)
+
+    def _has_lanes(self, device: DeviceId, now: float) -> bool:
+        member = self.roster.view(now).members.get(device)
+        return member is not None and member.role is not Role.RELAY
+
+    def _usable(self, peer: DeviceId, now: float) -> Link | None:
+        """The link, if both of its ends are members and the lanes agree with the roster."""
+        view = self._follow(now)
+        return self._links.get(peer) if view and view.current(peer) and view.current(self.device) else None
+
+    def _follow(self, now: float) -> Membership | None:
+        view = self.roster.view(now)
+        if view is not self._swept:
+            with contained():
+                self._carrier.follow(view)
+                self._swept = view
+        if view is not self._followed:
+            self._followed = None
+            with contained():
+                if self._station:
+                    self._station.follow(view, now)
+                self._followed = view
+            self._reroute(now)
+        return self._followed
+
+    def _reroute(self, now: float) -> None:
+        for link in self._links.values():
+            link.recipients = []
+        for device in self._station.peers if self._station else ():
+            for link in routes.choose(device, self._links, self.roster.view(now)):
+                link.recipients.append(device)
+
+    def _hear(self, peer: DeviceId, now: float) -> None:
+        self._heard[peer] = now
+        if self._station and peer in self._station.peers:
+            self._station.peers[peer].heard(now, now)

@@ -1,0 +1,29 @@
+"""Every bound on lanes, cards and carriers, each with its purpose. Times are in seconds."""
+
+MAIL, FILES = LANES = (0, 1)  # in the order in which they are served
+
+# Sizes. A frame is closed once it passes FRAME_BYTES, so the largest stays under gRPC's 4 MiB.
+PARCEL_BYTES = 256 << 10  # a parcel is closed once its events pass this
+FRAME_BYTES = 512 << 10
+RECORD_BYTES = 256 << 10  # roster records in one envelope; past it, cards bring them and mail waits
+MAX_NUMBER = 1 << 62  # positions, epochs and versions fit any database's integers
+TAG_BYTES = 12
+TRAIL_MARKS = 16  # of a cursor, for a restored sender to find where the two histories part
+MAX_SPANS = 64  # in one holding; the sender refills what is not listed
+MAX_BOOTS = 8  # remembered of one device, to tell a clone from a restart
+
+# Unconfirmed bytes of one lane on one link
+MIN_WINDOW = PARCEL_BYTES
+MAX_WINDOW = 4 << 20
+QUEUE_DELAY = 0.25  # the window shrinks once it delays what follows it by more than this
+
+RESEND_AFTER = 15.0  # without a receipt; it doubles each time
+MAX_RESEND_AFTER = 240.0
+HEARTBEAT = 120.0  # between cards, and between a carrier's inventories
+IN_CONTACT = 2.5 * HEARTBEAT  # a card that came by carrier shows a live path for this long
+CLONE_REMEMBERED = 86_400.0  # after the last sign of a second twin
+
+# A carrier's spool
+PAIR_QUOTA = 256 << 20  # for each sender and recipient
+SPOOL_TIME = 30 * 86_400.0
+SWEEP_EVERY = 3600.0

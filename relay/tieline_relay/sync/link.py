@@ -1,0 +1,95 @@
+"""What is remembered for as long as one link lasts. Losing any of it costs at most a resend."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tieline_proto.lanes_pb2 import Mark, Traffic
+from tieline_relay.keys import DeviceId
+from tieline_relay.sync.limits import FRAME_BYTES
+from tieline_relay.sync.window import Window
+
+LaneOf = tuple[DeviceId, int]
+
+
+@dataclass
+class Flow:
+    """One of this node's lanes on its way over the link, to the recipient or to a carrier."""
+
+    epoch: int = 0
+    sent: Mark = field(default_factory=Mark)
+    followed: int = 0  # the recipient's cursor, when the flow last looked
+    window: Window = field(default_factory=Window)
+    held: list[tuple[int, Mark]] = field(default_factory=list)  # the carrier's spans
+    full: bool = False  # the carrier's quota is, until the recipient takes something
+
+    def restart(self, mark: Mark) -> None:
+        self.sent = Mark(position=mark.position, tag=mark.tag)
+        self.window.clear()
+
+
+@dataclass
+class Handover:
+    """Another device's lane, on its way from the spool to its recipient."""
+
+    epoch: int = 0
+    upto: int = 0
+    window: Window = field(default_factory=Window)
+
+    def restart(self) -> None:
+        self.upto = 0
+        self.window.clear()
+
+
+class Frame:
+    """A frame being filled. `unfinished` says that something had to stay behind."""
+
+    def __init__(self) -> None:
+        self.traffic = Traffic()
+        self.room = FRAME_BYTES
+        self.unfinished = False
+
+
+@dataclass
+class Settling:
+    """Finds the moment when neither end has anything left to move.
+
+    A link keeps order, so an answer to a probe that followed our last frame follows all of theirs too.
+    """
+
+    wanted: bool = True
+    probe: int = 0
+    asked: bool = False
+    answered: bool = False
+    owed: int = 0
+
+    def start(self) -> None:
+        self.wanted, self.asked, self.answered = True, False, False
+
+    def hear(self, traffic: Traffic) -> None:
+        self.owed = max(self.owed, traffic.probe)
+        self.answered |= self.asked and traffic.settled == self.probe
+
+    def close(self, frame: Frame) -> None:
+        traffic = frame.traffic
+        if self.wanted and (traffic.cards or traffic.parcels):
+            self.start()
+        if frame.unfinished:
+            return
+        traffic.settled, self.owed = self.owed, 0
+        if self.answered:
+            self.wanted = False
+        elif self.wanted and not self.asked:
+            self.probe += 1
+            traffic.probe, self.asked = self.probe, True
+
+
+@dataclass
+class Link:
+    peer: DeviceId
+    settling: Settling = field(default_factory=Settling)
+    # This node as a sender
+    flows: dict[LaneOf, Flow] = field(default_factory=lambda: defaultdict(Flow))
+    contacts: dict[DeviceId, bool] = field(default_factory=dict)  # the peer's, and whether each is linked
+    recipients: list[DeviceId] = field(default_factory=list)  # those routed this way
+    cards_sent: dict[DeviceId, int] = field(default_factory=dict)
+    receipts_owed: set[DeviceId] = field(default_factory=set)  # senders whose parcels came this way

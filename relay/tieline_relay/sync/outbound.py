@@ -1,0 +1,173 @@
+"""The sender's side of a lane: cutting parcels, reading cursors and holdings, and starting epochs."""
+
+from collections.abc import Sequence
+
+from tieline_proto.lanes_pb2 import Contents, Cursor, Header, Holding, Mark, Parcel
+from tieline_proto.mesh_pb2 import Record
+from tieline_relay.keys import DeviceId
+from tieline_relay.sync.cursors import START, standing, tag
+from tieline_relay.sync.envelope import Sealer, sound_marks
+from tieline_relay.sync.journal import Journal
+from tieline_relay.sync.limits import LANES, MAX_SPANS, PARCEL_BYTES
+from tieline_relay.sync.link import Flow, Frame
+from tieline_relay.sync.peer import Peer, rising
+
+
+class Outbound:
+    def __init__(self, journal: Journal, sealer: Sealer) -> None:
+        self._journal = journal
+        self._sealer = sealer
+
+    def set_scope(self, peer: Peer, scope: bytes, now: float) -> None:
+        """Under another scope the lanes hold other events, so they start again."""
+        if peer.record.scope == scope:
+            return
+        peer.record.scope = scope
+        for lane in LANES:
+            self._new_epoch(peer, lane, 0, now)
+            record = peer.lanes[lane]
+            record.cursor.Clear()
+            record.confirmed = record.refill = 0
+            peer.barren[lane] = 0, 0
+
+    def waiting(self, peer: Peer, lane: int, flow: Flow, head: int, now: float) -> bool:
+        """Whether the flow may have something to send."""
+        self._follow(peer, lane, flow, now)
+        return not flow.full and self._scan_from(peer, lane, flow) < head
+
+    def cut(
+        self,
+        peer: Peer,
+        lane: int,
+        flow: Flow,
+        head: int,
+        records: Sequence[Record],
+        frame: Frame,
+        now: float,
+    ) -> None:
+        """Adds the flow's next parcel to the frame, if the lane has one."""
+        record = peer.lanes[lane]
+        batch = self._journal.read(peer.member, lane, self._scan_from(peer, lane, flow), PARCEL_BYTES)
+        if not batch.more:
+            peer.barren[lane] = batch.events[-1].position if batch.events else flow.sent.position, head
+        if not batch.events:
+            return
+        contents = Contents(records=records)
+        scope, refill = peer.record.scope, record.refill
+        for position, event_id, body, history in batch.events:
+            item = contents.items.add(event=body, history=history)
+            item.mark.position, item.mark.tag = position, tag(scope, event_id)
+            if position <= refill:
+                item.redelivered = True
+                item.read_by.extend(self._journal.read_by(peer.member, event_id))
+        upto = Mark(position=item.mark.position, tag=item.mark.tag)
+        parcel = Parcel(
+            lane=lane,
+            epoch=record.epoch,
+            after=flow.sent,
+            upto=upto,
+            head=head if batch.more else upto.position,
+        )
+        envelope = self._sealer.seal(peer.member.keys, Header(parcel=parcel), contents)
+        frame.traffic.parcels.append(envelope)
+        frame.room -= len(envelope.sealed)
+        flow.sent = upto
+        flow.window.sent(upto.position, len(envelope.sealed), now)
+
+    def resend_if_overdue(self, peer: Peer, lane: int, flow: Flow, now: float) -> None:
+        self._follow(peer, lane, flow, now)
+        if flow.window.gives_up(now):
+            flow.restart(self._reach(peer, lane, flow))
+
+    def take_cursor(self, peer: Peer, cursor: Cursor, now: float) -> None:
+        """The peer's newest word on where it stands. Nothing else ends the duty to send."""
+        record = peer.lanes[cursor.lane]
+        safe = next((mark for mark in reversed(cursor.trail) if self._knows(peer, cursor.lane, mark)), START)
+        steady = cursor.epoch == record.epoch and safe == standing(cursor)
+        onward = steady and safe.position >= record.cursor.position
+        not_yet_told = cursor.epoch < record.epoch and safe == record.cursor
+        if not (onward or not_yet_told):
+            self._new_epoch(peer, cursor.lane, cursor.epoch, now)
+        record.cursor.CopyFrom(safe)
+        record.refill = max(record.refill, safe.position)
+        record.confirmed = min(record.confirmed, safe.position) if peer.cloned(now) else safe.position
+        peer.unsaved = True
+
+    def outrun(self, peer: Peer, lane: int, epoch: int, now: float) -> None:
+        """Jumps past an epoch that this node once used and has forgotten."""
+        if epoch > peer.lanes[lane].epoch:
+            self._new_epoch(peer, lane, epoch, now)
+
+    def take_holding(self, peer: Peer, carrier: DeviceId, flow: Flow, holding: Holding, now: float) -> None:
+        lane, record = holding.lane, peer.lanes[holding.lane]
+        if holding.epoch > record.epoch:
+            header = self._sealer.own(holding.proof)
+            if header.recipient == peer.member.device:
+                self.outrun(peer, lane, header.parcel.epoch, now)
+        spans = [
+            (span.after, Mark(position=span.upto.position, tag=span.upto.tag))
+            for span in holding.spans[:MAX_SPANS]
+            if holding.epoch == record.epoch and span.upto.position > record.cursor.position
+        ]
+        if not all(sound_marks([upto]) and self._knows(peer, lane, upto) for _, upto in spans):
+            self._new_epoch(peer, lane, 0, now)
+            spans = []
+        self._follow(peer, lane, flow, now)
+        flow.held = _joined(spans if holding.complete else flow.held + spans)
+        reach = self._reach(peer, lane, flow)
+        flow.window.confirm(reach.position, now)
+        if holding.complete:
+            flow.full = holding.full and holding.epoch in (0, record.epoch)
+        if flow.full or flow.window.empty or reach.position > flow.sent.position:
+            flow.restart(reach)
+        if record.carried.get(carrier, 0) != reach.position:
+            record.carried[carrier] = reach.position
+            peer.unsaved = True
+
+    def _follow(self, peer: Peer, lane: int, flow: Flow, now: float) -> None:
+        """Brings a flow up to date with the lane's epoch and cursor."""
+        record = peer.lanes[lane]
+        position = record.cursor.position
+        if flow.epoch != record.epoch:
+            flow.epoch, flow.held, flow.full = record.epoch, [], False
+            flow.restart(record.cursor)
+        elif position != flow.followed:
+            flow.window.confirm(position, now)
+            flow.full = False
+            if flow.sent.position < position:
+                flow.restart(self._reach(peer, lane, flow))
+        flow.followed = position
+
+    def _reach(self, peer: Peer, lane: int, flow: Flow) -> Mark:
+        """How far the recipient gets with what it has and what this carrier holds."""
+        reach = peer.lanes[lane].cursor
+        for after, upto in flow.held:
+            if after <= reach.position < upto.position:
+                reach = upto
+        return reach
+
+    def _scan_from(self, peer: Peer, lane: int, flow: Flow) -> int:
+        start, end = peer.barren[lane]
+        return end if start <= flow.sent.position <= end else flow.sent.position
+
+    def _knows(self, peer: Peer, lane: int, mark: Mark) -> bool:
+        if mark == peer.lanes[lane].cursor:
+            return True
+        event_id = self._journal.event_id(mark.position)
+        return event_id is not None and tag(peer.record.scope, event_id) == mark.tag
+
+    def _new_epoch(self, peer: Peer, lane: int, seen: int, now: float) -> None:
+        record = peer.lanes[lane]
+        record.epoch = rising(max(record.epoch, seen), now)
+        record.carried.clear()
+        peer.unsaved = True
+
+
+def _joined(spans: list[tuple[int, Mark]]) -> list[tuple[int, Mark]]:
+    joined: list[tuple[int, Mark]] = []
+    for after, upto in sorted(spans, key=lambda span: span[0]):
+        if not joined or after > joined[-1][1].position:
+            joined.append((after, upto))
+        elif upto.position > joined[-1][1].position:
+            joined[-1] = joined[-1][0], upto
+    return joined[-MAX_SPANS:]

@@ -1,0 +1,202 @@
+"""A node's own end of its lanes: what it sends to each peer and by which link, and what it takes in."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from tieline_proto.lanes_pb2 import (
+    Contents,
+    Cursor,
+    Envelope,
+    Header,
+    Holding,
+    Item,
+    LaneRecord,
+    PeerRecord,
+    Traffic,
+)
+from tieline_proto.mesh_pb2 import Record
+from tieline_relay.keys import DeviceId, DeviceKeys
+from tieline_relay.membership import Member, Membership, Standing
+from tieline_relay.records import Role
+from tieline_relay.roster import Roster
+from tieline_relay.sync import cursors
+from tieline_relay.sync.cards import Cards
+from tieline_relay.sync.envelope import Sealer
+from tieline_relay.sync.faults import contained
+from tieline_relay.sync.journal import Journal, NotStored
+from tieline_relay.sync.limits import HEARTBEAT, LANES, RECORD_BYTES
+from tieline_relay.sync.link import Frame, Link
+from tieline_relay.sync.outbound import Outbound
+from tieline_relay.sync.peer import Peer
+
+Opened = tuple[Header, Contents]
+
+
+class Station:
+    def __init__(
+        self, keys: DeviceKeys, roster: Roster, journal: Journal, learn: Callable[[list[Record]], None]
+    ) -> None:
+        self._device = keys.device
+        self._roster = roster
+        self._journal = journal
+        self._learn = learn
+        self._sealer = Sealer(keys, roster.mesh)
+        self._outbound = Outbound(journal, self._sealer)
+        self._cards = Cards(journal, self._sealer, self._outbound)
+        self._saved = dict(journal.load())
+        self._presence_changed = False
+        self.peers: dict[DeviceId, Peer] = {}  # every device that has lanes and is not revoked
+
+    def follow(self, view: Membership, now: float) -> None:
+        """Takes in a change of the roster. If it fails part-way, it can be done again."""
+        for device, member in view.members.items():
+            if member.standing is Standing.REVOKED or member.role is Role.RELAY or device == self._device:
+                if gone := self.peers.pop(device, None):
+                    self._saved[device] = gone.record
+                continue
+            scope = self._journal.meet(member)
+            peer = self.peers.get(device) or self._new_peer(member)
+            peer.member, peer.card, peer.presence = member, None, None
+            self._outbound.set_scope(peer, scope, now)
+            self.peers[device] = peer
+
+    def presence_changed(self) -> None:
+        self._presence_changed = True
+
+    def tick(self, links: Iterable[Link], now: float) -> None:
+        for peer in self.peers.values():
+            if abs(now - peer.issued_at) >= HEARTBEAT:
+                peer.card = None
+        for link in links:
+            for (device, lane), flow in link.flows.items():
+                if device in self.peers:
+                    self._outbound.resend_if_overdue(self.peers[device], lane, flow, now)
+        if unsaved := {device: peer.record for device, peer in self.peers.items() if peer.unsaved}:
+            self._journal.save(unsaved)
+            for device in unsaved:
+                self.peers[device].unsaved = False
+
+    def backlog(self, peer: Peer) -> int:
+        return sum(self._journal.count(peer.member, lane, peer.lanes[lane].confirmed) for lane in LANES)
+
+    # Sending
+
+    def add_cards(self, link: Link, frame: Frame, now: float) -> None:
+        if self._presence_changed:
+            for told in self.peers.values():
+                if told.presence is not None:
+                    self._cards.refresh_presence(told)
+            self._presence_changed = False
+        for device in (*link.recipients, *sorted(link.receipts_owed)):
+            peer = self.peers.get(device)
+            if peer and (peer.card is None or link.cards_sent.get(device) != peer.version):
+                if frame.room <= 0:
+                    frame.unfinished = True
+                    return
+                ids = list(self._roster.records)
+                card = peer.card or self._cards.issue(peer, self._records_for(peer)[0], ids, now)
+                frame.traffic.cards.append(card)
+                frame.room -= len(card.sealed)
+                link.cards_sent[device] = peer.version
+        link.receipts_owed.clear()
+
+    def add_parcels(self, link: Link, lane: int, frame: Frame, now: float) -> None:
+        head = self._journal.head(lane) if link.recipients else 0
+        for device in link.recipients:
+            peer, flow = self.peers[device], link.flows[device, lane]
+            while self._outbound.waiting(peer, lane, flow, head, now):
+                records, whole = self._records_for(peer)
+                if not whole:
+                    break
+                if frame.room <= 0 or not flow.window.room:
+                    frame.unfinished = True
+                    break
+                self._outbound.cut(peer, lane, flow, head, records, frame, now)
+
+    def _records_for(self, peer: Peer) -> tuple[list[Record], bool]:
+        """The roster records that the peer may lack, as many as fit, and whether that is all of them."""
+        missing = self._roster.missing_from(set(peer.record.record_ids))
+        size = 0
+        for count, record in enumerate(missing):
+            if size >= RECORD_BYTES:
+                return missing[:count], False
+            size += record.ByteSize()
+        return missing, True
+
+    # Receiving
+
+    def open(self, header: Header, envelope: Envelope) -> Contents | None:
+        """Opens an envelope for this node and learns the roster records in it."""
+        peer = self.peers.get(DeviceId(header.sender))
+        if peer is None:
+            return None
+        contents = self._sealer.open(peer.member.keys, header, envelope)
+        if contents.records:
+            self._learn(list(contents.records))
+        return contents
+
+    def take_card(self, link: Link, header: Header, contents: Contents, held: int, now: float) -> None:
+        peer = self.peers.get(DeviceId(header.sender))
+        if peer and contents.HasField("note"):
+            self._cards.take(
+                peer, header.card, contents.note, None if header.sender == link.peer else held, now
+            )
+
+    def take_own_card(self, proof: Envelope) -> None:
+        """A carrier returns the card that it keeps in place of ours."""
+        header = self._sealer.own(proof)
+        if peer := self.peers.get(DeviceId(header.recipient)):
+            self._cards.outrun(peer, header.card.version, header.card.boot)
+
+    def take_parcels(self, link: Link, parcels: Sequence[Opened], more: bool) -> None:
+        """Applies the parcels of each lane in one transaction."""
+        lanes: dict[tuple[int, str], list[Opened]] = {}
+        for header, contents in parcels:
+            lanes.setdefault((header.parcel.lane, header.sender), []).append((header, contents))
+        for (lane, sender), run in sorted(lanes.items()):
+            if peer := self.peers.get(DeviceId(sender)):
+                peer.card = None
+                link.receipts_owed.add(peer.member.device)
+                with contained():
+                    self._apply(peer, lane, run, more)
+
+    def take_holdings(self, link: Link, traffic: Traffic, now: float) -> None:
+        holdings = list(traffic.holdings)
+        if traffic.inventory:
+            listed = {(holding.recipient, holding.lane) for holding in holdings}
+            holdings += [
+                Holding(recipient=device, lane=lane, complete=True)
+                for device in self.peers
+                for lane in LANES
+                if (device, lane) not in listed
+            ]
+        for holding in holdings:
+            device = DeviceId(holding.recipient)
+            if device in self.peers and device != link.peer and holding.lane in LANES:
+                with contained():
+                    flow = link.flows[device, holding.lane]
+                    self._outbound.take_holding(self.peers[device], link.peer, flow, holding, now)
+
+    def _apply(self, peer: Peer, lane: int, run: Sequence[Opened], more: bool) -> None:
+        cursor, behind = peer.cursors[lane], more
+        items: list[Item] = []
+        for header, contents in run:
+            if step := cursors.advance(cursor, header.parcel, contents.items):
+                cursor = step[0]
+                items += step[1]
+                behind = more or header.parcel.upto.position < header.parcel.head
+        if cursor is peer.cursors[lane]:
+            return
+        try:
+            self._journal.apply(peer.member, items, cursor, behind)
+        except NotStored as error:
+            peer.refusals[lane] = str(error)
+            raise
+        peer.cursors[lane] = cursor
+        peer.refusals.pop(lane, None)
+
+    def _new_peer(self, member: Member) -> Peer:
+        stored: Mapping[int, Cursor] = {
+            cursor.lane: cursor for cursor in self._journal.cursors(member.device)
+        }
+        record = self._saved.pop(member.device, None) or PeerRecord(lanes=[LaneRecord() for _ in LANES])
+        return Peer(member, record, [stored.get(lane) or Cursor(lane=lane) for lane in LANES])
