@@ -7,5 +7,47 @@ MAX_RECORDS = 20_000  # bounds a roster's memory; a revocation from an admin is 
 MAX_RECORD_BYTES = 1 << 20  # a revocation that re-issues 700 tokens still fits
 MAX_LISTENER_BYTES = 4096  # any member may publish one, so it is small
 MAX_WAITING_RECORDS = 256  # records held until their signer's token arrives
+MAX_HOST = 48  # characters, which leaves a name room for its suffix
 MAX_CHAIN = 16  # tokens between the root and a device
 MAX_ADDRESSES = 8  # of one listener, so that a member cannot make the others dial a crowd
+MAX_WAITING_BYTES = 16 << 10  # a larger record does not wait; it comes again with the next link
+
+# Pairing
+CODE_LIFE = 15 * 60
+CODE_SECRET_BYTES = 16
+MAX_CODE_CONTACTS = 3  # listeners named in one code, which a person has to paste
+MAX_CODE_ADDRESSES = 4  # of each of them
+CLOCK_ALLOWANCE = 5 * 60  # a newcomer's clock may be this far ahead before it calls a code expired
+MAX_HELD_JOINS = 256  # unanswered requests that a listener holds for one mesh
+MAX_JOIN_BYTES = 2048
+JOIN_HOLD = 7 * 24 * 3600  # how long a request waits for its inviter, and an answer for its newcomer
+JOIN_WAIT = 5  # a newcomer stays on the line this long if its inviter is linked
+
+# Connections that have proved nothing yet
+STRANGER_TIME = 10  # to finish TLS, and again to prove a key
+MAX_STRANGERS = 128  # each can make the listener read a frame, so this bounds their memory
+MAX_STRANGERS_OF_SOURCE = 32  # so that one address cannot take every place
+FAILURE_BURST = 30  # failed attempts from one address before it is turned away unread
+FAILURES_PER_SECOND = 5
+MAX_SOURCES = 4096  # addresses whose failures are remembered
+MAX_EVIDENCE = 128  # records that a stranger can make the listener check
+MAX_CONNECTIONS = 10_000
+MAX_STREAMS = 64  # of one connection; a proxy may put several links on one
+
+# Links
+MAX_FRAME_BYTES = 4 << 20
+RECORDS_FRAME_BYTES = 1 << 20
+DIAL_TIME = 10  # to connect and get a first answer
+ROSTER_TIME = 120  # to merge rosters, once both keys are proved
+KEEPALIVE = 10  # between HTTP/2 pings, and to answer one: a silent drop shows within twice this
+PING_INTERVAL = 30  # end to end, for a proxy answers HTTP/2 pings itself; also measures clock skew
+SILENCE = 180  # ends a link; long enough for a full frame on a slow line
+FAREWELL_TIME = 0.8  # a link that is being closed is gone within a second
+CROSSED_DIALS = 5  # two links of one pair made within this time are both ends dialling at once
+MAX_QUEUED_FRAMES = 512  # pairing frames and pongs that wait for a peer that does not read
+TICK = 5
+QUICK_REDIAL = 2  # the longest pause in the first minute of an outage
+SLOW_REDIAL = 30  # the longest pause of all
+
+# The relay process
+MESH_QUOTA = 4 << 30  # bytes of parcels that one mesh may leave, unless its code says otherwise

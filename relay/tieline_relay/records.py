@@ -1,6 +1,6 @@
 """The roster's records: what each says, and how one is signed."""
 
-import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,12 +10,11 @@ from tieline_proto import mesh_pb2
 from tieline_proto.mesh_pb2 import Record, Statement
 from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, PublicKeys, RootKey, digest, labelled
-from tieline_relay.limits import PROTOCOL_VERSION
+from tieline_relay.limits import MAX_HOST, PROTOCOL_VERSION
 
 RecordId = NewType("RecordId", bytes)
 
 PURPOSE = "record"
-HOST = re.compile(r"[a-z0-9][a-z0-9._-]{0,62}")
 
 
 class Role(StrEnum):
@@ -34,6 +33,12 @@ WIRE_ROLES = {
     Role.RELAY: mesh_pb2.ROLE_RELAY,
 }
 ROLES = {number: role for role, number in WIRE_ROLES.items()}
+
+
+def is_host(name: str) -> bool:
+    """Letters, digits and `._-` only, so a host name is safe wherever it is shown."""
+    plain = all(char in "._-" or unicodedata.category(char)[0] in "LNM" for char in name)
+    return plain and 0 < len(name) <= MAX_HOST and name == name.casefold()
 
 
 def record_id(record: Record) -> RecordId:
@@ -71,7 +76,7 @@ class Token:
 
     @classmethod
     def read(cls, mesh: MeshId, name: RecordId, issuer: "Token | None", token: mesh_pb2.Token) -> Self:
-        if not HOST.fullmatch(token.host):
+        if not is_host(token.host):
             raise PeerFault("a token has a malformed host name")
         role = ROLES[token.role]
         return cls(

@@ -66,7 +66,8 @@ class Roster:
                         added.append(record)
                 del waiting[key]
             progress = len(added) > before
-        self._waiting = dict(list(waiting.items())[-limits.MAX_WAITING_RECORDS :])
+        small = [item for item in waiting.items() if item[1].ByteSize() <= limits.MAX_WAITING_BYTES]
+        self._waiting = dict(small[-limits.MAX_WAITING_RECORDS :])
         if added:
             self._view = None
         return [record for record in added if record_id(record) in self.records]

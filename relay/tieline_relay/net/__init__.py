@@ -1,0 +1,1 @@
+"""Sockets, TLS and clocks: everything that a link needs beyond the protocol itself."""

@@ -1,0 +1,119 @@
+"""Keeps a link open to every listener in the roster."""
+
+import asyncio
+import random
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+from apscheduler.jobstores.base import JobLookupError
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from tieline_relay import limits
+from tieline_relay.errors import MeshError
+from tieline_relay.keys import DeviceId
+from tieline_relay.log import logger
+from tieline_relay.membership import Standing
+from tieline_relay.net.dial import Direct, Route
+from tieline_relay.net.hub import Hub
+
+
+def pause(outage: float) -> float:
+    """Doubles up to two seconds, stays there for a minute, then grows with the outage."""
+    quick = min(max(outage, 0.1), limits.QUICK_REDIAL)
+    return min(max(quick, outage / 30), limits.SLOW_REDIAL) * random.uniform(0.5, 1)
+
+
+@dataclass
+class Line:
+    """The dialling of one listener."""
+
+    routes: list[Route]
+    down_since: float = field(default_factory=time.monotonic)
+    tried_at: float = 0
+    attempt: asyncio.Task[None] | None = None
+    problem: str = ""
+
+
+class Dialler:
+    def __init__(self, hub: Hub, scheduler: AsyncIOScheduler, ca_file: str = "") -> None:
+        self.lines: dict[DeviceId, Line] = {}
+        self.tunnels: dict[DeviceId, Route] = {}
+        self._hub = hub
+        self._scheduler = scheduler
+        self._ca_file = ca_file
+        self._attempts: set[asyncio.Task[None]] = set()
+        self._stopped = False
+
+    def review(self) -> None:
+        """Follows the roster. A new listener, or one with a new address, is dialled at once."""
+        for device, member in self._hub.view().members.items():
+            routes = [self.tunnels[device]] if device in self.tunnels else []
+            if member.listener:
+                addresses = member.listener.addresses[: limits.MAX_ADDRESSES]
+                routes += [Direct(at, member.listener.certificate, ca_file=self._ca_file) for at in addresses]
+            line = self.lines.get(device)
+            if not routes or device == self._hub.keys.device or member.standing is not Standing.MEMBER:
+                self.lines.pop(device, None)
+            elif not line or line.routes != routes:
+                self.lines[device] = Line(routes)
+                self._dial(device)
+
+    def hurry(self, rested: float = 0) -> None:
+        """Dials now whatever is unlinked and was last tried at least `rested` seconds ago."""
+        for device, line in self.lines.items():
+            if device not in self._hub.links and time.monotonic() - line.tried_at >= rested:
+                self._dial(device)
+
+    async def stop(self) -> None:
+        self._stopped = True
+        for device in self.lines:
+            with suppress(JobLookupError):
+                self._scheduler.remove_job(self._job(device))
+        for attempt in self._attempts:
+            attempt.cancel()
+        await asyncio.gather(*self._attempts, return_exceptions=True)
+
+    def _job(self, device: DeviceId) -> str:
+        return f"dial {self._hub.keys.device} {device}"
+
+    async def _redial(self, device: DeviceId) -> None:
+        self._dial(device)
+
+    def _dial(self, device: DeviceId) -> None:
+        line = self.lines.get(device)
+        if line and not line.attempt and not self._stopped:
+            line.tried_at = time.monotonic()
+            line.attempt = asyncio.create_task(self._attempt(device, line))
+            self._attempts.add(line.attempt)
+            line.attempt.add_done_callback(self._attempts.discard)
+
+    async def _attempt(self, device: DeviceId, line: Line) -> None:
+        linked_for = 0.0
+        try:
+            if link := self._hub.links.get(device):
+                await link.ended.wait()
+            else:
+                link = await self._hub.connect(device, line.routes)
+            linked_for = time.monotonic() - link.opened
+            line.problem = ""
+        except MeshError as error:
+            line.problem = str(error)
+        except Exception:
+            logger.exception("link_failed")
+            line.problem = "an internal error, which is in the log"
+        line.attempt = None
+        # A link that keeps dying young, as one of a cloned machine's does, is still an outage.
+        if linked_for > limits.QUICK_REDIAL:
+            line.down_since = time.monotonic()
+        self._hub.changed()
+        self._scheduler.add_job(
+            self._redial,
+            "date",
+            [device],
+            run_date=datetime.now(UTC) + timedelta(seconds=pause(time.monotonic() - line.down_since)),
+            id=self._job(device),
+            replace_existing=True,
+            misfire_grace_time=None,
+        )

@@ -1,0 +1,232 @@
+"""One device's place in one mesh: its roster, its open links, and the exchange that they feed."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from tieline_proto import link_pb2
+from tieline_proto.link_pb2 import Frame
+from tieline_proto.mesh_pb2 import Record
+from tieline_relay import limits
+from tieline_relay.errors import MeshError, Unreachable
+from tieline_relay.keys import DeviceId, DeviceKeys, MeshId
+from tieline_relay.log import note
+from tieline_relay.membership import Membership
+from tieline_relay.net import handshake
+from tieline_relay.net.dial import Route, dial
+from tieline_relay.net.link import Link
+from tieline_relay.net.wire import TurnedAway, Wire, check_version
+from tieline_relay.pairing.desk import Desk, HeldJoins
+from tieline_relay.records import RecordId, record_id
+from tieline_relay.roster import Roster
+from tieline_relay.spool.base import Spool
+from tieline_relay.sync.exchange import Exchange
+from tieline_relay.sync.journal import Journal
+
+
+class Rosters(Protocol):
+    """Where records are kept."""
+
+    def records(self, mesh: MeshId) -> list[Record]: ...
+
+    def save_records(self, mesh: MeshId, added: Sequence[Record], superseded: Sequence[RecordId]) -> None:
+        """Durable when it returns. A record that is there already is left as it is."""
+
+
+class Hub:
+    def __init__(
+        self,
+        keys: DeviceKeys,
+        mesh: MeshId,
+        rosters: Rosters,
+        joins: HeldJoins,
+        spool: Spool,
+        journal: Journal | None = None,
+    ) -> None:
+        self.keys = keys
+        self.links: dict[DeviceId, Link] = {}
+        self.counts: Counter[str] = Counter()
+        self.on_membership: Callable[[Membership], None] = lambda view: None
+        stored = rosters.records(mesh)
+        self.roster = Roster(mesh, stored)
+        self.exchange = Exchange(keys, self.roster, spool, journal, learn=self.learn)
+        self.desk = Desk(keys.device, self.roster, joins, self.links)
+        self._rosters = rosters
+        self._saved = set(map(record_id, stored))
+        self._enforced = self.view()
+        self._change = asyncio.Event()
+
+    def view(self) -> Membership:
+        return self.roster.view(time.time())
+
+    def publish(self, records: Sequence[Record]) -> None:
+        """Adds records made here. They are on disk first, so if that fails nothing has happened."""
+        self._rosters.save_records(self.roster.mesh, records, [])
+        self._saved.update(map(record_id, records))
+        self.learn(records)
+
+    def learn(self, records: Sequence[Record]) -> None:
+        """Adds records from elsewhere. A revocation bites even if the disk cannot take it yet."""
+        if self.roster.merge(records):
+            self._save()
+            self._enforce()
+
+    def announce(self, addresses: Sequence[str], certificate: bytes) -> None:
+        """Publishes where this device listens, unless the roster says so already."""
+        now = time.time()
+        old = self.view().members[self.keys.device].listener
+        if (list(old.addresses), old.certificate) != (addresses, certificate) if old else addresses:
+            version = max(round(now * 1000), old.version + 1 if old else 0)
+            self.publish([self.roster.signer(self.keys, now).listener(version, addresses, certificate)])
+
+    def wake(self) -> None:
+        """Something may be ready to send."""
+        for link in self.links.values():
+            link.wake()
+        self.changed()
+
+    def changed(self) -> None:
+        self._change.set()
+
+    async def until(self, condition: Callable[[], bool]) -> None:
+        """Waits for something about links, the roster or the exchange to hold."""
+        while not condition():
+            self._change.clear()
+            await self._change.wait()
+
+    def tick(self) -> None:
+        self._save()
+        self._enforce()
+        for link in self.links.values():
+            link.tick()
+        self.exchange.tick(time.time())
+        self.wake()
+
+    def close(self) -> None:
+        for link in list(self.links.values()):
+            self._drop(link, Unreachable("this end is stopping"))
+        self.exchange.tick(time.time())
+
+    async def connect(self, peer: DeviceId, routes: Sequence[Route]) -> Link:
+        """Dials, and returns when the link has ended. Raises if there never was one."""
+        opening = handshake.hello(self.keys, self.roster, peer)
+        try:
+            async with dial(routes, Frame(hello=opening), "challenge") as (wire, answer):
+                check_version(answer.challenge.version)
+                signed = handshake.transcript(opening, answer.challenge.nonce)
+                async with asyncio.timeout(limits.DIAL_TIME):
+                    await wire.write(handshake.prove(self.keys, self.roster, handshake.DIALLER, signed))
+                    proof = (await wire.expect("proof")).proof
+                self.learn(handshake.check(self.roster, peer, handshake.LISTENER, signed, proof))
+                return await self._run(wire, peer, self.keys.device)
+        except TurnedAway as refusal:
+            self.learn(refusal.evidence[: limits.MAX_EVIDENCE])
+            raise
+        except TimeoutError as error:
+            raise Unreachable("it fell silent before the link was open") from error
+
+    async def accept(self, wire: Wire, peer: DeviceId, signed: bytes) -> None:
+        """Serves a dialler that has proved its key, until the link ends."""
+        await wire.write(handshake.prove(self.keys, self.roster, handshake.LISTENER, signed))
+        await self._run(wire, peer, peer)
+
+    async def _run(self, wire: Wire, peer: DeviceId, dialler: DeviceId) -> Link:
+        async with asyncio.timeout(limits.ROSTER_TIME):
+            known = await handshake.merge_rosters(wire, self.roster, self.learn)
+        if refusal := self._objection(peer):
+            raise refusal
+        link = Link(wire, peer, dialler, known)
+        if old := self.links.get(peer):
+            # When both ends dial at once, both keep the link that the lower id dialled.
+            if link.opened - old.opened < limits.CROSSED_DIALS and old.dialler < dialler:
+                return link
+            self._drop(old, Unreachable("a newer link replaced it"))
+        try:
+            self.links[peer] = link
+            note("link_up", mesh=self.roster.mesh, device=peer, address=wire.where)
+            self.exchange.link_up(peer, time.time())
+            self.desk.link_up(link, time.time())
+            self.wake()
+            await link.run(self._next_frame, self._take_frame)
+        except MeshError as error:
+            if isinstance(error, TurnedAway) and self.links.get(peer) is link:
+                self.learn(error.evidence[: limits.MAX_EVIDENCE])
+            self._drop(link, error)
+        finally:
+            self._drop(link, Unreachable("the connection was lost"))
+            link.ended.set()
+        return link
+
+    def _objection(self, peer: DeviceId) -> TurnedAway | None:
+        view = self.view()
+        if view.needs_upgrade:
+            return TurnedAway(link_pb2.REASON_UPGRADE)
+        if gone := [device for device in (peer, self.keys.device) if not view.current(device)]:
+            return TurnedAway(link_pb2.REASON_NOT_A_MEMBER, self.roster.evidence(gone))
+        return None
+
+    def _drop(self, link: Link, why: MeshError, farewell: Frame | None = None) -> None:
+        link.close(why, farewell)
+        if self.links.get(link.peer) is link:
+            del self.links[link.peer]
+            note("link_down", mesh=self.roster.mesh, device=link.peer, reason=str(why))
+            self.exchange.link_down(link.peer, time.time())
+            self.wake()
+
+    def _save(self) -> None:
+        added = self.roster.missing_from(self._saved)
+        superseded = list(self._saved - self.roster.records.keys())
+        if added or superseded:
+            try:
+                self._rosters.save_records(self.roster.mesh, added, superseded)
+                self._saved = set(self.roster.records)
+            except Exception as error:  # each store has its own errors, and the next tick tries again
+                note("roster_not_saved", logging.ERROR, mesh=self.roster.mesh, reason=str(error))
+
+    def _enforce(self) -> None:
+        view = self.view()
+        if view is self._enforced:
+            return
+        self._enforced = view
+        for link in list(self.links.values()):
+            if refusal := self._objection(link.peer):
+                self._drop(link, refusal, refusal.frame())
+        self.on_membership(view)
+        self.wake()
+
+    def _next_frame(self, link: Link) -> Frame | None:
+        """Records go first, so a peer hears of a revocation before any parcel that followed it."""
+        self._enforce()
+        if self.links.get(link.peer) is not link:
+            return None
+        if link.shared is not self._enforced:
+            if missing := self.roster.missing_from(link.known):
+                frame = next(handshake.frames_of(missing))
+                link.known.update(map(record_id, frame.records.records))
+                return frame
+            link.shared = self._enforced
+        traffic = self.exchange.next_traffic(link.peer, time.time())
+        self.changed()
+        if traffic is None:
+            return None
+        self.counts["parcels_out"] += len(traffic.parcels)
+        self.counts["bytes_out"] += traffic.ByteSize()
+        return Frame(traffic=traffic)
+
+    def _take_frame(self, link: Link, frame: Frame) -> None:
+        match frame.WhichOneof("kind"):
+            case "traffic":
+                self.counts["parcels_in"] += len(frame.traffic.parcels)
+                self.counts["bytes_in"] += frame.traffic.ByteSize()
+                self.exchange.receive(link.peer, frame.traffic, time.time())
+                self.wake()
+            case "records":
+                self.learn(frame.records.records)
+                link.known.update(self.roster.records.keys() & map(record_id, frame.records.records))
+            case "join":
+                self.desk.passed_on(link, frame.join, time.time())
+            case "answer":
+                self.desk.answered(link.peer, frame.answer)

@@ -1,0 +1,143 @@
+"""A listener's desk for join requests: it redeems its own invites, and holds those of other admins."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Protocol
+
+from tieline_proto import link_pb2
+from tieline_proto.link_pb2 import Frame, JoinAnswer, JoinRequest
+from tieline_relay import limits
+from tieline_relay.errors import PeerFault
+from tieline_relay.keys import DeviceId, MeshId, digest
+from tieline_relay.net.link import Link
+from tieline_relay.net.wire import TurnedAway
+from tieline_relay.records import Role
+from tieline_relay.roster import Roster
+
+
+@dataclass(frozen=True)
+class Held:
+    id: bytes
+    request: JoinRequest
+    since: float
+    answer: JoinAnswer | None = None
+
+
+class HeldJoins(Protocol):
+    """Where requests wait for their inviter, and answers for their newcomer."""
+
+    def held(self, mesh: MeshId, request: bytes) -> Held | None: ...
+
+    def unanswered(self, mesh: MeshId) -> list[Held]: ...
+
+    def hold(self, mesh: MeshId, held: Held) -> None:
+        """Adds it, or sets the answer of the one with its id. An answer is never unset."""
+
+    def forget_joins(self, before: float) -> None: ...
+
+
+def request_id(request: JoinRequest) -> bytes:
+    """Covers the proof, so a forged request cannot take the place of a true one."""
+    parts = [
+        request.inviter.encode(),
+        request.code,
+        request.keys.signing,
+        request.keys.sealing,
+        request.proof,
+    ]
+    return digest(b"".join(map(digest, parts)))
+
+
+def _no_invites(request: JoinRequest, now: float) -> bytes:
+    raise TurnedAway(link_pb2.REASON_WRONG_CODE)
+
+
+class Desk:
+    def __init__(
+        self, me: DeviceId, roster: Roster, joins: HeldJoins, links: Mapping[DeviceId, Link]
+    ) -> None:
+        # Returns a sealed welcome, or raises TurnedAway.
+        self.redeem: Callable[[JoinRequest, float], bytes] = _no_invites
+        self._me = me
+        self._roster = roster
+        self._joins = joins
+        self._links = links
+        self._news = asyncio.Event()
+
+    async def ask(self, request: JoinRequest, now: float) -> JoinAnswer:
+        """A request straight from a newcomer."""
+        if request.ByteSize() > limits.MAX_JOIN_BYTES:
+            raise PeerFault("a join request is too large")
+        request.held_ms = 0
+        if request.inviter == self._me:
+            return JoinAnswer(welcome=self.redeem(request, now))
+        held = self._hold(request, now)
+        if link := self._links.get(DeviceId(request.inviter)):
+            self._pass_on(link, held, now)
+        # The inviter may be linked to another process of this relay, which takes a moment too.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(limits.JOIN_WAIT if link else 1):
+                while not held.answer:
+                    self._news.clear()
+                    await self._news.wait()
+                    held = self._joins.held(self._roster.mesh, held.id) or held
+        if held.answer and held.answer.HasField("refusal"):
+            raise TurnedAway(held.answer.refusal)
+        return held.answer or JoinAnswer(held=True)
+
+    def link_up(self, link: Link, now: float) -> None:
+        if self._is_admin(link.peer, now):
+            for held in self._joins.unanswered(self._roster.mesh):
+                if held.request.inviter == link.peer:
+                    self._pass_on(link, held, now)
+
+    def refresh(self, now: float) -> None:
+        """Another process has held or answered a request."""
+        self._news.set()
+        for link in self._links.values():
+            self.link_up(link, now)
+
+    def passed_on(self, link: Link, request: JoinRequest, now: float) -> None:
+        """A request for one of this device's invites, from the listener that holds it."""
+        answer = JoinAnswer(request=request_id(request))
+        if self._roster.view(now).members[link.peer].role is Role.GUEST:
+            return
+        try:
+            answer.welcome = self.redeem(request, now)
+        except TurnedAway as refusal:
+            answer.refusal = refusal.reason
+        except PeerFault:
+            answer.refusal = link_pb2.REASON_WRONG_CODE
+        link.send(Frame(answer=answer))
+
+    def answered(self, inviter: DeviceId, answer: JoinAnswer) -> None:
+        held = self._joins.held(self._roster.mesh, answer.request)
+        if held and held.request.inviter == inviter:
+            self._joins.hold(self._roster.mesh, Held(held.id, held.request, held.since, answer))
+            self._news.set()
+
+    def _is_admin(self, device: DeviceId, now: float) -> bool:
+        member = self._roster.view(now).current(device)
+        return member is not None and member.role is Role.ADMIN
+
+    def _hold(self, request: JoinRequest, now: float) -> Held:
+        mesh = self._roster.mesh
+        held = self._joins.held(mesh, request_id(request))
+        if held and held.answer:
+            return held
+        if not self._is_admin(DeviceId(request.inviter), now):
+            raise TurnedAway(link_pb2.REASON_WRONG_CODE)
+        if not held:
+            if len(self._joins.unanswered(mesh)) >= limits.MAX_HELD_JOINS:
+                raise TurnedAway(link_pb2.REASON_BUSY)
+            held = Held(request_id(request), request, now)
+            self._joins.hold(mesh, held)
+        return held
+
+    def _pass_on(self, link: Link, held: Held, now: float) -> None:
+        if not held.answer:
+            frame = Frame(join=held.request)
+            frame.join.held_ms = max(0, round((now - held.since) * 1000))
+            link.send(frame)

@@ -1,0 +1,95 @@
+"""Planning a revocation: which tokens it names, and which devices below them get new ones."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from tieline_proto.mesh_pb2 import Record
+from tieline_relay.errors import Refused
+from tieline_relay.keys import DeviceId, DeviceKeys, RootKey
+from tieline_relay.membership import Member, Standing
+from tieline_relay.records import Role, Signer, Token, record_id
+from tieline_relay.roster import Roster
+
+
+@dataclass(frozen=True)
+class Plan:
+    record: Record
+    kept: list[Member]
+    cut: list[Member]  # the members below the target that fall with it
+
+
+def plan_revocation(
+    roster: Roster,
+    keys: DeviceKeys,
+    target: DeviceId,
+    keep: Collection[DeviceId],
+    now: float,
+    root: RootKey | None = None,
+) -> Plan:
+    """Raises unless the record would leave `target` revoked.
+
+    With the root key, the device that revokes stays and becomes an admin, so that the mesh still has one.
+    """
+    view = roster.view(now)
+    host = view.members[target].host
+    if target == keys.device:
+        raise Refused(f"{host} is this machine. Run `tieline leave`, or revoke it from another.")
+    if root and root.mesh != roster.mesh:
+        raise Refused("That recovery key belongs to another mesh. Give the one made for this mesh.")
+    named = [token for token in roster.facts.tokens.values() if token.device == target]
+    cut_before = roster.facts.cut(sparing={token.id for token in named})
+    kept = [_keepable(roster, view.members[device], target, cut_before, now) for device in sorted(keep)]
+
+    reissued: list[Record] = []
+    if root:
+        revoker = Signer(roster.mesh, root)
+        mine = replace(view.members[keys.device].token, role=Role.ADMIN, expires_at=None)
+        reissued.append(revoker.reissue(mine))
+        if record_id(reissued[0]) in roster.facts.cut():
+            raise Refused("This machine was revoked. Use the recovery key on one that is still in the mesh.")
+        issuer = Signer(roster.mesh, keys, record_id(reissued[0]))
+    else:
+        revoker = issuer = roster.signer(keys, now)
+        _check_power(roster, keys.device, named, now)
+    reissued += [issuer.reissue(token) for token in kept if token.device != keys.device]
+    record = revoker.revocation([token.id for token in named], reissued)
+
+    after = Roster(roster.mesh, [*roster.records.values(), record]).view(now)
+    if after.members[target].standing is not Standing.REVOKED or not all(map(after.current, keep)):
+        raise Refused("The roster cannot take this revocation. Keep fewer devices, and pair the rest again.")
+    fallen = [member for device, member in view.members.items() if view.current(device) and device != target]
+    return Plan(
+        record,
+        [after.members[device] for device in sorted(keep)],
+        [member for member in fallen if not after.current(member.device)],
+    )
+
+
+def _check_power(roster: Roster, me: DeviceId, named: list[Token], now: float) -> None:
+    view = roster.view(now)
+    cut = roster.facts.cut()
+    live = [token for token in named if token.id not in cut] or named
+    able = set.intersection(*({above.device for above in token.above()} for token in live))
+    admins = {device for device in able if (member := view.current(device)) and member.role is Role.ADMIN}
+    if me not in admins:
+        host = view.members[named[0].device].host
+        others = " or ".join(sorted(view.members[device].host for device in admins))
+        step = f"Run this on {others}, or add" if others else "Only the recovery key can: add"
+        raise Refused(
+            f"This machine cannot revoke {host}, which would stay a member. {step} --recovery-key FILE."
+        )
+
+
+def _keepable(roster: Roster, member: Member, target: DeviceId, cut: Collection[bytes], now: float) -> Token:
+    """The token to issue again."""
+    below = [
+        token
+        for token in roster.facts.tokens.values()
+        if token.device == member.device and any(above.device == target for above in token.above())
+    ]
+    if not below or member.device == target:
+        raise Refused(f"{member.host} is not below the device being revoked. Leave it out of --keep.")
+    sound = [token for token in below if token.id not in cut and not token.expired(now)]
+    if not sound or member.device in roster.facts.retired:
+        raise Refused(f"{member.host} was revoked before, or is gone, so it cannot be kept. Pair it again.")
+    return member.token if member.token in sound else sound[0]

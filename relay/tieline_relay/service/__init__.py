@@ -1,0 +1,1 @@
+"""The relay process: one listener that carries for many meshes and reads nothing."""

@@ -1,0 +1,31 @@
+"""The ssh command line that runs tieline on another machine. The CLI imports it, so it stays light."""
+
+import re
+
+from tieline_relay.errors import Refused
+
+# A shell that is not interactive often lacks the folder where pipx and uv put commands.
+REMOTE_PROGRAM = 'env PATH="$PATH:$HOME/.local/bin" tieline'
+
+_URL = re.compile(r"ssh://(?:(\w[\w.@-]*)@)?(?:(\w[\w.-]*)|\[([0-9a-f:.]+)\])(?::([0-9]{1,5}))?/?", re.I)
+
+
+def ssh_command(url: str, program: str, arguments: str, *, prompts: bool) -> list[str]:
+    match = _URL.fullmatch(url.strip())
+    if not match:
+        raise Refused(f"{url!r} is not an SSH address. Write it as ssh://USER@BOX or ssh://USER@BOX:PORT.")
+    user, name, ipv6, port = match.groups()
+    # The user's config still applies, but for what would disturb a stream of bytes.
+    options = ["RemoteCommand=none", "ClearAllForwardings=yes", "ForwardAgent=no", "ConnectTimeout=10"]
+    if not prompts:
+        options.append("BatchMode=yes")
+    return [
+        "ssh",
+        "-T",
+        *(f"-o{option}" for option in options),
+        *(["-l", user] if user else []),
+        *(["-p", port] if port else []),
+        "--",
+        name or ipv6,
+        f"{program or REMOTE_PROGRAM} {arguments}",
+    ]
