@@ -590,11 +590,16 @@ class LaneRecord(_message.Message):
     CONFIRMED_FIELD_NUMBER: _builtins.int
     REFILL_FIELD_NUMBER: _builtins.int
     CARRIED_FIELD_NUMBER: _builtins.int
+    BARREN_AFTER_FIELD_NUMBER: _builtins.int
+    BARREN_UPTO_FIELD_NUMBER: _builtins.int
     epoch: _builtins.int
     confirmed: _builtins.int
     """the same position, except that it stands still while the peer is cloned"""
     refill: _builtins.int
     """the furthest that the peer ever stood"""
+    barren_after: _builtins.int
+    """A stretch of the journal with nothing for the peer, so that it is not searched again."""
+    barren_upto: _builtins.int
     @_builtins.property
     def cursor(self) -> Global___Mark:
         """where the peer stands"""
@@ -611,10 +616,12 @@ class LaneRecord(_message.Message):
         confirmed: _builtins.int = ...,
         refill: _builtins.int = ...,
         carried: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        barren_after: _builtins.int = ...,
+        barren_upto: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["carried", b"carried", "confirmed", b"confirmed", "cursor", b"cursor", "epoch", b"epoch", "refill", b"refill"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["barren_after", b"barren_after", "barren_upto", b"barren_upto", "carried", b"carried", "confirmed", b"confirmed", "cursor", b"cursor", "epoch", b"epoch", "refill", b"refill"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -23,6 +23,12 @@ class Outcome(Enum):
 class Spool(Protocol):
     """Each call is atomic, and raises NotStored if the store fails. Only `flush` promises the disk."""
 
+    def limit(self, mesh: MeshId, size: int) -> None:
+        """Bounds what all of a mesh's routes hold together. Each process is told anew."""
+
+    def size(self, mesh: MeshId) -> int:
+        """The bytes of a mesh's parcels."""
+
     def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
         """Keeps a parcel in place of any that it contains or supersedes.
 

@@ -24,6 +24,7 @@ class SqlSpool(ABC):
 
     def __init__(self, pair_quota: int = PAIR_QUOTA) -> None:
         self._pair_quota = pair_quota
+        self._mesh_quotas: dict[MeshId, int] = {}
 
     @abstractmethod
     def _run(self, sql: str, *values: object) -> Sequence[Row]:
@@ -33,9 +34,11 @@ class SqlSpool(ABC):
     def _writing(self, mesh: MeshId) -> AbstractContextManager[object]:
         """A transaction during which nobody else changes the mesh's rows. Raises NotStored."""
 
-    def _quota(self, route: Route) -> int:
-        """How many bytes of parcels the route may hold."""
-        return self._pair_quota
+    def limit(self, mesh: MeshId, size: int) -> None:
+        self._mesh_quotas[mesh] = size
+
+    def size(self, mesh: MeshId) -> int:
+        return int(self._run("SELECT coalesce(sum(size), 0) FROM lanes WHERE mesh = ?", mesh)[0][0])
 
     def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
         lane, after, upto = parcel.lane, parcel.after.position, parcel.upto.position
@@ -195,7 +198,9 @@ class SqlSpool(ABC):
 
     def _make_room(self, route: Route, lane: int, upto: int, size: int) -> Outcome:
         held = sum(row[0] for row in self._run(f"SELECT size FROM lanes WHERE {_ROUTE}", *route))
-        short = held + size - self._quota(route)
+        short = held + size - self._pair_quota
+        if route.mesh in self._mesh_quotas:
+            short = max(short, self.size(route.mesh) + size - self._mesh_quotas[route.mesh])
         if short <= 0:
             return Outcome.KEPT
         later = self._run(

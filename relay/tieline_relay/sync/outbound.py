@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tieline_proto.lanes_pb2 import Contents, Cursor, Header, Holding, Mark, Parcel
+from tieline_proto.lanes_pb2 import Contents, Cursor, Header, Holding, LaneRecord, Mark, Parcel
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay.keys import DeviceId
 from tieline_relay.sync.cursors import START, standing, tag
@@ -27,13 +27,18 @@ class Outbound:
             self._new_epoch(peer, lane, 0, now)
             record = peer.lanes[lane]
             record.cursor.Clear()
-            record.confirmed = record.refill = 0
-            peer.barren[lane] = 0, 0
+            record.confirmed = record.refill = record.barren_after = record.barren_upto = 0
+
+    def backlog(self, peer: Peer) -> int:
+        return sum(
+            self._journal.count(peer.member, lane, _past_barren(record, record.confirmed))
+            for lane, record in enumerate(peer.lanes)
+        )
 
     def waiting(self, peer: Peer, lane: int, flow: Flow, head: int, now: float) -> bool:
         """Whether the flow may have something to send."""
         self._follow(peer, lane, flow, now)
-        return not flow.full and self._scan_from(peer, lane, flow) < head
+        return not flow.full and _past_barren(peer.lanes[lane], flow.sent.position) < head
 
     def cut(
         self,
@@ -47,9 +52,10 @@ class Outbound:
     ) -> None:
         """Adds the flow's next parcel to the frame, if the lane has one."""
         record = peer.lanes[lane]
-        batch = self._journal.read(peer.member, lane, self._scan_from(peer, lane, flow), PARCEL_BYTES)
+        batch = self._journal.read(peer.member, lane, _past_barren(record, flow.sent.position), PARCEL_BYTES)
         if not batch.more:
-            peer.barren[lane] = batch.events[-1].position if batch.events else flow.sent.position, head
+            record.barren_after = batch.events[-1].position if batch.events else flow.sent.position
+            record.barren_upto = head
         if not batch.events:
             return
         contents = Contents(records=records)
@@ -146,10 +152,6 @@ class Outbound:
                 reach = upto
         return reach
 
-    def _scan_from(self, peer: Peer, lane: int, flow: Flow) -> int:
-        start, end = peer.barren[lane]
-        return end if start <= flow.sent.position <= end else flow.sent.position
-
     def _knows(self, peer: Peer, lane: int, mark: Mark) -> bool:
         if mark == peer.lanes[lane].cursor:
             return True
@@ -161,6 +163,10 @@ class Outbound:
         record.epoch = rising(max(record.epoch, seen), now)
         record.carried.clear()
         peer.unsaved = True
+
+
+def _past_barren(record: LaneRecord, position: int) -> int:
+    return record.barren_upto if record.barren_after <= position <= record.barren_upto else position
 
 
 def _joined(spans: list[tuple[int, Mark]]) -> list[tuple[int, Mark]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tieline_proto.lanes_pb2 import Cursor, Envelope, LaneRecord, PeerRecord
 from tieline_relay.membership import Member
-from tieline_relay.sync.limits import CLONE_REMEMBERED, LANES, MAX_BOOTS
+from tieline_relay.sync.limits import CLONE_REMEMBERED, MAX_BOOTS
 
 
 def rising(floor: int, now: float) -> int:
@@ -47,8 +47,6 @@ class Peer:
     record: PeerRecord
     cursors: list[Cursor]  # ours, in its lanes
     unsaved: bool = False
-    # For each of our lanes, a stretch of the journal that holds nothing for it
-    barren: list[tuple[int, int]] = field(default_factory=lambda: [(0, 0) for _ in LANES])
     # Its cards
     boots: Boots = field(default_factory=Boots)
     presence_held: bytes = b""  # the digest of its presence, as stored here

@@ -76,7 +76,7 @@ class Station:
                 self.peers[device].unsaved = False
 
     def backlog(self, peer: Peer) -> int:
-        return sum(self._journal.count(peer.member, lane, peer.lanes[lane].confirmed) for lane in LANES)
+        return self._outbound.backlog(peer)
 
     # Sending
 
