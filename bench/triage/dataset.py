@@ -5,6 +5,7 @@ is `[kind, seats, text]`, where `seats` names the candidates and a capital marks
 A vague entry counts as meant for every seat, since doubt must wake.
 
 Scenarios are ordered by the SHA-256 of their names. The first half is for tuning and the rest is held out.
+`confirmation.toml` has other scenarios, which have no part in any choice of rule or threshold.
 """
 
 import hashlib
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 KINDS = ("plain", "paraphrase", "near", "several", "long", "everyone", "vague")
-HALVES = ("tuning", "held-out")
+PARTS = ("tuning", "held-out", "confirmation")
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,15 @@ class Case:
     meant: frozenset[str]
 
 
-def load(half: str) -> list[Case]:
+def load(part: str) -> list[Case]:
+    here = Path(__file__).parent
     scenarios = {}
-    for path in Path(__file__).with_name("cases").glob("*.toml"):
+    for path in here.glob("confirmation.toml" if part == "confirmation" else "cases/*.toml"):
         scenarios |= tomllib.loads(path.read_text(encoding="utf-8"))
     names = sorted(scenarios, key=lambda name: hashlib.sha256(name.encode()).digest())
     middle = len(names) // 2
     cases = []
-    for name in {"tuning": names[:middle], "held-out": names[middle:]}[half]:
+    for name in {"tuning": names[:middle], "held-out": names[middle:], "confirmation": names}[part]:
         focus = dict(zip("abcdef", scenarios[name]["seats"], strict=True))
         for kind, letters, text in scenarios[name]["cases"]:
             seats = {f"team#seat-{letter}": focus[letter] for letter in sorted(letters.lower())}

@@ -9,9 +9,10 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from tieline.services.triage.backend import Backend, Choice, TriageError, TriageSettings
+from tieline.services.triage.backend import Backend, Choice, TriageError
 from tieline.services.triage.command import Command
 from tieline.services.triage.local import Local
+from tieline.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ class Fault:
 class Triage:
     """Follows the settings from one entry to the next. `last_fault` stands until triage next answers."""
 
-    def __init__(self, settings: Callable[[], TriageSettings]) -> None:
+    def __init__(self, settings: Callable[[], Settings]) -> None:
         self._settings = settings
         self._choice: Choice | None = None
         self._backend: Backend | None = None

@@ -1,11 +1,12 @@
 """What a triage back end is asked, and how it answers."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol, Self
 
 from tieline.errors import Unavailable
+from tieline.settings import Settings
 
 FORMAT_VERSION = 1
 ANSWER_BYTES = 1024 * 1024
@@ -23,17 +24,6 @@ class TriageError(Unavailable):
     """The back end gave no usable answer."""
 
 
-class TriageSettings(Protocol):
-    @property
-    def triage(self) -> str: ...
-    @property
-    def triage_model(self) -> str: ...
-    @property
-    def triage_command(self) -> Sequence[str]: ...
-    @property
-    def triage_timeout(self) -> float: ...
-
-
 @dataclass(frozen=True)
 class Choice:
     """The settings that a back end is built from."""
@@ -43,8 +33,8 @@ class Choice:
     command: tuple[str, ...]
 
     @classmethod
-    def of(cls, settings: TriageSettings) -> Self:
-        return cls(settings.triage, settings.triage_model, tuple(settings.triage_command))
+    def of(cls, settings: Settings) -> Self:
+        return cls(settings.triage, settings.triage_model, settings.triage_command)
 
 
 class Backend(Protocol):

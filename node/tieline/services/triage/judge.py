@@ -17,7 +17,8 @@ CLAUSE_CHARS = 400
 
 CLAUSE_END = re.compile(r"[.?!,;:]\s+|\n+|\s(?:and|or|but)\s")
 TO_SEVERAL = re.compile(
-    r"\b(every(one|body)|(all|each|both|either|any) of you|you (all|both|two|three)|(all|every) (agent|seat)s?)\b"
+    r"\b(every(one|body)|(all|each|both|either|any) of you|you (all|both|two|three)"
+    r"|(all|every) (agent|seat)s?)\b"
     r"|(?<!\w)@(all|here|room)\b|^\W*((hi|hey|hello) all\b|all[:,])",
     re.IGNORECASE,
 )
@@ -43,9 +44,9 @@ class Similarity(Protocol):
 class Thresholds:
     """Cosine similarities, chosen for the default model by `python -m bench.triage --tune`."""
 
-    subject: float = 0.15  # The entry has a subject if its best seat scores above this.
+    subject: float = 0.3  # The entry has a subject if its best seat scores above this.
     related: float = 0.15  # A seat that scores this much is woken,
-    share: float = 0.4  # as is one with this share of the best score,
+    share: float = 0.3  # as is one with this share of the best score,
     clause: float = 0.2  # and the best seat for any one clause, if it scores this much there.
 
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tieline.services.triage.backend import TriageError, printable
+from tieline.settings import Settings
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_MODEL = Settings.triage_model
 TOKENIZER = "tokenizer.json"
 WEIGHTS = ("onnx/model.onnx", "model.onnx")
 EXTRA = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
