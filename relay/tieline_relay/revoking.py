@@ -45,7 +45,7 @@ def plan_revocation(
         revoker = Signer(roster.mesh, root)
         mine = replace(view.members[keys.device].token, role=Role.ADMIN, expires_at=None)
         reissued.append(revoker.reissue(mine))
-        if record_id(reissued[0]) in roster.facts.cut():
+        if mine.id in cut_before:
             raise Refused("This machine was revoked. Use the recovery key on one that is still in the mesh.")
         issuer = Signer(roster.mesh, keys, record_id(reissued[0]))
     else:

@@ -5,7 +5,6 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Protocol
 
 from tieline_proto import link_pb2
 from tieline_proto.link_pb2 import Frame
@@ -19,21 +18,13 @@ from tieline_relay.net import handshake
 from tieline_relay.net.dial import Route, dial
 from tieline_relay.net.link import Link
 from tieline_relay.net.wire import TurnedAway, Wire, check_version
-from tieline_relay.pairing.desk import Desk, HeldJoins
-from tieline_relay.records import RecordId, record_id
+from tieline_relay.pairing.desk import Desk
+from tieline_relay.records import record_id
 from tieline_relay.roster import Roster
 from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
 from tieline_relay.sync.journal import Journal
-
-
-class Rosters(Protocol):
-    """Where records are kept."""
-
-    def records(self, mesh: MeshId) -> list[Record]: ...
-
-    def save_records(self, mesh: MeshId, added: Sequence[Record], superseded: Sequence[RecordId]) -> None:
-        """Durable when it returns. A record that is there already is left as it is."""
+from tieline_relay.tables import MeshTables
 
 
 class Hub:
@@ -41,8 +32,7 @@ class Hub:
         self,
         keys: DeviceKeys,
         mesh: MeshId,
-        rosters: Rosters,
-        joins: HeldJoins,
+        tables: MeshTables,
         spool: Spool,
         journal: Journal | None = None,
     ) -> None:
@@ -50,11 +40,11 @@ class Hub:
         self.links: dict[DeviceId, Link] = {}
         self.counts: Counter[str] = Counter()
         self.on_membership: Callable[[Membership], None] = lambda view: None
-        stored = rosters.records(mesh)
+        stored = tables.records(mesh)
         self.roster = Roster(mesh, stored)
         self.exchange = Exchange(keys, self.roster, spool, journal, learn=self.learn)
-        self.desk = Desk(keys.device, self.roster, joins, self.links)
-        self._rosters = rosters
+        self.desk = Desk(keys.device, self.roster, tables, self.links)
+        self._tables = tables
         self._saved = set(map(record_id, stored))
         self._enforced = self.view()
         self._change = asyncio.Event()
@@ -64,7 +54,7 @@ class Hub:
 
     def publish(self, records: Sequence[Record]) -> None:
         """Adds records made here. They are on disk first, so if that fails nothing has happened."""
-        self._rosters.save_records(self.roster.mesh, records, [])
+        self._tables.save_records(self.roster.mesh, records, [])
         self._saved.update(map(record_id, records))
         self.learn(records)
 
@@ -181,7 +171,7 @@ class Hub:
         superseded = list(self._saved - self.roster.records.keys())
         if added or superseded:
             try:
-                self._rosters.save_records(self.roster.mesh, added, superseded)
+                self._tables.save_records(self.roster.mesh, added, superseded)
                 self._saved = set(self.roster.records)
             except Exception as error:  # each store has its own errors, and the next tick tries again
                 note("roster_not_saved", logging.ERROR, mesh=self.roster.mesh, reason=str(error))

@@ -3,39 +3,17 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Protocol
 
 from tieline_proto import link_pb2
 from tieline_proto.link_pb2 import Frame, JoinAnswer, JoinRequest
 from tieline_relay import limits
 from tieline_relay.errors import PeerFault
-from tieline_relay.keys import DeviceId, MeshId, digest
+from tieline_relay.keys import DeviceId, digest
 from tieline_relay.net.link import Link
 from tieline_relay.net.wire import TurnedAway
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
-
-
-@dataclass(frozen=True)
-class Held:
-    id: bytes
-    request: JoinRequest
-    since: float
-    answer: JoinAnswer | None = None
-
-
-class HeldJoins(Protocol):
-    """Where requests wait for their inviter, and answers for their newcomer."""
-
-    def held(self, mesh: MeshId, request: bytes) -> Held | None: ...
-
-    def unanswered(self, mesh: MeshId) -> list[Held]: ...
-
-    def hold(self, mesh: MeshId, held: Held) -> None:
-        """Adds it, or sets the answer of the one with its id. An answer is never unset."""
-
-    def forget_joins(self, before: float) -> None: ...
+from tieline_relay.tables import Held, MeshTables
 
 
 def request_id(request: JoinRequest) -> bytes:
@@ -56,7 +34,7 @@ def _no_invites(request: JoinRequest, now: float) -> bytes:
 
 class Desk:
     def __init__(
-        self, me: DeviceId, roster: Roster, joins: HeldJoins, links: Mapping[DeviceId, Link]
+        self, me: DeviceId, roster: Roster, joins: MeshTables, links: Mapping[DeviceId, Link]
     ) -> None:
         # Returns a sealed welcome, or raises TurnedAway.
         self.redeem: Callable[[JoinRequest, float], bytes] = _no_invites

@@ -97,5 +97,5 @@ class Relay:
     def _serve(self, mesh: MeshId, quota: int) -> Hub:
         self.spool.limit(mesh, quota)
         if mesh not in self.hubs:
-            self.hubs[mesh] = Hub(self._keys, mesh, self._store, self._store, self.spool)
+            self.hubs[mesh] = Hub(self._keys, mesh, self._store, self.spool)
         return self.hubs[mesh]

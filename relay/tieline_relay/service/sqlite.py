@@ -8,8 +8,9 @@ from typing import Any
 import apsw
 
 from tieline_relay.keys import MeshId
-from tieline_relay.service.store import RelayStore, Row
+from tieline_relay.service.store import RelayStore
 from tieline_relay.sync.journal import NotStored
+from tieline_relay.tables import Row
 
 _VERSION = 1
 _SCHEMA = f"""

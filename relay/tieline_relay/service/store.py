@@ -3,24 +3,18 @@
 The SQL runs on SQLite and on PostgreSQL. A store adds the tables and a connection.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 from tieline_proto import link_pb2
-from tieline_proto.link_pb2 import JoinAnswer, JoinRequest
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay.keys import DeviceKeys, MeshId
 from tieline_relay.net.tls import Certificate
 from tieline_relay.net.wire import TurnedAway
 from tieline_relay.pairing.codes import code_id
-from tieline_relay.pairing.desk import Held
 from tieline_relay.pairing.offers import Offer
-from tieline_relay.records import RecordId, record_id
-
-Row = tuple[Any, ...]
+from tieline_relay.tables import MeshTables
 
 
 @dataclass(frozen=True)
@@ -29,16 +23,8 @@ class Identity:
     certificate: Certificate
 
 
-class RelayStore(ABC):
-    """Every call is atomic and durable, and raises NotStored if the store fails."""
-
-    @abstractmethod
-    def _run(self, sql: str, *values: object) -> Sequence[Row]:
-        """Runs a statement with `?` placeholders."""
-
-    @abstractmethod
-    def _writing(self, mesh: MeshId) -> AbstractContextManager[object]:
-        """A transaction. Other processes of this relay call `Relay.refresh` for the mesh once it commits."""
+class RelayStore(MeshTables):
+    """A failure raises NotStored. After `_writing` commits, other processes call `Relay.refresh`."""
 
     @abstractmethod
     def close(self) -> None: ...
@@ -94,53 +80,3 @@ class RelayStore(ABC):
     def meshes(self) -> dict[MeshId, int]:
         """Each mesh with its quota in bytes."""
         return {row[0]: row[1] for row in self._run("SELECT mesh, quota FROM meshes")}
-
-    def records(self, mesh: MeshId) -> list[Record]:
-        return [
-            Record.FromString(row[0]) for row in self._run("SELECT record FROM records WHERE mesh = ?", mesh)
-        ]
-
-    def save_records(self, mesh: MeshId, added: Sequence[Record], superseded: Sequence[RecordId]) -> None:
-        with self._writing(mesh):
-            self._add_records(mesh, added)
-            for name in superseded:
-                self._run("DELETE FROM records WHERE mesh = ? AND id = ?", mesh, name)
-
-    def held(self, mesh: MeshId, request: bytes) -> Held | None:
-        return next(iter(self._joins("mesh = ? AND id = ?", mesh, request)), None)
-
-    def unanswered(self, mesh: MeshId) -> list[Held]:
-        return self._joins("mesh = ? AND answer IS NULL", mesh)
-
-    def hold(self, mesh: MeshId, held: Held) -> None:
-        answer = held.answer.SerializeToString() if held.answer else None
-        with self._writing(mesh):
-            self._run(
-                "INSERT INTO joins VALUES (?, ?, ?, ?, ?)"
-                " ON CONFLICT (mesh, id) DO UPDATE SET answer = coalesce(joins.answer, excluded.answer)",
-                *(mesh, held.id, held.request.SerializeToString(), held.since, answer),
-            )
-
-    def forget_joins(self, before: float) -> None:
-        self._run("DELETE FROM joins WHERE since < ?", before)
-
-    def _joins(self, where: str, *values: object) -> list[Held]:
-        rows = self._run(
-            f"SELECT id, request, since, answer FROM joins WHERE {where} ORDER BY since", *values
-        )
-        return [
-            Held(
-                name,
-                JoinRequest.FromString(request),
-                since,
-                JoinAnswer.FromString(answer) if answer else None,
-            )
-            for name, request, since, answer in rows
-        ]
-
-    def _add_records(self, mesh: MeshId, records: Sequence[Record]) -> None:
-        for record in records:
-            self._run(
-                "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
-                *(mesh, record_id(record), record.SerializeToString()),
-            )
