@@ -4,14 +4,15 @@ import asyncio
 import contextlib
 import os
 import signal
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import IO
 
 from tieline.services.triage.backend import ANSWER_BYTES, TriageError, quote, read_answer, write_question
 
 RUNS_AT_ONCE = 4
+SIZE_CHECK_SECONDS = 0.05
 
 
 class Command:
@@ -23,54 +24,51 @@ class Command:
     async def rule_out(self, text: str, seats: Mapping[str, str]) -> frozenset[str]:
         if not self._argv:
             raise TriageError("triage_command is empty; run `tieline triage command -- PROGRAM`")
+        # Files stand in for pipes, which a program's stray child could hold open past any time-out.
         async with self._slots:
-            # A program may read none of its input, so that is a file and not a pipe that could fill.
-            with tempfile.TemporaryFile() as question:
+            with TemporaryFile() as question, TemporaryFile() as output, TemporaryFile() as errors:
                 question.write(write_question(text, seats))
                 question.seek(0)
-                return read_answer(await self._run(question), seats)
+                status = await self._run(question, output, errors)
+                if status:
+                    complaint = quote(_read(errors) or _read(output))
+                    raise TriageError(f"{self._argv[0]} ended with status {status}: {complaint}")
+                return read_answer(_read(output), seats)
 
     async def close(self) -> None:
         for process in self._running:
             _end(process)
 
-    async def _run(self, question: IO[bytes]) -> bytes:
+    async def _run(self, question: IO[bytes], output: IO[bytes], errors: IO[bytes]) -> int:
+        program = self._argv[0]
         try:
             process = await asyncio.create_subprocess_exec(
                 *self._argv,
                 stdin=question,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.PIPE,
+                stdout=output,
+                stderr=errors,
                 cwd=Path.home(),
                 start_new_session=True,
             )
         except OSError as error:
-            raise TriageError(f"cannot run {self._argv[0]}: {error.strerror}; check the command") from error
+            raise TriageError(f"cannot run {program}: {error.strerror}; check the command") from error
         self._running.add(process)
+        ended = asyncio.create_task(process.wait())
         try:
-            output, complaint = await asyncio.gather(
-                self._read(process, process.stdout), self._read(process, process.stderr)
-            )
-            status = await process.wait()
+            while not ended.done():
+                await asyncio.wait([ended], timeout=SIZE_CHECK_SECONDS)
+                if any(os.fstat(file.fileno()).st_size > ANSWER_BYTES for file in (output, errors)):
+                    raise TriageError(f"{program} wrote more than {ANSWER_BYTES} bytes; check the command")
+            return await ended
         finally:
             self._running.discard(process)
             _end(process)
-            await process.wait()
-        if max(len(output), len(complaint)) > ANSWER_BYTES:
-            raise TriageError(f"{self._argv[0]} wrote more than {ANSWER_BYTES} bytes; check the command")
-        if status:
-            raise TriageError(f"{self._argv[0]} ended with status {status}: {quote(complaint or output)}")
-        return output
+            await ended
 
-    @staticmethod
-    async def _read(process: asyncio.subprocess.Process, stream: asyncio.StreamReader | None) -> bytes:
-        assert stream
-        data = bytearray()
-        while chunk := await stream.read(ANSWER_BYTES):
-            data += chunk
-            if len(data) > ANSWER_BYTES:
-                _end(process)
-        return bytes(data)
+
+def _read(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read(ANSWER_BYTES)
 
 
 def _end(process: asyncio.subprocess.Process) -> None:
