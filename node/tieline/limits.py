@@ -1,0 +1,47 @@
+"""Every fixed bound of a node, with its purpose. What a user may change is in `settings.py`."""
+
+# Text, in characters unless named otherwise.
+LONG_TEXT = 1_500  # Past this the sender is told that its entry is long.
+TLDR_REQUIRED = 2_400  # Past this an entry needs a summary.
+TLDR = 600
+TEXT_BYTES = 256 * 1024
+CLIP = 1_200  # Non-waking entries are cut to this in an inbox.
+ANSWER = 10_000  # Harnesses start to cut a tool's result about here.
+PART = 7_000  # One numbered part, with room left for its header, summary and quoting.
+ENTRY_OVERHEAD = 220  # What an entry's header is reckoned to take of an answer.
+LINE = 300  # A focus, subject, reason or note.
+NAME = 64  # A project, seat, room or host.
+REQUEST_ID = 200
+
+# Counts.
+ADDRESSEES = 64
+FOCUS_FILES = 100
+SEARCH_WORDS = 32
+HISTORY = 30  # Entries that history and search give when no limit is named.
+BOARD = 100  # Open asks that `pending` lists on each side.
+BELL_ENTRIES = 50  # Entries that one wake-up lists. It counts them all.
+PARKED = 1_000  # Entries that one seat may have waiting for its budget.
+TWINS = 64  # Earlier copies whose warning a new copy updates.
+CHAIN = 256  # Wake-ups that an entry's chain recalls, and so the highest loop limit.
+CARD_SEATS = 2_000
+CARD_GONE_SEATS = 100  # Gone unnamed seats that a card still lists, so that they can be replied to.
+CARD_ROOMS = 1_000
+
+# Bytes.
+ATTACHMENT = 64 * 1024 * 1024
+ATTACHMENTS = 8
+CHUNK = 256 * 1024
+REQUEST_BYTES = 2 * 1024 * 1024  # The largest text, with every character escaped in JSON.
+
+# Seconds.
+CLOCK_DRIFT = 60.0  # How far ahead a peer's clock may pull this node's logical one.
+BEHIND_HOLD = 10.0  # How long wake-ups wait for the rest of a peer's backlog.
+COPY_WINDOW = 3_600.0  # Separate sends this close together are copies.
+FOCUS_FRESH = 4 * 3_600.0  # Triage ignores an older focus.
+EDIT_FRESH = 900.0  # How long an edit counts as "just edited".
+SEEN_STEP = 60.0  # A seat's last sign of life is stored no more often than this.
+DORMANT = 86_400.0  # A seat that is not live and this long silent is left out of lists and broadcasts.
+LATE_LINE = 600.0  # How long after a call's end `say` still reaches the other seat.
+RING_VERDICT = 3.0  # How long `call` waits for a remote node to choose between ringing and busy.
+PRUNE_AGE = 30 * 86_400.0
+LONGEST_DURATION = 3_650 * 86_400.0

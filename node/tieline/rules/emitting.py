@@ -1,0 +1,97 @@
+"""Who may emit what. Each check gives the reason to set an event aside, or None."""
+
+import math
+from collections.abc import Set
+from typing import NamedTuple
+
+from tieline import limits
+from tieline.errors import TielineError
+from tieline.rules import calls, entries, names, text, waking
+from tieline_proto.events_pb2 import Entry, Event, Mark
+
+EVENT_VERSION = 1
+MARK_STATES = frozenset({"delivered", "spared", "woken", "read", "working", "inherited", "undeliverable"})
+
+_CORRESPONDENTS = frozenset({"admin", "member", "guest"})
+MAY_EMIT = {
+    "entry": _CORRESPONDENTS,
+    "withdrawal": _CORRESPONDENTS,
+    "copies": _CORRESPONDENTS,
+    "marks": _CORRESPONDENTS,
+    "chunk": _CORRESPONDENTS,
+    "set_aside": _CORRESPONDENTS,
+    "note": frozenset[str](),
+}
+_LAST_SECOND = 200_000_000_000  # Later times cannot be written as a date.
+
+
+class Party(NamedTuple):
+    role: str
+    rooms: Set[str]
+
+    def shares(self, room: str) -> bool:
+        """A direct entry has no room, so a guest shares none."""
+        return self.role != "guest" or room in self.rooms
+
+
+def event_fault(event: Event, author: Party) -> str | None:
+    kind = event.WhichOneof("body")
+    if kind is None or event.version > EVENT_VERSION:
+        return "it is of a kind that this version does not know; upgrade tieline on the recipient"
+    if author.role not in MAY_EMIT[kind]:
+        return f"a {author.role} may not send a {kind}"
+    if not names.is_entry_id(event.id) or not 0 <= event.at < _LAST_SECOND:
+        return "its id or time is malformed"
+    if len(event.chunk.data) > limits.CHUNK:
+        return "its chunk is too large"
+    return next(filter(None, map(_mark_fault, event.marks.marks)), None)
+
+
+def entry_fault(entry: Entry, author: Party, reader: Party) -> str | None:
+    if not (author.shares(entry.room) and reader.shares(entry.room)):
+        return "it is outside the rooms that the guest's token names"
+    if author.role == "guest" and (entry.interrupt or entry.call.step):
+        return "a guest may not interrupt or call"
+    if entry.type not in entries.TYPES or entry.hush not in waking.HUSHES:
+        return "its type is not known to this version"
+    if entry.call.step and (entry.call.step not in calls.STEPS or entry.room):
+        return "its call step is not known to this version"
+    if not _is_well_formed(entry):
+        return "a name, id or number in it is malformed"
+    try:
+        text.line(entry.call.subject, "subject")
+        if entry.text or not entry.call.step:
+            text.check(entry.text, entry.tldr)
+    except TielineError as error:
+        return str(error)
+    return None
+
+
+def _is_well_formed(entry: Entry) -> bool:
+    return (
+        names.is_seat(entry.seat)
+        and (names.is_name(entry.room) if entry.room else bool(entry.to))
+        and len(entry.to) <= limits.ADDRESSEES
+        and all(names.is_addressable(to.seat) and len(to.device) <= limits.NAME for to in entry.to)
+        and all(names.is_entry_id(other) for other in (entry.re, entry.thread, entry.replaces) if other)
+        and (entry.call.step != "ring" or (len(entry.to) == 1 and not entry.thread))
+        and 0 <= entry.rank < _LAST_SECOND * 10**6
+        and 0 <= entry.lifetime <= limits.LONGEST_DURATION
+        and len(entry.chain) <= limits.CHAIN
+        and all(math.isfinite(age) and age >= 0 for age in entry.chain)
+        and len(entry.attachments) <= limits.ATTACHMENTS
+        and all(
+            file.size <= limits.ATTACHMENT
+            and len(file.name) <= limits.LINE
+            and len(file.chunks) == math.ceil(file.size / limits.CHUNK)
+            for file in entry.attachments
+        )
+    )
+
+
+def _mark_fault(mark: Mark) -> str | None:
+    if mark.state not in MARK_STATES:
+        return "its mark is not known to this version"
+    if not (names.is_entry_id(mark.entry) and names.is_addressable(mark.seat)):
+        return "a name or id in it is malformed"
+    return "its note is too long" if len(mark.note) > limits.LINE or len(mark.wake) > limits.NAME else None

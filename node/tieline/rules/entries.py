@@ -1,0 +1,43 @@
+"""An entry's types and states, and its place in time."""
+
+from datetime import UTC, datetime
+
+from tieline import limits
+from tieline.errors import Invalid
+
+TYPES = ("QUESTION", "ANSWER", "FACT", "REQUEST")
+ASKS = frozenset({"QUESTION", "REQUEST"})
+STALE = frozenset({"withdrawn", "replaced", "expired"})
+
+# A state gives way only to a higher one, so every machine ends at the same state in any order of arrival.
+_PRECEDENCE = ("plain", "open", "expired", "answered", "replaced", "withdrawn")
+
+
+def checked_type(typed: str) -> str:
+    name = typed.strip().upper()
+    if name not in TYPES:
+        raise Invalid(f"{typed[: limits.NAME]!r} is not a type. Use QUESTION, ANSWER, FACT or REQUEST.")
+    return name
+
+
+def supersedes(new: str, old: str) -> bool:
+    return _PRECEDENCE.index(new) > _PRECEDENCE.index(old)
+
+
+def state_now(stored: str, expires_at: float | None, now: float) -> str:
+    lapsed = expires_at is not None and expires_at <= now
+    return "expired" if lapsed and supersedes("expired", stored) else stored
+
+
+def next_rank(last: int, now: float) -> int:
+    """The hybrid logical clock: wall time in microseconds, but never a step back."""
+    return max(last + 1, int(now * 1e6))
+
+
+def follows(last: int, seen: int, now: float) -> int:
+    """The clock after seeing a peer's rank. One from far in the future does not move it."""
+    return max(last, seen) if seen <= (now + limits.CLOCK_DRIFT) * 1e6 else last
+
+
+def stamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")

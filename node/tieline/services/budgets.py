@@ -1,0 +1,42 @@
+"""The budgets of waking sends: one for each local seat, and one for each other device."""
+
+from dataclasses import dataclass
+
+from tieline.rules import budget
+from tieline.rules.budget import Rate
+from tieline.services.context import Context
+
+
+@dataclass
+class Budgets:
+    ctx: Context
+
+    def seat_wait(self, seat: str, ahead: int = 0) -> float:
+        """Seconds until the seat may send a waking entry, behind `ahead` parked ones."""
+        rate = self._rate(1)
+        return budget.wait(self._spent(seat, rate), rate, ahead) if rate.burst else 0
+
+    def spend_seat(self, seat: str) -> None:
+        self._spend(seat, self._rate(1))
+
+    def allow_device(self, device: str) -> bool:
+        """Spends one wake-up of the device's, if it has one left."""
+        rate = self._rate(self.ctx.settings.device_budget)
+        if rate.burst and budget.wait(self._spent(device, rate), rate):
+            return False
+        self._spend(device, rate)
+        return True
+
+    def _rate(self, seats: int) -> Rate:
+        return Rate(self.ctx.settings.send_budget * seats, self.ctx.settings.send_refill * seats)
+
+    def _spent(self, owner: str, rate: Rate) -> float:
+        found = self.ctx.store.rows("SELECT spent, at FROM buckets WHERE owner = ?", owner)
+        return budget.level(found[0][0], found[0][1], self.ctx.now(), rate) if found else 0
+
+    def _spend(self, owner: str, rate: Rate) -> None:
+        if rate.burst:
+            spent = self._spent(owner, rate) + 1
+            self.ctx.store.run(
+                "INSERT OR REPLACE INTO buckets VALUES (?, ?, ?)", owner, spent, self.ctx.now()
+            )

@@ -1,0 +1,68 @@
+"""What every service stands on: the store, the clock, the settings and the peers."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from tieline.services.peers import Alone, Peers
+from tieline.settings import Settings
+from tieline.store.database import Store
+from tieline.store.tables import Tables
+
+
+class Signal:
+    """Says that something changed. It keeps no count, so look first and then wait, with no await between."""
+
+    def __init__(self) -> None:
+        self.callbacks: list[Callable[[], None]] = []
+        self._waiters: set[asyncio.Future[bool]] = set()
+
+    def fire(self) -> None:
+        for waiter in self._waiters:
+            _settle(waiter, True)
+        for callback in self.callbacks:
+            callback()
+
+    async def wait(self, timeout: float | None = None) -> bool:
+        """False if the time ran out."""
+        loop = asyncio.get_running_loop()
+        waiter: asyncio.Future[bool] = loop.create_future()
+        timer = None if timeout is None else loop.call_later(max(timeout, 0.001), _settle, waiter, False)
+        self._waiters.add(waiter)
+        try:
+            return await waiter
+        finally:
+            self._waiters.discard(waiter)
+            if timer:
+                timer.cancel()
+
+
+def _settle(waiter: asyncio.Future[bool], fired: bool) -> None:
+    if not waiter.done():
+        waiter.set_result(fired)
+
+
+@dataclass
+class Context:
+    store: Store
+    settings: Settings = field(default_factory=Settings)
+    peers: Peers = field(default_factory=lambda: Alone("here"))
+    now: Callable[[], float] = time.time
+    new_id: Callable[[], str] = lambda: secrets.token_hex(8)
+
+    def __post_init__(self) -> None:
+        self.tables = Tables(self.store)
+        # Both fire after the commit.
+        self.journal_grew = Signal()
+        self.presence_changed = Signal()  # Of local seats and rooms: the card is out of date.
+        self.card_heard = Signal()
+
+    def tally(self, seat: str, what: str, n: int = 1) -> None:
+        self.store.run(
+            "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET n = n + excluded.n", seat, what, n
+        )
+
+    def card_is_stale(self) -> None:
+        self.store.after_commit(self.presence_changed.fire)

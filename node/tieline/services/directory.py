@@ -1,0 +1,123 @@
+"""From the names that people type to seats, and back."""
+
+from dataclasses import dataclass
+
+from tieline.durations import spoken
+from tieline.errors import Conflict, NotFound
+from tieline.rules import names
+from tieline.rules.names import HERE, OPERATOR, Place
+from tieline.rules.tracing import Contact
+from tieline.services.context import Context
+from tieline.services.peers import Host
+from tieline.store.tables import Seat
+from tieline_proto.events_pb2 import Address
+
+
+@dataclass
+class Directory:
+    ctx: Context
+
+    def host(self, device: str) -> Host:
+        if device == HERE:
+            return self.ctx.peers.me()
+        return self.ctx.peers.hosts().get(device) or Host(device, f"device-{device[:8]}", standing="left")
+
+    def name(self, place: Place) -> str:
+        """As a reader on this machine must type it."""
+        return names.written(place.seat, self.host(place.device).name if place.device else "")
+
+    def place(self, author: str, address: Address) -> Place:
+        device = address.device or author
+        return Place(HERE if device == self.ctx.peers.me().device else device, address.seat)
+
+    def contact(self, device: str) -> Contact | None:
+        if device == HERE:
+            return None
+        host = self.host(device)
+        silent_for = None if host.heard_at is None else max(0.0, self.ctx.now() - host.heard_at)
+        return Contact(host.name, host.in_contact, host.has_path, silent_for)
+
+    def in_contact(self, device: str) -> bool:
+        return device == HERE or self.host(device).in_contact
+
+    def is_member(self, device: str) -> bool:
+        return device == HERE or self.host(device).standing == "member"
+
+    def shares(self, device: str, room: str | None) -> bool:
+        """Whether an entry in that room, or a direct one, can go to the device."""
+        parties = (self.ctx.peers.me().party, self.host(device).party)
+        return device == HERE or (self.is_member(device) and all(p.shares(room or "") for p in parties))
+
+    def seats_at(self, place: Place, room: str | None) -> list[Seat]:
+        """The seats that an address reaches: for a project, those in the room if it has any there."""
+        if not names.is_project(place.seat):
+            return [seat] if (seat := self.ctx.tables.seats.get(*place)) else []
+        present = "WHERE project = ? AND away_from IS NULL AND seats.device = ?"
+        values = (names.project_of(place.seat), place.device)
+        return self.ctx.tables.seats.select(
+            f"JOIN members ON members.device = seats.device AND seat = name AND room = ? {present}",
+            room,
+            *values,
+        ) or self.ctx.tables.seats.select(present, *values)
+
+    def seats_in(self, room: str) -> list[Seat]:
+        found = self.ctx.tables.seats.select(
+            "JOIN members ON members.device = seats.device AND seat = name WHERE room = ? AND present", room
+        )
+        reached = {device for device in {seat.device for seat in found} if self.shares(device, room)}
+        return [seat for seat in found if seat.device in reached]
+
+    def resolve(self, typed: str) -> list[Place]:
+        """One seat, or a project's place on each machine that should get the entry."""
+        name = names.parse(typed)
+        device = self._device(name.host) if name.host else None
+        if name.project == OPERATOR and not name.id:
+            return [Place(device or HERE, OPERATOR)]
+        if name.id:
+            found = self._on(device, "WHERE name = ?", f"{name.project}#{name.id}")
+            places = [seat.place for seat in found if seat.is_local] or [seat.place for seat in found]
+            if len(places) > 1:
+                raise Conflict(
+                    f"{typed.strip()} is on several machines. Use {' or '.join(map(self.name, places))}."
+                )
+        else:
+            found = self._on(device, "WHERE project = ? AND away_from IS NULL", name.project)
+            # With no seat present, the entry waits on one machine: this one if the project has been here.
+            latest = "WHERE project = ? ORDER BY device != '', seen_at DESC"
+            found = found or self._on(device, latest, name.project)[:1]
+            places = sorted({Place(seat.device, f"{name.project}#") for seat in found})
+        if not places:
+            raise self._unknown(name, device)
+        return places
+
+    def _on(self, device: str | None, clauses: str, value: str) -> list[Seat]:
+        found = self.ctx.tables.seats.select(clauses, value)
+        return [seat for seat in found if device in (None, seat.device) and self.is_member(seat.device)]
+
+    def _device(self, typed: str) -> str:
+        hosts = {HERE: self.ctx.peers.me(), **self.ctx.peers.hosts()}
+        members = {host.name: device for device, host in hosts.items() if self.is_member(device)}
+        if typed in members:
+            return members[typed]
+        if len(twins := sorted(name for name in members if name.rpartition("-")[0] == typed)) > 1:
+            raise Conflict(f"Several machines are named {typed}. Use {' or '.join(twins)}.")
+        for host in hosts.values():
+            if host.name == typed:
+                raise NotFound(
+                    f"{typed} is no longer in the mesh ({host.standing}). Pair it again to reach it."
+                )
+        raise NotFound(f"No machine is named {typed}. {names.near(typed, members)}")
+
+    def _unknown(self, name: names.Typed, device: str | None) -> NotFound:
+        seats = self._on(device, "WHERE away_from IS NULL AND name != ?", OPERATOR)
+        places = [seat.place if name.id else Place(seat.device, f"{seat.project}#") for seat in seats]
+        wanted = names.written(f"{name.project}#{name.id}", name.host)
+        age = ""
+        if device and (contact := self.contact(device)):
+            age = f" {contact.heard}."
+            if contact.silent_for is not None:
+                age = f" What is known of {contact.host} is {spoken(contact.silent_for)} old."
+        return NotFound(
+            f"No {'seat' if name.id else 'project'} is named {wanted}. "
+            f"{names.near(wanted, map(self.name, places))}{age} `tieline agents` lists the seats."
+        )

@@ -1,0 +1,113 @@
+"""Attachments: cut into hash-addressed chunks for the file lane, and written out again by `save`."""
+
+import hashlib
+import os
+import stat
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from tieline import limits
+from tieline.errors import Invalid, TimedOut, TooLarge, Unavailable
+from tieline.rules import text
+from tieline.services.context import Context
+from tieline.services.journal import FILES, Audience, Journal
+from tieline_proto.events_pb2 import Attachment, Chunk, Entry, Event
+
+
+@dataclass
+class Files:
+    ctx: Context
+    journal: Journal
+
+    def attach(self, paths: list[str], audience: Audience) -> list[Attachment]:
+        if len(paths) > limits.ATTACHMENTS:
+            raise TooLarge(f"An entry is limited to {limits.ATTACHMENTS} attachments. Send an archive.")
+        return [self._take(path, audience) for path in paths]
+
+    def index(self, seq: int, chunk: Chunk) -> bytes:
+        digest = hashlib.sha256(chunk.data).digest()
+        self.ctx.store.run("INSERT INTO chunks VALUES (?, ?, ?)", digest, seq, len(chunk.data))
+        return digest
+
+    def arrived(self, file: Attachment) -> int:
+        sizes = (
+            self.ctx.store.value("SELECT size FROM chunks WHERE hash = ? LIMIT 1", h) for h in file.chunks
+        )
+        return sum(size or 0 for size in sizes)
+
+    def confirmed(self, entry: Entry, seq: int, device: str) -> int:
+        """How many bytes of the files of this node's entry at `seq` the device has."""
+        latest = "SELECT seq, size FROM chunks WHERE hash = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
+        return sum(
+            size
+            for file in entry.attachments
+            for digest in file.chunks
+            for position, size in self.ctx.store.rows(latest, digest, seq)
+            if not device or self.ctx.peers.progress(device, FILES, position) == "delivered"
+        )
+
+    def save(self, entry: Entry, folder: str) -> list[str]:
+        if not entry.attachments:
+            raise Invalid("That entry has no attachment. Check its id.")
+        if not os.path.isabs(folder):
+            raise Invalid(f"The folder {folder!r} is not an absolute path. Give a whole path.")
+        have, total = sum(map(self.arrived, entry.attachments)), sum(file.size for file in entry.attachments)
+        if have != total:
+            raise TimedOut(
+                f"Only {have:,} of {total:,} bytes have arrived. Try again when the machines have synced."
+            )
+        written: list[str] = []
+        try:
+            os.makedirs(folder, exist_ok=True)
+            for file in entry.attachments:
+                self._write(file, Path(folder), written)
+        except (OSError, ValueError) as error:
+            for path in written:
+                os.unlink(path)
+            raise Unavailable(f"Cannot save into {folder}: {error}. Choose another folder.") from error
+        return written
+
+    def _take(self, path: str, audience: Audience) -> Attachment:
+        if not os.path.isabs(path):
+            raise Invalid(f"The attachment {path!r} is not an absolute path. Give a whole path.")
+        file = Attachment(name=os.path.basename(path))
+        too_large = TooLarge(
+            f"{path} is past the limit of {limits.ATTACHMENT >> 20} MiB. Compress or split it."
+        )
+        try:
+            found = os.stat(path)
+            if not stat.S_ISREG(found.st_mode):
+                raise Invalid(f"{path} is not a regular file. Put a folder into an archive first.")
+            if found.st_size > limits.ATTACHMENT:
+                raise too_large
+            with open(path, "rb") as source:
+                while data := source.read(limits.CHUNK):
+                    file.size += len(data)
+                    if file.size > limits.ATTACHMENT:
+                        raise too_large
+                    event = Event(chunk=Chunk(data=data))
+                    file.chunks.append(self.index(self.journal.append(event, audience, FILES), event.chunk))
+        except (OSError, ValueError) as error:
+            raise Invalid(
+                f"Cannot attach {path}: {getattr(error, 'strerror', error)}. Check the path."
+            ) from error
+        return file
+
+    def _write(self, file: Attachment, folder: Path, written: list[str]) -> None:
+        """The name is a peer's word, so only its last part counts, and it never makes a hidden file."""
+        last = text.safe(file.name.replace("\\", "/").rpartition("/")[2]).replace("\\", "_")
+        name = Path(
+            " ".join(last.split()).lstrip(".-").encode()[:200].decode(errors="ignore") or "attachment"
+        )
+        for attempt in count():
+            path = folder / (name.with_stem(f"{name.stem}-{attempt}") if attempt else name)
+            try:
+                with path.open("xb") as target:
+                    written.append(str(path))
+                    for digest in file.chunks:
+                        seq = self.ctx.store.value("SELECT seq FROM chunks WHERE hash = ? LIMIT 1", digest)
+                        target.write(self.journal.event(seq).chunk.data)
+                return
+            except FileExistsError:
+                continue

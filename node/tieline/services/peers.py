@@ -1,0 +1,53 @@
+"""What the rest of the node knows of the mesh."""
+
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from tieline.rules.emitting import Party
+
+Progress = Literal["unsent", "carried", "delivered"]
+
+
+@dataclass(frozen=True)
+class Host:
+    device: str  # Empty for this machine until it is paired.
+    name: str
+    role: str = "member"
+    rooms: Set[str] = frozenset()  # A guest's. Only `in` is asked of it.
+    standing: str = "member"  # Or left, expired, revoked.
+    in_contact: bool = False  # It is linked, or freshly heard through a carrier.
+    has_path: bool = False
+    heard_at: float | None = None
+
+    @property
+    def party(self) -> Party:
+        return Party(self.role, self.rooms)
+
+
+class Peers(Protocol):
+    """Read on every send, so each method must be cheap."""
+
+    def me(self) -> Host: ...
+
+    def hosts(self) -> Mapping[str, Host]:
+        """By device: every other node that is or was in the mesh. Relays are left out."""
+
+    def progress(self, device: str, lane: int, seq: int) -> Progress:
+        """How far this node's event at that journal position has come towards the device."""
+
+
+@dataclass
+class Alone:
+    """The peers of a node that runs without a mesh."""
+
+    name: str
+
+    def me(self) -> Host:
+        return Host("", self.name)
+
+    def hosts(self) -> Mapping[str, Host]:
+        return {}
+
+    def progress(self, device: str, lane: int, seq: int) -> Progress:
+        return "unsent"

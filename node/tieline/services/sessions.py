@@ -1,0 +1,103 @@
+"""Who is calling: what a client says of its process, and what follows from that."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from tieline import limits
+from tieline.errors import Invalid
+from tieline.rules import names
+
+
+@dataclass(frozen=True)
+class Process:
+    """A client's process, as `tieline.local.describe` puts it into a header."""
+
+    cwd: str
+    pid: int
+    ppid: int
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def parse(cls, header: str) -> "Process":
+        try:
+            cwd, pid, ppid, *pairs = bytes.fromhex(header).decode(errors="replace").split("\0")
+            env = {name: value.strip() for name, value in (pair.split("=", 1) for pair in pairs)}
+            return cls(cwd, int(pid), int(ppid), {name: value for name, value in env.items() if value})
+        except ValueError as error:
+            raise Invalid("The client's description of its process is malformed. Upgrade tieline.") from error
+
+
+@dataclass(frozen=True)
+class Session:
+    key: str  # The harness's session id; empty for a plain shell.
+    cwd: str
+    harness: str = ""
+    project: str = ""  # In place of the repository's name.
+    seat: str = ""  # A named seat to take.
+    rooms: tuple[str, ...] = ()
+    pid: int = 0
+    pid_is_session: bool = False  # If not, the process shows life but its end shows nothing.
+    headless: bool | None = None  # None leaves what is known.
+
+    @classmethod
+    def of(cls, process: Process) -> "Session":
+        """The session of a caller with no adapter. An adapter starts from this."""
+        env = process.env
+        pid = env.get("TIELINE_SESSION_PID", "")
+        if pid and not (pid.isdecimal() and len(pid) < 10):
+            raise Invalid("TIELINE_SESSION_PID is not a process id. Set it to the session's, or unset it.")
+        return cls(
+            key=env.get("TIELINE_SESSION_ID", ""),
+            cwd=process.cwd,
+            project=env.get("TIELINE_PROJECT", ""),
+            seat=env.get("TIELINE_SEAT", ""),
+            rooms=tuple(room for room in env.get("TIELINE_ROOMS", "").split(",") if room.strip()),
+            pid=int(pid) if pid else process.ppid,
+            pid_is_session=bool(pid),
+        )
+
+
+def locate(cwd: str) -> tuple[str, str]:
+    """The project's name and the working folder: the root of the checkout or worktree, else `cwd`."""
+    start = Path(cwd)
+    for folder in (start, *start.parents):
+        if os.path.exists(folder / ".git"):
+            return _name(_repository(folder)), str(folder)
+    return _name(start), cwd
+
+
+def _repository(checkout: Path) -> Path:
+    try:
+        # A worktree's .git is a file that points into the main repository, which `commondir` names.
+        git = checkout / os.fsdecode((checkout / ".git").read_bytes()).removeprefix("gitdir:").strip()
+        common = (git / os.fsdecode((git / "commondir").read_bytes()).strip()).resolve()
+    except (OSError, ValueError):
+        return checkout
+    return (
+        common.parent if common.name.startswith(".") else common.with_name(common.name.removesuffix(".git"))
+    )
+
+
+def _name(folder: Path) -> str:
+    return names.slug(names.slug(folder.name)[: limits.NAME]) or "project"
+
+
+def started(pid: int) -> float | None:
+    """When a running process started, counted from boot so that setting the clock does not change it."""
+    try:
+        process = psutil.Process(pid)
+        with process.oneshot():
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return round(process.create_time() - psutil.boot_time(), 2)
+    except (psutil.Error, ValueError, OverflowError):
+        pass
+    return None
+
+
+def is_running(pid: int, start: float) -> bool:
+    """A process id that is used again has another start."""
+    return pid > 1 and started(pid) == start

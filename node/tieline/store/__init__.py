@@ -1,0 +1,1 @@
+"""SQLite: one connection that writes, typed rows, and numbered migrations."""

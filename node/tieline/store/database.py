@@ -1,0 +1,201 @@
+"""The one connection, its transactions, and group commit.
+
+Work runs on the event loop, whole and without awaiting, and a transaction never spans a turn of the loop.
+So whatever is read outside a transaction is on disk, and may be acted on.
+"""
+
+import asyncio
+import logging
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import apsw
+
+from tieline.errors import Unavailable
+from tieline.store.migrate import migrate
+
+T = TypeVar("T")
+MEMORY = ":memory:"
+DISK_FAULTS = (
+    apsw.FullError,
+    apsw.IOError,
+    apsw.CorruptError,
+    apsw.NotADBError,
+    apsw.CantOpenError,
+    apsw.ReadOnlyError,
+    apsw.PermissionsError,
+    apsw.BusyError,
+)
+
+log = logging.getLogger(__name__)
+
+
+class Store:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.fault: str | None = None  # Why the last write failed, until one succeeds.
+        self.on_fault: list[Callable[[], None]] = []
+        self._queue: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._callbacks: list[Callable[[], None]] = []
+        self._file = None if path == MEMORY else os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            self.connection = apsw.Connection(path, statementcachesize=400)
+            self.connection.set_busy_timeout(2_000)
+            migrate(self.connection, path)
+        except DISK_FAULTS as error:
+            raise self.refusal(error) from error
+
+    def close(self) -> None:
+        self.connection.close()
+        # Closing any descriptor of a file drops SQLite's locks on it, so this one goes last.
+        if self._file is not None:
+            os.close(self._file)
+
+    def run(self, sql: str, *values: Any) -> int:
+        """Runs a statement, and returns how many rows it changed."""
+        self.connection.execute(sql, values)
+        return self.connection.changes()
+
+    def run_many(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        self.connection.executemany(sql, rows)
+
+    def insert(self, sql: str, *values: Any) -> int:
+        self.connection.execute(sql, values)
+        return self.connection.last_insert_rowid()
+
+    def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, values).fetchall()
+
+    def column(self, sql: str, *values: Any) -> list[Any]:
+        return [row[0] for row in self.connection.execute(sql, values)]
+
+    def value(self, sql: str, *values: Any) -> Any:
+        """The first column of the first row, or None."""
+        found = self.rows(sql, *values)
+        return found[0][0] if found else None
+
+    def meta(self, key: str) -> Any:
+        return self.value("SELECT value FROM meta WHERE key = ?", key)
+
+    def set_meta(self, key: str, value: Any) -> None:
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
+
+    def after_commit(self, callback: Callable[[], None]) -> None:
+        """Calls back once the work under way is on disk, and never if it is rolled back."""
+        if self.connection.in_transaction:
+            self._callbacks.append(callback)
+        else:
+            callback()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Inside another transaction it is a savepoint."""
+        if self.connection.in_transaction:
+            with self._savepoint():
+                yield
+            return
+        self._check_file()
+        changes = self.connection.total_changes()
+        try:
+            self.connection.execute("BEGIN IMMEDIATE")
+            yield
+            self.connection.execute("COMMIT")
+        except BaseException as error:
+            self._callbacks.clear()
+            if self.connection.in_transaction:
+                self.connection.execute("ROLLBACK")
+            if isinstance(error, DISK_FAULTS):
+                raise self._failed(self.refusal(error)) from error
+            raise
+        if self.connection.total_changes() != changes:
+            self.fault = None
+        callbacks, self._callbacks = self._callbacks, []
+        for callback in dict.fromkeys(callbacks):
+            try:
+                callback()
+            except Exception:
+                log.exception("A callback failed after a commit")
+
+    async def write(self, work: Callable[[], T]) -> T:
+        """Runs `work` in a transaction shared with all that is waiting, and returns once that is on disk."""
+        loop = asyncio.get_running_loop()
+        done: asyncio.Future[T] = loop.create_future()
+        if not self._queue:
+            loop.call_soon(self._commit_queue)
+        self._queue.append((work, done))
+        return await done
+
+    def refusal(self, error: Exception) -> Unavailable:
+        if isinstance(error, apsw.FullError):
+            return Unavailable(f"The disk that holds {self.path} is full. Free some space and try again.")
+        return Unavailable(
+            f"The database {self.path} cannot be used: {error}. "
+            "Check its disk and permissions, or run `tieline down` and restore a backup."
+        )
+
+    @contextmanager
+    def _savepoint(self) -> Iterator[None]:
+        kept = len(self._callbacks)
+        self.connection.execute("SAVEPOINT work")
+        try:
+            yield
+        except BaseException:
+            del self._callbacks[kept:]
+            if self.connection.in_transaction:
+                self.connection.execute("ROLLBACK TO work; RELEASE work")
+            raise
+        self.connection.execute("RELEASE work")
+
+    def _commit_queue(self) -> None:
+        queue, self._queue = [item for item in self._queue if not item[1].cancelled()], []
+        outcomes: list[tuple[Any, Exception | None]] = []
+        try:
+            with self.transaction():
+                if len(queue) == 1:
+                    outcomes = [(queue[0][0](), None)]
+                else:
+                    outcomes = [self._attempt(work) for work, _ in queue]
+        except Exception as error:
+            outcomes = [(None, error)] * len(queue)
+        for (_, done), (result, failure) in zip(queue, outcomes, strict=True):
+            if done.cancelled():
+                continue
+            if failure:
+                done.set_exception(failure)
+            else:
+                done.set_result(result)
+
+    def _attempt(self, work: Callable[[], T]) -> tuple[T | None, Exception | None]:
+        try:
+            with self._savepoint():
+                return work(), None
+        except Exception as error:
+            if isinstance(error, DISK_FAULTS) or not self.connection.in_transaction:
+                raise
+            return None, error
+
+    def _check_file(self) -> None:
+        """SQLite would go on committing to a file that is deleted or overwritten."""
+        if self._file is None:
+            return
+        try:
+            found = os.stat(self.path)
+            if not os.path.samestat(found, os.fstat(self._file)):
+                raise OSError("it was replaced while the node ran")
+            if ~found.st_mode & (stat.S_IRUSR | stat.S_IWUSR):
+                raise OSError("its permissions forbid reading or writing")
+            if os.pread(self._file, 15, 0) != b"SQLite format 3":
+                raise OSError("it is no longer a database")
+        except OSError as error:
+            raise self._failed(self.refusal(error)) from error
+
+    def _failed(self, refusal: Unavailable) -> Unavailable:
+        if self.fault != str(refusal):
+            log.error("%s", refusal)
+        self.fault = str(refusal)
+        for callback in self.on_fault:
+            callback()
+        return refusal
