@@ -1403,6 +1403,8 @@ class NodeInfo(_message.Message):
     HOME_FIELD_NUMBER: _builtins.int
     LISTEN_FIELD_NUMBER: _builtins.int
     RUNNING_FIELD_NUMBER: _builtins.int
+    TRIAGE_FIELD_NUMBER: _builtins.int
+    TRIAGE_FAULT_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     pid: _builtins.int
     """0 if no node is running."""
@@ -1410,6 +1412,8 @@ class NodeInfo(_message.Message):
     home: _builtins.str
     listen: _builtins.str
     running: _builtins.bool
+    triage: _builtins.str
+    triage_fault: _builtins.str
     def __init__(
         self,
         *,
@@ -1419,14 +1423,21 @@ class NodeInfo(_message.Message):
         home: _builtins.str = ...,
         listen: _builtins.str | None = ...,
         running: _builtins.bool = ...,
+        triage: _builtins.str = ...,
+        triage_fault: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_listen", b"_listen", "listen", b"listen"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_listen", b"_listen", "_triage_fault", b"_triage_fault", "listen", b"listen", "triage_fault", b"triage_fault"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_listen", b"_listen", "home", b"home", "host", b"host", "listen", b"listen", "pid", b"pid", "running", b"running", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_listen", b"_listen", "_triage_fault", b"_triage_fault", "home", b"home", "host", b"host", "listen", b"listen", "pid", b"pid", "running", b"running", "triage", b"triage", "triage_fault", b"triage_fault", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__listen: _TypeAlias = _typing.Literal["listen"]  # noqa: Y015
     _WhichOneofArgType__listen: _TypeAlias = _typing.Literal["_listen", b"_listen"]  # noqa: Y015
+    _WhichOneofReturnType__triage_fault: _TypeAlias = _typing.Literal["triage_fault"]  # noqa: Y015
+    _WhichOneofArgType__triage_fault: _TypeAlias = _typing.Literal["_triage_fault", b"_triage_fault"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__listen) -> _WhichOneofReturnType__listen | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__triage_fault) -> _WhichOneofReturnType__triage_fault | None: ...
 
 Global___NodeInfo: _TypeAlias = NodeInfo  # noqa: Y015
 
@@ -1792,15 +1803,19 @@ class OfferRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VALID_FIELD_NUMBER: _builtins.int
+    TUNNEL_FIELD_NUMBER: _builtins.int
     valid: _builtins.float
+    tunnel: _builtins.bool
+    """The admin will come through SSH, so no port is opened."""
     def __init__(
         self,
         *,
         valid: _builtins.float = ...,
+        tunnel: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["valid", b"valid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tunnel", b"tunnel", "valid", b"valid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1867,16 +1882,18 @@ class AdoptRequest(_message.Message):
     ROLE_FIELD_NUMBER: _builtins.int
     ROOMS_FIELD_NUMBER: _builtins.int
     TOKEN_EXPIRES_FIELD_NUMBER: _builtins.int
-    TIMEOUT_FIELD_NUMBER: _builtins.int
     REMOTE_COMMAND_FIELD_NUMBER: _builtins.int
+    SSH_FIELD_NUMBER: _builtins.int
+    SSH_AGENT_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     """A code, or ssh://USER@BOX."""
     host: _builtins.str
     role: _builtins.str
     token_expires: _builtins.float
-    timeout: _builtins.float
     remote_command: _builtins.str
     """How to run tieline on the box."""
+    ssh: _builtins.str
+    ssh_agent: _builtins.str
     @_builtins.property
     def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -1887,12 +1904,13 @@ class AdoptRequest(_message.Message):
         role: _builtins.str = ...,
         rooms: _abc.Iterable[_builtins.str] | None = ...,
         token_expires: _builtins.float = ...,
-        timeout: _builtins.float = ...,
         remote_command: _builtins.str = ...,
+        ssh: _builtins.str = ...,
+        ssh_agent: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "host", b"host", "remote_command", b"remote_command", "role", b"role", "rooms", b"rooms", "timeout", b"timeout", "token_expires", b"token_expires"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "host", b"host", "remote_command", b"remote_command", "role", b"role", "rooms", b"rooms", "ssh", b"ssh", "ssh_agent", b"ssh_agent", "token_expires", b"token_expires"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2116,6 +2134,64 @@ class Revoked(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Revoked: _TypeAlias = Revoked  # noqa: Y015
+
+@_typing.final
+class LeaveRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLONE_FIELD_NUMBER: _builtins.int
+    clone: _builtins.bool
+    """This machine is a copy of another, whose membership must stand."""
+    def __init__(
+        self,
+        *,
+        clone: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clone", b"clone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LeaveRequest: _TypeAlias = LeaveRequest  # noqa: Y015
+
+@_typing.final
+class TunnelSocket(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TunnelSocket: _TypeAlias = TunnelSocket  # noqa: Y015
+
+@_typing.final
+class RecoveryKeyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REMOVE_FIELD_NUMBER: _builtins.int
+    remove: _builtins.bool
+    def __init__(
+        self,
+        *,
+        remove: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["remove", b"remove"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RecoveryKeyRequest: _TypeAlias = RecoveryKeyRequest  # noqa: Y015
 
 @_typing.final
 class Key(_message.Message):

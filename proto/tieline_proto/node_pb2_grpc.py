@@ -251,13 +251,18 @@ class NodeStub:
                 _registered_method=True)
         self.Leave = channel.unary_unary(
                 '/tieline.node.v1.Node/Leave',
-                request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
+                request_serializer=tieline__proto_dot_node__pb2.LeaveRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Done.FromString,
                 _registered_method=True)
         self.RecoveryKey = channel.unary_unary(
                 '/tieline.node.v1.Node/RecoveryKey',
-                request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
+                request_serializer=tieline__proto_dot_node__pb2.RecoveryKeyRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Key.FromString,
+                _registered_method=True)
+        self.Tunnel = channel.unary_unary(
+                '/tieline.node.v1.Node/Tunnel',
+                request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.TunnelSocket.FromString,
                 _registered_method=True)
 
 
@@ -540,6 +545,12 @@ class NodeServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Tunnel(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_NodeServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -760,13 +771,18 @@ def add_NodeServicer_to_server(servicer, server):
             ),
             'Leave': grpc.unary_unary_rpc_method_handler(
                     servicer.Leave,
-                    request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
+                    request_deserializer=tieline__proto_dot_node__pb2.LeaveRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Done.SerializeToString,
             ),
             'RecoveryKey': grpc.unary_unary_rpc_method_handler(
                     servicer.RecoveryKey,
-                    request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
+                    request_deserializer=tieline__proto_dot_node__pb2.RecoveryKeyRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Key.SerializeToString,
+            ),
+            'Tunnel': grpc.unary_unary_rpc_method_handler(
+                    servicer.Tunnel,
+                    request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.TunnelSocket.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1955,7 +1971,7 @@ class Node:
             request,
             target,
             '/tieline.node.v1.Node/Leave',
-            tieline__proto_dot_node__pb2.Empty.SerializeToString,
+            tieline__proto_dot_node__pb2.LeaveRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Done.FromString,
             options,
             channel_credentials,
@@ -1982,8 +1998,35 @@ class Node:
             request,
             target,
             '/tieline.node.v1.Node/RecoveryKey',
-            tieline__proto_dot_node__pb2.Empty.SerializeToString,
+            tieline__proto_dot_node__pb2.RecoveryKeyRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Key.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Tunnel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Tunnel',
+            tieline__proto_dot_node__pb2.Empty.SerializeToString,
+            tieline__proto_dot_node__pb2.TunnelSocket.FromString,
             options,
             channel_credentials,
             insecure,

@@ -84,8 +84,9 @@ class NodeStub:
     Peers: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PeerList]
     Sync: _grpc.UnaryUnaryMultiCallable[_node_pb2.SyncRequest, _node_pb2.PeerList]
     Revoke: _grpc.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]
-    Leave: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]
-    RecoveryKey: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Key]
+    Leave: _grpc.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]
+    RecoveryKey: _grpc.UnaryUnaryMultiCallable[_node_pb2.RecoveryKeyRequest, _node_pb2.Key]
+    Tunnel: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.TunnelSocket]
 
 @_typing.type_check_only
 class NodeAsyncStub(NodeStub):
@@ -139,8 +140,9 @@ class NodeAsyncStub(NodeStub):
     Peers: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PeerList]  # type: ignore[assignment]
     Sync: _aio.UnaryUnaryMultiCallable[_node_pb2.SyncRequest, _node_pb2.PeerList]  # type: ignore[assignment]
     Revoke: _aio.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]  # type: ignore[assignment]
-    Leave: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]  # type: ignore[assignment]
-    RecoveryKey: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Key]  # type: ignore[assignment]
+    Leave: _aio.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]  # type: ignore[assignment]
+    RecoveryKey: _aio.UnaryUnaryMultiCallable[_node_pb2.RecoveryKeyRequest, _node_pb2.Key]  # type: ignore[assignment]
+    Tunnel: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.TunnelSocket]  # type: ignore[assignment]
 
 class NodeServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -453,15 +455,22 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
     def Leave(
         self,
-        request: _node_pb2.Empty,
+        request: _node_pb2.LeaveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Done, _abc.Awaitable[_node_pb2.Done]]: ...
 
     @_abc_1.abstractmethod
     def RecoveryKey(
         self,
-        request: _node_pb2.Empty,
+        request: _node_pb2.RecoveryKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Key, _abc.Awaitable[_node_pb2.Key]]: ...
+
+    @_abc_1.abstractmethod
+    def Tunnel(
+        self,
+        request: _node_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.TunnelSocket, _abc.Awaitable[_node_pb2.TunnelSocket]]: ...
 
 def add_NodeServicer_to_server(servicer: NodeServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
