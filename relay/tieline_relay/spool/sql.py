@@ -197,8 +197,9 @@ class SqlSpool(ABC):
         return int(rows[0][0]) if rows else 0
 
     def _make_room(self, route: Route, lane: int, upto: int, size: int) -> Outcome:
+        """However small a pair's quota is, one parcel fits."""
         held = sum(row[0] for row in self._run(f"SELECT size FROM lanes WHERE {_ROUTE}", *route))
-        short = held + size - self._pair_quota
+        short = min(held + size - self._pair_quota, held)
         if route.mesh in self._mesh_quotas:
             short = max(short, self.size(route.mesh) + size - self._mesh_quotas[route.mesh])
         if short <= 0:

@@ -1,0 +1,176 @@
+"""What every spool must do. A store's tests subclass `SpoolContract` and give it an `open_spool` fixture.
+
+`open_spool(pair_quota=...)` opens the same, at first empty, store each time that a test calls it.
+"""
+
+import pytest
+
+from tieline_proto.lanes_pb2 import Card, Cursor, Envelope, Header, Mark, Parcel
+from tieline_relay.spool.base import Outcome, Route
+
+MESH, OTHER_MESH = "m" * 32, "n" * 32
+A, B, C = "a" * 32, "b" * 32, "c" * 32
+AB, BA, AC = Route(MESH, A, B), Route(MESH, B, A), Route(MESH, A, C)
+SIZE = 1000
+ROOM_FOR_THREE = 3 * (SIZE + 100)
+
+
+def mark(position):
+    return Mark(position=position, tag=b"%d" % position if position else b"")
+
+
+def put(spool, after, upto, *, route=AB, lane=0, epoch=5, now=100.0):
+    parcel = Parcel(lane=lane, epoch=epoch, after=mark(after), upto=mark(upto))
+    envelope = Envelope(header=Header(parcel=parcel).SerializeToString(), signature=b"s", sealed=bytes(SIZE))
+    return spool.put_parcel(route, parcel, envelope, now)
+
+
+def put_card(spool, version, position=0, *, route=BA, epoch=5, now=100.0):
+    cursors = [Cursor(lane=0, epoch=epoch, trail=[mark(position)]), Cursor(lane=1)]
+    card = Card(version=version, cursors=cursors)
+    return spool.put_card(route, card, Envelope(header=Header(card=card).SerializeToString()), now)
+
+
+def ends(spool, route=AB, lane=0):
+    return [upto for upto, _ in spool.parcels(route, lane, 0, 10**9)]
+
+
+def spans(spool):
+    return [(span.after, span.upto.position) for span in spool.holding(AB, 0).spans]
+
+
+class SpoolContract:
+    @pytest.fixture
+    def spool(self, open_spool):
+        return open_spool()
+
+    @pytest.fixture
+    def small(self, open_spool):
+        return open_spool(pair_quota=ROOM_FOR_THREE)
+
+    def test_parcels_come_back_whole_and_in_order_of_position(self, spool):
+        assert [put(spool, 4, 9), put(spool, 0, 4)] == [Outcome.KEPT] * 2
+        (first, envelope), (second, _) = spool.parcels(AB, 0, 0, 10**9)
+        assert (first, second, envelope.sealed, envelope.signature) == (4, 9, bytes(SIZE), b"s")
+        assert spool.lanes_from(MESH, A) == [(B, 0)]
+        assert spool.lanes_for(MESH, B, 0) == [(A, 5, 9)]
+
+    def test_parcels_are_read_from_a_position_up_to_a_size(self, spool):
+        for position in range(5):
+            put(spool, position, position + 1)
+        assert [upto for upto, _ in spool.parcels(AB, 0, 1, SIZE + 500)] == [2, 3]
+        assert [upto for upto, _ in spool.parcels(AB, 0, 1, 1)] == [2]
+        assert spool.parcels(AB, 0, 5, SIZE) == []
+
+    def test_what_was_flushed_is_there_for_the_next_process(self, open_spool):
+        first = open_spool()
+        put(first, 0, 1)
+        put_card(first, 7)
+        first.note_linked(MESH, B, "one", 200.0)
+        first.flush()
+        first.close()
+        second = open_spool()
+        assert (ends(second), second.cards_for(MESH, A)) == ([1], {B: 7})
+        assert second.contacts(MESH, 300.0) == {B: False}
+
+    def test_a_holding_joins_what_connects_and_shows_the_gaps(self, spool):
+        for after, upto in [(0, 2), (2, 5), (7, 9)]:
+            put(spool, after, upto)
+        holding = spool.holding(AB, 0)
+        assert spans(spool) == [(0, 5), (7, 9)]
+        assert (holding.epoch, holding.complete, holding.spans[0].upto) == (5, True, mark(5))
+        assert Header.FromString(holding.proof.header).parcel.epoch == 5
+        assert not holding.proof.sealed
+
+    def test_a_parcel_replaces_those_that_it_contains(self, spool):
+        for after, upto in [(0, 2), (2, 5), (2, 5), (5, 6), (0, 5), (2, 5)]:
+            assert put(spool, after, upto) is Outcome.KEPT
+        assert (ends(spool), spans(spool)) == ([5, 6], [(0, 6)])
+        assert 2 * SIZE < spool.size(MESH) < 3 * SIZE
+
+    def test_a_higher_epoch_supersedes_a_lower_one(self, spool):
+        put(spool, 0, 9)
+        put(spool, 0, 9, lane=1)
+        put(spool, 0, 3, epoch=6)
+        assert put(spool, 3, 9, epoch=5) is Outcome.NEEDLESS
+        assert (ends(spool), ends(spool, lane=1), spool.holding(AB, 0).epoch) == ([3], [9], 6)
+
+    def test_parcels_stay_until_the_recipients_card_covers_them(self, spool):
+        for position in range(3):
+            put(spool, position, position + 1)
+        put_card(spool, 1, 9, epoch=4)
+        put_card(spool, 1, 9, route=Route(MESH, C, A))
+        assert ends(spool) == [1, 2, 3]
+        put_card(spool, 2, 2)
+        assert ends(spool) == [3]
+        assert put(spool, 1, 2) is Outcome.NEEDLESS
+        put_card(spool, 3, 0, epoch=6)
+        assert (spool.lanes_from(MESH, A), spool.size(MESH)) == ([], 0)
+
+    def test_only_the_highest_card_is_kept_and_a_lower_one_is_shown_it(self, spool):
+        put(spool, 0, 1)
+        assert put_card(spool, 8) is None
+        assert put_card(spool, 8) is None
+        assert Header.FromString(put_card(spool, 7, 1).header).card.version == 8
+        assert (spool.cards_for(MESH, A), ends(spool)) == ({B: 8}, [1])
+        assert spool.card(BA, 160.0).held == 60
+        assert spool.card(AB, 160.0) is None
+
+    def test_a_full_quota_turns_away_later_positions_of_that_pair_only(self, small):
+        outcomes = [put(small, position, position + 1) for position in range(4)]
+        assert outcomes == [Outcome.KEPT] * 3 + [Outcome.FULL]
+        assert put(small, 0, 1, route=AC) is Outcome.KEPT
+
+    def test_earlier_positions_push_out_later_ones_so_a_gap_can_be_closed(self, small):
+        for position in (1, 2, 3):
+            put(small, position, position + 1)
+        assert put(small, 0, 1) is Outcome.PUSHED_OUT
+        assert spans(small) == [(0, 3)]
+
+    def test_mail_pushes_out_files_and_files_never_push_out_mail(self, small):
+        for position in range(3):
+            put(small, position, position + 1, lane=1)
+        assert [put(small, position, position + 1) for position in (10, 11, 12)] == [Outcome.PUSHED_OUT] * 3
+        assert put(small, 0, 1, lane=1) is Outcome.FULL
+        assert (ends(small), ends(small, lane=1)) == ([11, 12, 13], [])
+
+    def test_a_mesh_has_a_quota_of_its_own(self, spool):
+        spool.limit(MESH, ROOM_FOR_THREE)
+        assert {put(spool, 0, 1, route=route) for route in (AB, BA, AC)} == {Outcome.KEPT}
+        assert put(spool, 0, 1, route=Route(MESH, B, C)) is Outcome.FULL
+        assert put(spool, 0, 1, route=Route(OTHER_MESH, B, C)) is Outcome.KEPT
+
+    def test_what_has_lain_too_long_is_dropped(self, spool):
+        put(spool, 0, 1, now=100.0)
+        put(spool, 1, 2, now=300.0)
+        put_card(spool, 1, now=100.0)
+        spool.expire(MESH, 200.0)
+        assert (ends(spool), spool.cards_for(MESH, A)) == ([2], {})
+        assert spool.size(MESH) < 2 * SIZE
+
+    def test_a_dropped_device_loses_what_it_sent_only_if_asked(self, spool):
+        put(spool, 0, 1)
+        put(spool, 0, 1, route=BA)
+        assert spool.devices(MESH) == [A, B]
+        spool.drop(MESH, A, sent_too=False)
+        assert (ends(spool), ends(spool, BA)) == ([1], [])
+        spool.drop(MESH, A, sent_too=True)
+        assert (spool.devices(MESH), spool.size(MESH)) == ([], 0)
+
+    def test_meshes_share_nothing(self, spool):
+        elsewhere = Route(OTHER_MESH, A, B)
+        put(spool, 0, 1)
+        put(spool, 0, 2, route=elsewhere)
+        spool.note_linked(MESH, A, "one", 200.0)
+        assert spool.contacts(OTHER_MESH, 0.0) == {}
+        spool.drop_mesh(MESH)
+        spool.expire(MESH, 10**9)
+        assert (spool.devices(MESH), ends(spool, elsewhere)) == ([], [2])
+
+    def test_a_link_counts_until_its_own_process_ends_it_or_falls_silent(self, spool):
+        spool.note_linked(MESH, A, "one", 200.0)
+        spool.note_linked(MESH, A, "two", 200.0)
+        spool.note_unlinked(MESH, A, "one")
+        assert (spool.contacts(MESH, 150.0), spool.contacts(MESH, 250.0)) == ({A: True}, {A: False})
+        spool.note_unlinked(MESH, A, "two")
+        assert spool.contacts(MESH, 150.0) == {A: False}
