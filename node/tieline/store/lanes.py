@@ -1,0 +1,137 @@
+"""The journal as lanes, and the tables of replication."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from tieline.store.database import Store
+
+_VISIBLE = """
+    FROM journal INDEXED BY journal_lanes
+    WHERE lane = :lane AND lane IS NOT NULL AND seq > :after
+    AND (instr(targets, :device)
+        OR ((targets IS NULL OR (admins AND :admin)) AND (seq > :met OR at >= :since)))
+"""
+
+
+class Reach(NamedTuple):
+    """Which of the journal's rows a peer may see, before any limit to rooms."""
+
+    device: str
+    admin: bool
+    paired: int  # nothing at or before this position
+    met: int  # everything past this position
+    since: float  # and what was written from this time on
+
+
+class LaneRow(NamedTuple):
+    position: int
+    id: str
+    at: float
+    kind: str
+    room: str | None
+    addressed: bool
+    body: bytes
+
+
+class Aside(NamedTuple):
+    n: int
+    author: str
+    item: bytes
+
+
+class LaneStore:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def enter(self, mesh: str) -> int:
+        """The journal position at which this node entered the mesh, which is now if it is a new one."""
+        if self._store.meta("lanes_mesh") != mesh:
+            with self._store.transaction():
+                for table in ("lane_peers", "cursors", "set_aside"):
+                    self._store.run(f"DELETE FROM {table}")
+                self._store.set_meta("lanes_mesh", mesh)
+                self._store.set_meta("lanes_paired", self._end())
+        return int(self._store.meta("lanes_paired"))
+
+    def meet(self, device: str, scope: bytes) -> int:
+        """The journal position at which the peer was first known with this scope."""
+        found = "SELECT met FROM lane_peers WHERE device = ? AND scope = ?"
+        if self._store.value(found, device, scope) is None:
+            with self._store.transaction():
+                self._store.run(
+                    "INSERT INTO lane_peers (device, scope, met) VALUES (?, ?, ?)"
+                    " ON CONFLICT DO UPDATE SET scope = excluded.scope, met = excluded.met",
+                    *(device, scope, self._end()),
+                )
+        return int(self._store.value(found, device, scope))
+
+    def records(self) -> list[tuple[Any, ...]]:
+        return self._store.rows("SELECT device, record FROM lane_peers WHERE record IS NOT NULL")
+
+    def save_record(self, device: str, record: bytes) -> None:
+        self._store.run("UPDATE lane_peers SET record = ? WHERE device = ?", record, device)
+
+    def head(self, lane: int) -> int:
+        sql = "SELECT seq FROM journal WHERE lane = ? AND lane IS NOT NULL ORDER BY seq DESC LIMIT 1"
+        return int(self._store.value(sql, lane) or 0)
+
+    def rows(self, reach: Reach, lane: int, after: int) -> Iterator[LaneRow]:
+        """Reads no further than it is asked to. Close it before the next write."""
+        sql = f"SELECT seq, id, at, kind, room, instr(targets, :device), body {_VISIBLE} ORDER BY seq"
+        with closing(self._store.connection.execute(sql, _bindings(reach, lane, after))) as rows:
+            yield from map(LaneRow._make, rows)
+
+    def tally(self, reach: Reach, lane: int, after: int) -> list[tuple[Any, ...]]:
+        """How many rows there are of each kind and room."""
+        sql = f"SELECT kind, room, count(*) {_VISIBLE} GROUP BY kind, room"
+        return self._store.connection.execute(sql, _bindings(reach, lane, after)).fetchall()
+
+    def event_id(self, position: int) -> str | None:
+        found: str | None = self._store.value(
+            "SELECT id FROM journal WHERE seq = ? AND author = ''", position
+        )
+        return found
+
+    def read_by(self, device: str, entry: str) -> list[str]:
+        sql = "SELECT seat FROM deliveries WHERE entry = ? AND device = ? AND read_at IS NOT NULL"
+        return self._store.column(sql, entry, device)
+
+    def cursors(self, device: str) -> list[bytes]:
+        return self._store.column("SELECT cursor FROM cursors WHERE device = ?", device)
+
+    def spent(self, device: str, lane: int) -> tuple[float, float]:
+        """The bytes that count against the lane's cap, and when they were reckoned."""
+        found = self._store.rows(
+            "SELECT spent, spent_at FROM cursors WHERE device = ? AND lane = ?", device, lane
+        )
+        return (found[0][0], found[0][1]) if found else (0.0, 0.0)
+
+    def move(self, device: str, lane: int, cursor: bytes, spent: float, now: float) -> None:
+        self._store.run(
+            "INSERT OR REPLACE INTO cursors VALUES (?, ?, ?, ?, ?)", device, lane, cursor, spent, now
+        )
+
+    def set_aside(self, author: str, digest: bytes, version: str, reason: str, item: bytes) -> bool:
+        """Says whether the event is new here."""
+        sql = (
+            "INSERT OR IGNORE INTO set_aside (author, digest, tried_by, reason, item) VALUES (?, ?, ?, ?, ?)"
+        )
+        return bool(self._store.run(sql, author, digest, version, reason, item))
+
+    def untried(self, version: str, after: int, limit: int) -> list[Aside]:
+        sql = "SELECT n, author, item FROM set_aside WHERE n > ? AND tried_by != ? ORDER BY n LIMIT ?"
+        return [Aside(*row) for row in self._store.rows(sql, after, version, limit)]
+
+    def tried(self, n: int, version: str, reason: str | None) -> None:
+        if reason is None:
+            self._store.run("DELETE FROM set_aside WHERE n = ?", n)
+        else:
+            self._store.run("UPDATE set_aside SET tried_by = ?, reason = ? WHERE n = ?", version, reason, n)
+
+    def _end(self) -> int:
+        return int(self._store.value("SELECT seq FROM sqlite_sequence WHERE name = 'journal'") or 0)
+
+
+def _bindings(reach: Reach, lane: int, after: int) -> dict[str, Any]:
+    return reach._asdict() | {"lane": lane, "after": max(after, reach.paired)}

@@ -1,0 +1,1 @@
+"""A seeded simulation of a mesh. docs/lanes.md gives its method."""

@@ -1,0 +1,240 @@
+"""One seeded history: a spell of work and faults, then calm, in which everything must arrive."""
+
+import random
+from collections import Counter
+from contextlib import nullcontext
+from itertools import combinations
+from unittest.mock import patch
+
+from tests.simulation.ciphers import stand_ins
+from tests.simulation.oracle import GUEST_ROOM, Oracle
+from tests.simulation.world import World
+from tieline_proto.lanes_pb2 import Traffic
+from tieline_relay.records import Role
+from tieline_relay.sync import limits, outbound
+
+REAL_CIPHERS_EVERY = 20
+CALM_ROUNDS = 8
+ROLES = [Role.MEMBER] * 4 + [Role.ADMIN, Role.GUEST, Role.RELAY, Role.RELAY]
+WORK = {"send": 20, "read": 3, "emit": 5, "deliver": 25, "flow": 6, "link": 9, "wait": 4, "back_up": 3}
+FAULTS = {
+    "lose": 6,
+    "duplicate": 3,
+    "reorder": 5,
+    "cut": 5,
+    "crash": 2,
+    "restore": 2,
+    "wipe": 1,
+    "fill_disk": 1,
+    "skew": 1,
+    "join": 1,
+    "revoke": 0.4,
+    "clone": 0.3,
+}
+
+
+def simulate(seed):
+    """Raises AssertionError if a promise is broken. Returns a count of what happened."""
+    chance = random.Random(seed)
+    with (
+        stand_ins() if seed % REAL_CIPHERS_EVERY else nullcontext(),
+        patch.object(outbound, "PARCEL_BYTES", chance.choice([1, 400, limits.PARCEL_BYTES])),
+        patch.object(limits, "MIN_WINDOW", chance.choice([1, 2_000, limits.MIN_WINDOW])),
+    ):
+        return History(chance).play()
+
+
+class History:
+    def __init__(self, chance):
+        self.chance = chance
+        self.world = World()
+        self.oracle = Oracle(self.world)
+        self.backups = {}
+        self.twins = []
+        self.revoked = []
+        self.tally = Counter()
+        self.founder = self.world.add("m0", quota=self._quota())
+        self._admit(Role.MEMBER, None)
+        for _ in range(chance.choice([0, 0, 1, 1, 1, 2, 2, 3, 4, 6])):
+            self._admit(chance.choice(ROLES), None)
+
+    def play(self):
+        """Each history has only some kinds of fault, so that rare mixes come up often."""
+        weights = WORK | {name: weight for name, weight in FAULTS.items() if self.chance.random() < 0.7}
+        for name in self.chance.choices(list(weights), list(weights.values()), k=self.chance.randint(40, 200)):
+            if getattr(self, name)():
+                self.tally[name] += 1
+        self.oracle.check_claims()
+        self.calm()
+        self.oracle.check_rosters(self.chance)
+        return self.tally + Counter(frames=self.world.frames)
+
+    def calm(self):
+        """Faults stop. One machine may stay away, and the rest link directly or only through a hub."""
+        world, chance = self.world, self.chance
+        records = [record for machine in world.machines for record in machine.roster.records.values()]
+        present = [m for m in world.machines if m not in self.twins and m not in self.revoked]
+        if len(present) > 2 and chance.random() < 0.5:
+            present.remove(chance.choice(present))
+        hubs = [machine for machine in present if machine.role is not Role.GUEST]
+        pairs = list(combinations(present, 2))
+        if hubs and chance.random() < 0.7:
+            hub = chance.choice(hubs)
+            pairs = [(hub, machine) for machine in present if machine is not hub]
+        for wire in list(world.wires):
+            if wire.ends not in pairs and wire.ends[::-1] not in pairs:
+                world.cut(*wire.ends)
+        for machine in world.machines:
+            machine.disk_full = False
+            machine.learn(records if machine in present else [])
+        present = [machine for machine in present if machine.view().current(machine.device)]
+        for a, b in pairs:
+            if b.device not in a.wires and a in present and b in present:
+                assert world.link(a, b)
+        world.wait(0)
+        for _ in range(CALM_ROUNDS):
+            if not (fault := self.oracle.undelivered(present)):
+                break
+            self.tally["slow"] += 1
+            world.wait(limits.MAX_RESEND_AFTER)
+        assert not fault, fault
+        for machine in filter(lambda machine: machine.agent, present):
+            machine.read()
+            self.oracle.check_machine(machine)
+        if len(present) < len(world.machines):
+            world.pass_time(limits.IN_CONTACT)
+            self.oracle.check_reasons(present)
+
+    # Work
+
+    def send(self):
+        author = self._node()
+        room = self.chance.choice(["main", "main", GUEST_ROOM, None])
+        addressee = None if room else self._node()
+        if addressee and (addressee.device == author.device or Role.GUEST in (addressee.role, author.role)):
+            return False
+        text = f"entry {len(self.oracle.accepted)} " + "x" * self.chance.choice([1, 1, 900])
+        if entry := author.send(text, room=room, to=addressee):
+            self.oracle.accept(entry, text, author, room, addressee)
+            if self.chance.random() < 0.7:
+                self.world.emit(author)
+        return entry
+
+    def read(self):
+        return self._node().read()
+
+    def emit(self):
+        self.world.emit(self._machine())
+
+    def deliver(self):
+        if found := self._queue():
+            self.world.deliver(*found[:2])
+
+    def flow(self):
+        self.world.step()
+        self.world.step()
+
+    def link(self):
+        a, b = self.chance.sample(self.world.machines, 2)
+        return a.device != b.device and self.world.link(a, b)
+
+    def wait(self):
+        self.world.pass_time(self.chance.choice([0.01, 0.01, 5, 5, 20, 130]))
+
+    def back_up(self):
+        machine = self._node()
+        self.backups.setdefault(machine, []).append(machine.backup())
+
+    # Faults
+
+    def lose(self):
+        found = self._queue()
+        return found and isinstance(found[2][0], Traffic) and found[2].popleft()
+
+    def duplicate(self):
+        if found := self._queue():
+            found[2].append(self.chance.choice(found[2]))
+        return found
+
+    def reorder(self):
+        found = self._queue()
+        if found and len(found[2]) > 1:
+            self.chance.shuffle(found[2])
+            return True
+        return False
+
+    def cut(self):
+        if not self.world.wires:
+            return False
+        self.world.cut(*self.chance.choice(self.world.wires).ends)
+        return True
+
+    def crash(self):
+        self._machine().crash()
+        return True
+
+    def restore(self):
+        if not self.backups:
+            return False
+        machine = self.chance.choice(list(self.backups))
+        self.oracle.check_machine(machine)
+        machine.disk_full = False
+        machine.restore(self.chance.choice(self.backups[machine]))
+        return True
+
+    def wipe(self):
+        self._machine().wipe_spool()
+        return True
+
+    def fill_disk(self):
+        full = [machine for machine in self.world.machines if machine.disk_full]
+        machine = full[0] if full else self._machine()
+        machine.disk_full = not full
+        machine.tick()
+        return machine.disk_full
+
+    def skew(self):
+        self._machine().skew = self.chance.choice([-86_400, -300, -1, 1, 300, 86_400])
+        return True
+
+    def join(self):
+        if len(self.world.machines) >= 8:
+            return False
+        self._admit(self.chance.choice(ROLES), self.founder)
+        return True
+
+    def revoke(self):
+        target = self._machine()
+        if target.device == self.founder.device or not self.founder.view().current(target.device):
+            return False
+        self.world.revoke(self.founder, target)
+        self.revoked += [machine for machine in self.world.machines if machine.device == target.device]
+        return True
+
+    def clone(self):
+        machine = self._node()
+        if self.twins or len(self.world.machines) >= 8:
+            return False
+        self.twins.append(self.world.clone(machine))
+        self.oracle.cloned.add(machine.device)
+        return True
+
+    def _admit(self, role, by):
+        rooms = [GUEST_ROOM] if role is Role.GUEST else []
+        self.world.add(f"m{len(self.world.machines)}", role=role, by=by, rooms=rooms, quota=self._quota())
+
+    def _quota(self):
+        return self.chance.choice([limits.PAIR_QUOTA, 4_000, 0])
+
+    def _machine(self):
+        return self.chance.choice(self.world.machines)
+
+    def _node(self):
+        return self.chance.choice([machine for machine in self.world.machines if machine.agent])
+
+    def _queue(self):
+        for machine in self.world.machines:
+            if machine in self.world.stirred and self.chance.random() < 0.5:
+                self.world.emit(machine)
+        waiting = [(w, end, queue) for w in self.world.wires for end, queue in w.queues.items() if queue]
+        return self.chance.choice(waiting) if waiting else None

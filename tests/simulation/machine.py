@@ -1,0 +1,136 @@
+"""One simulated machine: the real store, services, roster, spool and protocol, with no socket or clock."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+
+import apsw
+
+from tests.simulation.agent import Agent
+from tieline.store.database import MEMORY, Store
+from tieline_relay.keys import DeviceKeys
+from tieline_relay.records import Role
+from tieline_relay.roster import Roster
+from tieline_relay.spool.sqlite import SqliteSpool
+from tieline_relay.sync.exchange import Exchange
+from tieline_relay.sync.limits import PAIR_QUOTA
+
+
+@cache
+def keys_of(host):
+    return DeviceKeys(hashlib.shake_256(host.encode()).digest(DeviceKeys.SECRET_BYTES))
+
+
+@dataclass(frozen=True)
+class Backup:
+    database: bytes
+    records: tuple
+    shown: tuple
+
+
+class Machine:
+    def __init__(self, world, host, role, records, quota=PAIR_QUOTA):
+        self.world, self.host, self.role, self.quota = world, host, role, quota
+        self.keys = keys_of(host)
+        self.device = self.keys.device
+        self.skew = 0.0
+        self.disk_full = False
+        self.hides_records = False
+        self.roster = Roster(world.root.mesh, records)
+        self.shown = []  # every entry that its seat's inbox has returned
+        self.wires = {}
+        self.store = self.agent = None
+        if role is not Role.RELAY:
+            self.store = Store(MEMORY)
+            self.store.connection.set_commit_hook(self._before_commit)
+        self._new_spool()
+        self._boot()
+
+    def __repr__(self):
+        return self.host
+
+    def now(self):
+        return self.world.now + self.skew
+
+    def view(self):
+        return self.roster.view(self.now())
+
+    def learn(self, records):
+        """Does what the layer of links does: merges, cuts whoever is out, and tells linked peers."""
+        if not self.roster.merge(records):
+            return
+        self.world.stirred.add(self)
+        for wire in list(self.wires.values()):
+            other = wire.other(self)
+            if not (self.view().current(other.device) and self.view().current(self.device)):
+                self.world.cut(self, other)
+            elif not self.hides_records:
+                wire.queues[other].append(list(self.roster.records.values()))
+
+    def tick(self):
+        self.exchange.tick(self.now())
+        self.world.stirred.add(self)
+
+    def crash(self):
+        """Loses its memory and its links, and starts again from its disk."""
+        for wire in list(self.wires.values()):
+            self.world.cut(self, wire.other(self))
+        self.disk_full = False
+        self._boot()
+
+    def wipe_spool(self):
+        self._new_spool()
+        self.crash()
+
+    def backup(self):
+        database = self.store.connection.serialize("main")
+        return Backup(database, tuple(self.roster.records.values()), tuple(self.shown))
+
+    def restore(self, backup):
+        self.store.connection.deserialize("main", backup.database)
+        self.roster = Roster(self.roster.mesh, backup.records)
+        self.shown = list(backup.shown)
+        self.crash()
+
+    def send(self, text, **options):
+        """The entry's id, or None if the node refused it."""
+        self.world.stirred.add(self)
+        return self.agent.send(text, **options)
+
+    def read(self):
+        self.world.stirred.add(self)
+        entries = self.agent.read()
+        self.shown += [entry.id for entry in entries]
+        return entries
+
+    def texts(self):
+        """Every remote entry's text, in order of arrival."""
+        return self.agent.texts()
+
+    def progress(self, entry, other):
+        return self.exchange.progress(other.device, 0, self.agent.position(entry))
+
+    def state_of(self, other):
+        return self.exchange.peer(other.device, self.now())
+
+    def spooled(self):
+        return self.spool.size(self.roster.mesh)
+
+    def _new_spool(self):
+        self.spool = SqliteSpool(MEMORY, self.quota)
+        self.spool._db.set_commit_hook(self._before_commit)
+
+    def _boot(self):
+        replication = None
+        if self.store:
+            self.agent = Agent(self)
+            replication = self.agent.replication
+        self.exchange = Exchange(self.keys, self.roster, self.spool, replication, learn=self.learn)
+        if self.agent:
+            self.agent.attach(self.exchange)
+        self.tick()
+
+    def _before_commit(self):
+        if self.disk_full:
+            raise apsw.FullError("database or disk is full")
+        return False

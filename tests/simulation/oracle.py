@@ -1,0 +1,145 @@
+"""What must hold in every history. It works from what machines were asked to do, not from their lanes."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from tieline_proto.events_pb2 import Event, Presence
+from tieline_proto.lanes_pb2 import Header
+from tieline_relay.membership import Standing
+from tieline_relay.records import Role
+from tieline_relay.roster import Roster
+from tieline_relay.sync.envelope import Sealer
+
+GUEST_ROOM = "lobby"
+
+
+@dataclass
+class Accepted:
+    id: str
+    text: str
+    author: object
+    room: str | None
+    addressee: object
+    at: float
+    known: set  # the devices in its author's roster at the time
+    reached: set = field(default_factory=set)
+
+
+class Oracle:
+    def __init__(self, world):
+        self.world = world
+        self.accepted = {}
+        self.cloned = set()
+        world.watchers.append(self.check_frame)
+
+    def accept(self, entry, text, author, room, addressee):
+        known = set(author.view().members)
+        self.accepted[entry] = Accepted(entry, text, author, room, addressee, author.now(), known)
+
+    def may_see(self, machine, entry):
+        if machine.role is Role.RELAY:
+            return False
+        if entry.room is None:
+            return machine.device == entry.addressee.device or machine.role is Role.ADMIN
+        if entry.room != GUEST_ROOM:
+            return Role.GUEST not in (machine.role, entry.author.role)
+        admitted_at = machine.view().members[machine.device].admitted_at
+        return machine.role is not Role.GUEST or machine.device in entry.known or entry.at >= admitted_at
+
+    def check_frame(self, sender, receiver, traffic):
+        """Nothing is sealed to a device known to be revoked, or outside a guest's scope."""
+        for envelope in (*traffic.cards, *traffic.parcels):
+            header = Header.FromString(envelope.header)
+            if header.sender != sender.device:
+                assert sender.role is not Role.GUEST, f"the guest {sender} carries"
+                assert receiver.device == header.recipient or not envelope.sealed, f"{sender} hands on astray"
+                continue
+            recipient = next(m for m in self.world.machines if m.device == header.recipient)
+            standing = sender.view().members[recipient.device].standing
+            assert standing is not Standing.REVOKED, f"{sender} seals to the revoked {recipient}"
+            assert recipient.role is not Role.RELAY, f"{sender} seals to the relay {recipient}"
+            if Role.GUEST in (sender.role, recipient.role):
+                sealer = Sealer(recipient.keys, recipient.roster.mesh)
+                self._check_scope(recipient, sealer.open(sender.keys.public, header, envelope))
+
+    def _check_scope(self, recipient, contents):
+        presence = Presence.FromString(contents.note.presence)
+        rooms = {room.name for room in presence.rooms}.union(*(seat.rooms for seat in presence.seats))
+        assert rooms <= {GUEST_ROOM}, f"{recipient} is told of {rooms}"
+        for item in contents.items:
+            event = Event.FromString(item.event)
+            if event.HasField("entry"):
+                assert self.may_see(recipient, self.accepted[event.id]), f"{recipient} is sent {event.entry.text}"
+            for mark in event.marks.marks:
+                assert self.accepted[mark.entry].room == GUEST_ROOM, f"{recipient} is sent a foreign mark"
+
+    def check_machine(self, machine):
+        """It holds only what it may, unchanged, and has shown nothing twice. Returns what it holds."""
+        held = machine.agent.entries()
+        for name, text in held.items():
+            entry = self.accepted[name]
+            assert text == entry.text, f"{machine} holds {entry.text[:20]} changed"
+            own = entry.author.device == machine.device
+            assert own or self.may_see(machine, entry), f"{machine} holds {entry.text[:20]}"
+            entry.reached.add(machine.device)
+        twice = [name for name, count in Counter(machine.shown).items() if count > 1]
+        assert not twice, f"{machine} showed {twice} twice"
+        return held
+
+    def check_claims(self):
+        """No machine calls an entry confirmed that never arrived, or takes a restart for a clone."""
+        nodes = [machine for machine in self.world.machines if machine.agent]
+        held = {machine: self.check_machine(machine) for machine in nodes}
+        for author in nodes:
+            for other in nodes:
+                assert other.device in self.cloned or not author.state_of(other).cloned, f"{other} seems cloned"
+                for entry in self._owed(author, other, held[author]):
+                    if author.progress(entry.id, other) == "confirmed":
+                        assert other.device in entry.reached, f"{author} claims {other} has {entry.text[:20]}"
+        return held
+
+    def undelivered(self, present):
+        """What is still wrong among machines that can all reach each other."""
+        held = self.check_claims()
+        nodes = [machine for machine in present if machine.agent]
+        for author in nodes:
+            for other in nodes:
+                for entry in self._owed(author, other, held[author]):
+                    if entry.id not in held[other]:
+                        return f"{entry.text[:20]} from {author} never reaches {other}"
+                if other.device not in self.cloned and author.exchange.backlog(other.device):
+                    return f"{other} never confirms all of {author}'s lane"
+            if reason := author.agent.set_aside():
+                return f"{author} set an event aside: {reason}"
+        return None
+
+    def check_reasons(self, present):
+        """Of a machine that stays away, its senders say that it is out of contact, and keep its mail."""
+        for author in filter(lambda machine: machine.agent, present):
+            held = author.agent.entries()
+            for away in self.world.machines:
+                if away.agent and not any(away.device == machine.device for machine in present):
+                    assert not author.state_of(away).in_contact, f"{author} believes that {away} is in contact"
+                    missed = [e for e in self._owed(author, away, held) if away.device not in e.reached]
+                    if author.view().current(away.device):
+                        assert author.exchange.backlog(away.device) >= len(missed), f"{author} gave up on {away}"
+
+    def check_rosters(self, chance):
+        """The same records give the same members in any order."""
+        records = {n: r for machine in self.world.machines for n, r in machine.roster.records.items()}
+        ordered = Roster(self.world.root.mesh, records.values())
+        shuffled = Roster(ordered.mesh)
+        for record in chance.sample(list(records.values()), len(records)):
+            shuffled.merge([record])
+        first, second = (
+            {d: (m.host, m.role, m.standing) for d, m in roster.view(self.world.now).members.items()}
+            for roster in (ordered, shuffled)
+        )
+        assert first == second, "the order of records changes who is a member"
+
+    def _owed(self, author, other, held):
+        """What a restored author forgot, it cannot pass on."""
+        if other.device == author.device:
+            return []
+        own = (self.accepted[name] for name in held if self.accepted[name].author.device == author.device)
+        return [entry for entry in own if self.may_see(other, entry)]
