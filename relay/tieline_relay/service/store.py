@@ -80,3 +80,18 @@ class RelayStore(MeshTables):
     def meshes(self) -> dict[MeshId, int]:
         """Each mesh with its quota in bytes."""
         return {row[0]: row[1] for row in self._run("SELECT mesh, quota FROM meshes")}
+
+    def quota(self, mesh: MeshId) -> int | None:
+        """None if the relay does not serve the mesh."""
+        return next((row[0] for row in self._run("SELECT quota FROM meshes WHERE mesh = ?", mesh)), None)
+
+    def set_quota(self, mesh: MeshId, quota: int) -> None:
+        with self._writing(mesh):
+            self._run("UPDATE meshes SET quota = ? WHERE mesh = ?", quota, mesh)
+
+    def remove(self, mesh: MeshId) -> None:
+        """Its code goes too, as the mesh that took a code may use it again."""
+        with self._writing(mesh):
+            self._run("DELETE FROM offers WHERE taken_by = ?", mesh)
+            for table in ("meshes", "records", "joins"):
+                self._run(f"DELETE FROM {table} WHERE mesh = ?", mesh)

@@ -13,6 +13,19 @@ class Route(NamedTuple):
     recipient: DeviceId
 
 
+class Change(NamedTuple):
+    """What one process tells the others that share its spool.
+
+    It kept a parcel that ends at `upto`, or, if that is 0, a card. With no recipient, a contact changed.
+    """
+
+    mesh: MeshId
+    sender: DeviceId = DeviceId("")
+    recipient: DeviceId = DeviceId("")
+    lane: int = 0
+    upto: int = 0
+
+
 class Outcome(Enum):
     KEPT = auto()
     PUSHED_OUT = auto()  # kept, at the cost of later parcels
@@ -28,6 +41,9 @@ class Spool(Protocol):
 
     def size(self, mesh: MeshId) -> int:
         """The bytes of a mesh's parcels."""
+
+    def sizes(self) -> dict[MeshId, int]:
+        """The same, of every mesh that has any."""
 
     def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
         """Keeps a parcel in place of any that it contains or supersedes.

@@ -7,7 +7,7 @@ from typing import Any
 
 from tieline_proto.lanes_pb2 import Card, Envelope, Header, Holding, Mark, Parcel
 from tieline_relay.keys import DeviceId, MeshId
-from tieline_relay.spool.base import Outcome, Route
+from tieline_relay.spool.base import Change, Outcome, Route
 from tieline_relay.sync.cursors import covers, standing
 from tieline_relay.sync.envelope import as_proof
 from tieline_relay.sync.limits import MAX_SPANS, PAIR_QUOTA
@@ -34,11 +34,18 @@ class SqlSpool(ABC):
     def _writing(self, mesh: MeshId) -> AbstractContextManager[object]:
         """A transaction during which nobody else changes the mesh's rows. Raises NotStored."""
 
+    @abstractmethod
+    def _tell(self, change: Change) -> None:
+        """Called inside `_writing`. Other processes hear of the change once it is committed."""
+
     def limit(self, mesh: MeshId, size: int) -> None:
         self._mesh_quotas[mesh] = size
 
     def size(self, mesh: MeshId) -> int:
         return int(self._run("SELECT coalesce(sum(size), 0) FROM lanes WHERE mesh = ?", mesh)[0][0])
+
+    def sizes(self) -> dict[MeshId, int]:
+        return {row[0]: int(row[1]) for row in self._run("SELECT mesh, sum(size) FROM lanes GROUP BY mesh")}
 
     def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
         lane, after, upto = parcel.lane, parcel.after.position, parcel.upto.position
@@ -68,6 +75,7 @@ class SqlSpool(ABC):
                     " DO UPDATE SET size = lanes.size + excluded.size",
                     *(*route, lane, parcel.epoch, len(body)),
                 )
+                self._tell(Change(*route, lane, upto))
             return outcome
 
     def put_card(self, route: Route, card: Card, envelope: Envelope, now: float) -> Envelope | None:
@@ -82,6 +90,7 @@ class SqlSpool(ABC):
             ):
                 rival = self.card(route, now)
                 return rival if rival and rival.header != envelope.header else None
+            self._tell(Change(*route))
             back = Route(route.mesh, route.recipient, route.sender)
             for lane, epoch in self._run(f"SELECT lane, epoch FROM lanes WHERE {_ROUTE}", *back):
                 cursor = card.cursors[lane]
@@ -153,11 +162,13 @@ class SqlSpool(ABC):
                 " DO UPDATE SET process = excluded.process, linked_until = excluded.linked_until",
                 *(mesh, device, process, until),
             )
+            self._tell(Change(mesh))
 
     def note_unlinked(self, mesh: MeshId, device: DeviceId, process: str) -> None:
         with self._writing(mesh):
             sql = "UPDATE contacts SET linked_until = 0 WHERE mesh = ? AND device = ? AND process = ?"
             self._run(sql, mesh, device, process)
+            self._tell(Change(mesh))
 
     def contacts(self, mesh: MeshId, now: float) -> dict[DeviceId, bool]:
         rows = self._run("SELECT device, linked_until FROM contacts WHERE mesh = ? ORDER BY device", mesh)

@@ -8,6 +8,7 @@ from typing import Any
 import apsw
 
 from tieline_relay.keys import MeshId
+from tieline_relay.spool.base import Change
 from tieline_relay.spool.sql import Row, SqlSpool
 from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.limits import PAIR_QUOTA
@@ -74,6 +75,9 @@ class SqliteSpool(SqlSpool):
 
     def close(self) -> None:
         self._db.close()
+
+    def _tell(self, change: Change) -> None:
+        """No other process carries from this file."""
 
     def _run(self, sql: str, *values: Any) -> Sequence[Row]:
         try:
