@@ -6,8 +6,9 @@ from contextlib import nullcontext
 from itertools import combinations
 from unittest.mock import patch
 
+from tests.simulation.agent import GUEST_ROOM
 from tests.simulation.ciphers import stand_ins
-from tests.simulation.oracle import GUEST_ROOM, Oracle
+from tests.simulation.oracle import Oracle
 from tests.simulation.world import World
 from tieline_proto.lanes_pb2 import Traffic
 from tieline_relay.records import Role
@@ -61,7 +62,9 @@ class History:
     def play(self):
         """Each history has only some kinds of fault, so that rare mixes come up often."""
         weights = WORK | {name: weight for name, weight in FAULTS.items() if self.chance.random() < 0.7}
-        for name in self.chance.choices(list(weights), list(weights.values()), k=self.chance.randint(40, 200)):
+        for name in self.chance.choices(
+            list(weights), list(weights.values()), k=self.chance.randint(40, 200)
+        ):
             if getattr(self, name)():
                 self.tally[name] += 1
         self.oracle.check_claims()

@@ -127,7 +127,7 @@ class Machine:
             replication = self.agent.replication
         self.exchange = Exchange(self.keys, self.roster, self.spool, replication, learn=self.learn)
         if self.agent:
-            self.agent.attach(self.exchange)
+            self.agent.attach(self.exchange, lambda: self.world.stirred.add(self))
         self.tick()
 
     def _before_commit(self):

@@ -3,14 +3,13 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tests.simulation.agent import GUEST_ROOM
 from tieline_proto.events_pb2 import Event, Presence
 from tieline_proto.lanes_pb2 import Header
 from tieline_relay.membership import Standing
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
 from tieline_relay.sync.envelope import Sealer
-
-GUEST_ROOM = "lobby"
 
 
 @dataclass
@@ -69,7 +68,9 @@ class Oracle:
         for item in contents.items:
             event = Event.FromString(item.event)
             if event.HasField("entry"):
-                assert self.may_see(recipient, self.accepted[event.id]), f"{recipient} is sent {event.entry.text}"
+                assert self.may_see(recipient, self.accepted[event.id]), (
+                    f"{recipient} is sent {event.entry.text}"
+                )
             for mark in event.marks.marks:
                 assert self.accepted[mark.entry].room == GUEST_ROOM, f"{recipient} is sent a foreign mark"
 
@@ -92,7 +93,9 @@ class Oracle:
         held = {machine: self.check_machine(machine) for machine in nodes}
         for author in nodes:
             for other in nodes:
-                assert other.device in self.cloned or not author.state_of(other).cloned, f"{other} seems cloned"
+                assert other.device in self.cloned or not author.state_of(other).cloned, (
+                    f"{other} seems cloned"
+                )
                 for entry in self._owed(author, other, held[author]):
                     if author.progress(entry.id, other) == "confirmed":
                         assert other.device in entry.reached, f"{author} claims {other} has {entry.text[:20]}"
@@ -119,10 +122,14 @@ class Oracle:
             held = author.agent.entries()
             for away in self.world.machines:
                 if away.agent and not any(away.device == machine.device for machine in present):
-                    assert not author.state_of(away).in_contact, f"{author} believes that {away} is in contact"
+                    assert not author.state_of(away).in_contact, (
+                        f"{author} believes that {away} is in contact"
+                    )
                     missed = [e for e in self._owed(author, away, held) if away.device not in e.reached]
                     if author.view().current(away.device):
-                        assert author.exchange.backlog(away.device) >= len(missed), f"{author} gave up on {away}"
+                        assert author.exchange.backlog(away.device) >= len(missed), (
+                            f"{author} gave up on {away}"
+                        )
 
     def check_rosters(self, chance):
         """The same records give the same members in any order."""

@@ -8,6 +8,7 @@ world.run()
 """
 
 from collections import deque
+from itertools import count
 
 from tests.simulation.machine import Machine, keys_of
 from tieline_proto.lanes_pb2 import Traffic
@@ -38,6 +39,10 @@ class World:
         self.stirred = set()  # machines that may have something to send
         self.watchers = []  # each is called with the sender, the receiver and every frame
         self.frames = 0
+        self._ids = count(1)
+
+    def new_id(self):
+        return f"{next(self._ids):016x}"
 
     def add(self, *hosts, role=Role.MEMBER, by=None, rooms=(), lasts=None, **options):
         """Admits machines. The very first is an admin. With `by`, only that admin hears of it."""
@@ -45,7 +50,9 @@ class World:
         for host in hosts:
             admin = by or next(iter(self.machines), None)
             if admin is None:
-                token = Signer(self.root.mesh, self.root).token(keys_of(host).public, host, Role.ADMIN, self.now)
+                token = Signer(self.root.mesh, self.root).token(
+                    keys_of(host).public, host, Role.ADMIN, self.now
+                )
                 added.append(Machine(self, host, Role.ADMIN, [token], **options))
             else:
                 now = admin.now()

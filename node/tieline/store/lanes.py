@@ -1,6 +1,6 @@
 """The journal as lanes, and the tables of replication."""
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -34,12 +34,6 @@ class LaneRow(NamedTuple):
     body: bytes
 
 
-class Aside(NamedTuple):
-    n: int
-    author: str
-    item: bytes
-
-
 class LaneStore:
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -66,6 +60,12 @@ class LaneStore:
                 )
         return int(self._store.value(found, device, scope))
 
+    def is_standing(self, device: str) -> bool:
+        return bool(self._store.value("SELECT standing FROM lane_peers WHERE device = ?", device))
+
+    def set_standing(self, device: str, standing: bool) -> None:
+        self._store.run("UPDATE lane_peers SET standing = ? WHERE device = ?", standing, device)
+
     def records(self) -> list[tuple[Any, ...]]:
         return self._store.rows("SELECT device, record FROM lane_peers WHERE record IS NOT NULL")
 
@@ -76,7 +76,7 @@ class LaneStore:
         sql = "SELECT seq FROM journal WHERE lane = ? AND lane IS NOT NULL ORDER BY seq DESC LIMIT 1"
         return int(self._store.value(sql, lane) or 0)
 
-    def rows(self, reach: Reach, lane: int, after: int) -> Iterator[LaneRow]:
+    def rows(self, reach: Reach, lane: int, after: int) -> Generator[LaneRow]:
         """Reads no further than it is asked to. Close it before the next write."""
         sql = f"SELECT seq, id, at, kind, room, instr(targets, :device), body {_VISIBLE} ORDER BY seq"
         with closing(self._store.connection.execute(sql, _bindings(reach, lane, after))) as rows:
@@ -119,9 +119,14 @@ class LaneStore:
         )
         return bool(self._store.run(sql, author, digest, version, reason, item))
 
-    def untried(self, version: str, after: int, limit: int) -> list[Aside]:
-        sql = "SELECT n, author, item FROM set_aside WHERE n > ? AND tried_by != ? ORDER BY n LIMIT ?"
-        return [Aside(*row) for row in self._store.rows(sql, after, version, limit)]
+    def asides(self) -> dict[str, tuple[int, str]]:
+        sql = "SELECT author, count(*), reason, max(n) FROM set_aside GROUP BY author"
+        return {author: (count, reason) for author, count, reason, _ in self._store.rows(sql)}
+
+    def untried(self, author: str, version: str, limit: int) -> list[tuple[Any, ...]]:
+        """The number and item of each event that this version has not tried."""
+        sql = "SELECT n, item FROM set_aside WHERE author = ? AND tried_by != ? ORDER BY n LIMIT ?"
+        return self._store.rows(sql, author, version, limit)
 
     def tried(self, n: int, version: str, reason: str | None) -> None:
         if reason is None:

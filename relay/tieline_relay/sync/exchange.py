@@ -168,8 +168,7 @@ class Exchange:
 
     def confirmed(self, device: DeviceId, lane: int) -> int:
         """The position up to which the device is known to have its lane."""
-        peer = self._station.peers.get(device) if self._station else None
-        return peer.lanes[lane].confirmed if peer else 0
+        return self._station.confirmed(device, lane) if self._station else 0
 
     def progress(self, device: DeviceId, lane: int, position: int) -> Progress:
         if position <= self.confirmed(device, lane):

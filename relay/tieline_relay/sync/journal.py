@@ -38,6 +38,9 @@ class Journal(Protocol):
     def meet(self, peer: Member) -> bytes:
         """Fixes what the peer may see, and returns bytes that change when that does."""
 
+    def part(self, peer: Member, confirmed: int) -> None:
+        """The peer is out of the mesh, and is sent no mail past `confirmed`. It may be said twice."""
+
     def head(self, lane: int) -> int:
         """The position of this node's last committed event in the lane, whoever may see it."""
 

@@ -23,7 +23,7 @@ from tieline_relay.sync.cards import Cards
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import Journal, NotStored
-from tieline_relay.sync.limits import HEARTBEAT, LANES, RECORD_BYTES
+from tieline_relay.sync.limits import HEARTBEAT, LANES, MAIL, RECORD_BYTES
 from tieline_relay.sync.link import Frame, Link
 from tieline_relay.sync.outbound import Outbound
 from tieline_relay.sync.peer import Peer
@@ -52,12 +52,18 @@ class Station:
             if member.standing is Standing.REVOKED or member.role is Role.RELAY or device == self._device:
                 if gone := self.peers.pop(device, None):
                     self._saved[device] = gone.record
-                continue
-            scope = self._journal.meet(member)
-            peer = self.peers.get(device) or self._new_peer(member)
-            peer.member, peer.card, peer.presence = member, None, None
-            self._outbound.set_scope(peer, scope, now)
-            self.peers[device] = peer
+            else:
+                scope = self._journal.meet(member)
+                peer = self.peers.get(device) or self._new_peer(member)
+                peer.member, peer.card, peer.presence = member, None, None
+                self._outbound.set_scope(peer, scope, now)
+                self.peers[device] = peer
+            if member.standing is not Standing.MEMBER:
+                self._journal.part(member, self.confirmed(device, MAIL))
+
+    def confirmed(self, device: DeviceId, lane: int) -> int:
+        record = self.peers[device].record if device in self.peers else self._saved.get(device)
+        return record.lanes[lane].confirmed if record else 0
 
     def presence_changed(self) -> None:
         self._presence_changed = True

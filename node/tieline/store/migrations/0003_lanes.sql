@@ -3,6 +3,7 @@ CREATE TABLE lane_peers (
   device TEXT PRIMARY KEY,
   scope BLOB NOT NULL,
   met INTEGER NOT NULL,  -- The journal position at which the peer was first known with this scope.
+  standing INTEGER NOT NULL DEFAULT 1,  -- 0 once the writers of its mail were told that it is gone.
   record BLOB            -- A PeerRecord. It may lag, which costs a resend.
 ) WITHOUT ROWID;
 

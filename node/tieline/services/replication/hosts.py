@@ -1,0 +1,61 @@
+"""The roster and the exchange, as the rest of the node sees them."""
+
+from collections.abc import Callable, Iterator, Mapping, Set
+from typing import cast
+
+from tieline.services.peers import Host, Progress
+from tieline_relay.keys import DeviceId
+from tieline_relay.membership import Member
+from tieline_relay.records import Role
+from tieline_relay.sync.exchange import Exchange
+
+
+class MeshPeers(Mapping[str, Host]):
+    """A host is made when it is asked for, so a send costs the same in a mesh of any size."""
+
+    def __init__(self, exchange: Exchange, now: Callable[[], float]) -> None:
+        self._exchange = exchange
+        self._now = now
+
+    def me(self) -> Host:
+        return _host(self._members()[self._exchange.device], True, True, None)
+
+    def hosts(self) -> Mapping[str, Host]:
+        return self
+
+    def progress(self, device: str, lane: int, seq: int) -> Progress:
+        progress = self._exchange.progress(DeviceId(device), lane, seq)
+        return "delivered" if progress == "confirmed" else progress
+
+    def __getitem__(self, device: str) -> Host:
+        member = self._members()[DeviceId(device)]
+        if not self._is_peer(member):
+            raise KeyError(device)
+        state = self._exchange.peer(member.device, self._now())
+        return _host(member, state.in_contact, state.path, state.heard_at)
+
+    def __iter__(self) -> Iterator[str]:
+        return (member.device for member in self._members().values() if self._is_peer(member))
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def _members(self) -> Mapping[DeviceId, Member]:
+        return self._exchange.roster.view(self._now()).members
+
+    def _is_peer(self, member: Member) -> bool:
+        return member.role is not Role.RELAY and member.device != self._exchange.device
+
+
+def _host(member: Member, in_contact: bool, path: bool, heard_at: float | None) -> Host:
+    rooms = cast(Set[str], member.rooms)
+    return Host(
+        member.device,
+        member.host,
+        member.role.value,
+        rooms,
+        member.standing.value,
+        in_contact,
+        path,
+        heard_at,
+    )

@@ -1,0 +1,84 @@
+"""A machine's node and its one seat, which sends and reads as a door would have it do."""
+
+from tieline.errors import TielineError
+from tieline.services.context import Context
+from tieline.services.core import Core
+from tieline.services.replication import Replication
+from tieline.services.sessions import Session
+from tieline.settings import Settings
+from tieline_proto import node_pb2 as api
+from tieline_proto.events_pb2 import Event
+
+GUEST_ROOM = "lobby"
+SEAT = "work#agent"
+SETTINGS = Settings(rooms=("main", GUEST_ROOM), send_budget=10**9, device_budget=10**9)
+
+
+class Agent:
+    def __init__(self, machine):
+        self.store = machine.store
+        self.core = Core(Context(self.store, SETTINGS, now=machine.now, new_id=machine.world.new_id))
+        self.replication = Replication(self.core, machine.roster.mesh)
+
+    def attach(self, exchange, wake):
+        self.replication.attach(exchange, wake)
+        self.core.ctx.peers = self.replication.peers
+        if self.seat is None:
+            with self.store.transaction():
+                self.core.seats.take(Session("", "/", project="work", seat="agent"))
+
+    @property
+    def seat(self):
+        return self.core.seats.get(SEAT)
+
+    def send(self, text, *, room="main", to=None, type="FACT", **flags):
+        """With `room=None` it is a direct entry. Gives None if the node refuses it."""
+        request = api.SendRequest(text=text, type=type, room=room or "", direct=not room, **flags)
+        if to:
+            request.to.append(f"work@{to.host}#agent")
+        try:
+            with self.store.transaction():
+                return self.core.sending.send(self.seat, request).id
+        except TielineError:
+            return None
+
+    def read(self):
+        try:
+            with self.store.transaction():
+                return self.core.inbox.read(self.seat, api.InboxRequest(limit=10**6)).entries
+        except TielineError:
+            return []
+
+    def withdraw(self, entry):
+        with self.store.transaction():
+            self.core.tracing.withdraw(self.seat, entry)
+
+    def status(self, entry):
+        return self.core.tracing.status(self.seat, entry)
+
+    def wakeup(self):
+        """The ids of the entries for which the seat is woken now."""
+        with self.store.transaction():
+            wakeup = self.core.waking.claim(self.seat)
+        return [entry.id for entry in wakeup.entries] if wakeup else []
+
+    def entries(self, where="1"):
+        """The text of every message here by its id, in order of arrival."""
+        rows = self.store.rows(
+            f"SELECT e.id, body FROM entries e JOIN journal USING (seq) WHERE e.kind = 'message' AND {where}"
+            " ORDER BY seq"
+        )
+        return {name: Event.FromString(body).entry.text for name, body in rows}
+
+    def texts(self):
+        return list(self.entries("e.author != ''").values())
+
+    def mail(self):
+        """The ids of the entries that the seat's inbox has or had."""
+        return set(self.store.column("SELECT entry FROM deliveries WHERE device = '' AND seat = ?", SEAT))
+
+    def position(self, entry):
+        return self.core.ledger.get(entry).seq
+
+    def set_aside(self):
+        return self.replication.set_aside()
