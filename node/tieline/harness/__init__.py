@@ -1,1 +1,5 @@
 """One adapter a harness: its settings files, its hook events, and how it is woken."""
+
+from tieline.harness.callers import identify
+
+__all__ = ["identify"]

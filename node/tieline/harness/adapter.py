@@ -46,13 +46,17 @@ class Adapter(ABC):
     moments: Mapping[str, Moment]
     # The longest MCP `wait`, in seconds: short of where the harness gives up on a call.
     wait_limit: int
-    # The variable that holds the session id in the harness's shell.
-    session_variable: str | None = None
+    # The variable that marks the harness's shell. Unless `session_id` says otherwise, it holds the session id.
+    shell_variable: str
+    # The variables, if there are any, that hold the harness's process id and the folder that it started in.
+    pid_variable = folder_variable = ""
     # The tools that change a file, each with the argument that names it.
     edit_tools: Mapping[str, str]
     # Whether one process runs one session at a time, so that its pid names the seat.
     one_session_a_process: bool
     reports_compaction = True
+    # Whether the session's start is reported only with its first prompt.
+    starts_with_a_turn = False
 
     @abstractmethod
     def folder(self) -> Path:
@@ -71,6 +75,15 @@ class Adapter(ABC):
 
     def is_present(self) -> bool:
         return shutil.which(self.name) is not None or self.folder().is_dir()
+
+    def is_running_as(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        """Whether a process is this harness: its program, or the script that an interpreter runs."""
+        words = [os.path.basename(word) for word in command if not word.startswith("-")]
+        program = words[1:2] if words[:1] in (["node"], ["bun"]) else words[:1]
+        return any(word.lstrip(".").startswith(self.name) for word in program)
+
+    def session_id(self, variables: Mapping[str, str]) -> str:
+        return variables.get(self.shell_variable, "")
 
     def obstacle(self, scope: Scope) -> str:
         """What keeps a complete install from working, with the next step. Empty if nothing does."""

@@ -33,7 +33,8 @@ class Claude(Adapter):
         }
     )
     wait_limit = 110
-    session_variable = "CLAUDE_CODE_SESSION_ID"
+    shell_variable = "CLAUDE_CODE_SESSION_ID"
+    pid_variable, folder_variable = "CLAUDE_PID", "CLAUDE_PROJECT_DIR"
     edit_tools = MappingProxyType(
         {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
     )
@@ -64,6 +65,9 @@ class Claude(Adapter):
 
     def steps(self, scope: Scope) -> list[str]:
         return ["Approve this project's tieline MCP server when Claude Code asks."] if scope.project else []
+
+    def is_running_as(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        return variables.get(self.pid_variable) == str(pid)
 
     def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0" or not {"-p", "--print"}.isdisjoint(

@@ -40,8 +40,9 @@ class Codex(Adapter):
         }
     )
     wait_limit = 280
-    session_variable = "CODEX_SESSION_ID"
+    shell_variable = "CODEX_SESSION_ID"
     one_session_a_process = False
+    starts_with_a_turn = True
 
     def folder(self) -> Path:
         return folder_from("CODEX_HOME", Path.home() / ".codex")

@@ -21,6 +21,7 @@ class Gemini(Adapter):
         }
     )
     wait_limit = 570
+    shell_variable = "GEMINI_CLI"
     edit_tools = MappingProxyType({"write_file": "file_path", "replace": "file_path"})
     one_session_a_process = True
     # Its PreCompress event comes before every model request, whether or not anything is then compacted.
@@ -45,6 +46,9 @@ class Gemini(Adapter):
         return [
             "Gemini CLI joins only in trusted folders. It cannot be woken, and sees mail at its next turn."
         ]
+
+    def session_id(self, variables: Mapping[str, str]) -> str:
+        return ""
 
     def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return any(word.partition("=")[0] in ("-p", "--prompt") for word in command)

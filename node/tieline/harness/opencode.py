@@ -24,9 +24,10 @@ class OpenCode(Adapter):
         }
     )
     wait_limit = 50
-    session_variable = "OPENCODE_SESSION_ID"
+    shell_variable = "OPENCODE_SESSION_ID"
     edit_tools = MappingProxyType({"edit": "filePath", "write": "filePath"})
     one_session_a_process = False
+    starts_with_a_turn = True
 
     def folder(self) -> Path:
         return folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
