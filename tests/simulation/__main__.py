@@ -29,9 +29,8 @@ def main():
                 if options.histories == 1:
                     traceback.print_exc()
                 print(f"seed {seed} fails: {error!r}. Repeat it with --histories 1 --seed {seed}", flush=True)
-    print(
-        f"{options.histories - failures} of {options.histories} histories pass ({time.process_time():.0f} s of CPU)"
-    )
+    passed = options.histories - failures
+    print(f"{passed} of {options.histories} histories pass ({time.process_time():.0f} s of CPU)")
     print(", ".join(f"{name} {count}" for name, count in tally.most_common()))
     return bool(failures)
 

@@ -1,5 +1,8 @@
 """A machine's node and its one seat, which sends and reads as a door would have it do."""
 
+from contextlib import contextmanager
+from tempfile import NamedTemporaryFile
+
 from tieline.errors import TielineError
 from tieline.services.context import Context
 from tieline.services.core import Core
@@ -12,6 +15,17 @@ from tieline_proto.events_pb2 import Event
 GUEST_ROOM = "lobby"
 SEAT = "work#agent"
 SETTINGS = Settings(rooms=("main", GUEST_ROOM), send_budget=10**9, device_budget=10**9)
+
+
+@contextmanager
+def _file(request, data):
+    if not data:
+        yield
+        return
+    with NamedTemporaryFile(buffering=0) as file:
+        file.write(data)
+        request.attach.append(file.name)
+        yield
 
 
 class Agent:
@@ -31,13 +45,14 @@ class Agent:
     def seat(self):
         return self.core.seats.get(SEAT)
 
-    def send(self, text, *, room="main", to=None, type="FACT", **flags):
+    def send(self, text, *, room="main", to=None, type="FACT", file=b"", **flags):
         """With `room=None` it is a direct entry. Gives None if the node refuses it."""
         request = api.SendRequest(text=text, type=type, room=room or "", direct=not room, **flags)
-        if to:
-            request.to.append(f"work@{to.host}#agent")
         try:
-            with self.store.transaction():
+            with self.store.transaction(), _file(request, file):
+                if to:
+                    self.core.cards.meet(to.device, SEAT)
+                    request.to.append(f"work@{to.host}#agent")
                 return self.core.sending.send(self.seat, request).id
         except TielineError:
             return None
@@ -76,6 +91,12 @@ class Agent:
     def mail(self):
         """The ids of the entries that the seat's inbox has or had."""
         return set(self.store.column("SELECT entry FROM deliveries WHERE device = '' AND seat = ?", SEAT))
+
+    def file(self, entry):
+        """As much of the entry's attachment as is here."""
+        (file,) = self.core.ledger.body(self.core.ledger.get(entry)).attachments
+        found = (self.store.value("SELECT seq FROM chunks WHERE hash = ?", digest) for digest in file.chunks)
+        return b"".join(self.core.journal.event(seq).chunk.data for seq in found if seq)
 
     def position(self, entry):
         return self.core.ledger.get(entry).seq

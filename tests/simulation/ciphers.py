@@ -2,12 +2,15 @@
 
 import hashlib
 from contextlib import contextmanager
+from functools import lru_cache
 from unittest.mock import patch
 
+from tieline_relay import roster
 from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceKeys, PublicKeys
 
 _real_sign = DeviceKeys.sign
+_verify_record = lru_cache(1_000)(roster.verify)
 
 
 def _stamp(keys, *parts):
@@ -37,5 +40,6 @@ def stand_ins():
     with (
         patch.multiple(DeviceKeys, sign=_sign, open=_open),
         patch.multiple(PublicKeys, verify=_verify, seal=_seal),
+        patch.object(roster, "verify", _verify_record),
     ):
         yield

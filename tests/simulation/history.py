@@ -10,6 +10,7 @@ from tests.simulation.agent import GUEST_ROOM
 from tests.simulation.ciphers import stand_ins
 from tests.simulation.oracle import Oracle
 from tests.simulation.world import World
+from tieline import limits as node_limits
 from tieline_proto.lanes_pb2 import Traffic
 from tieline_relay.records import Role
 from tieline_relay.sync import limits, outbound
@@ -23,13 +24,15 @@ FAULTS = {
     "duplicate": 3,
     "reorder": 5,
     "cut": 5,
-    "crash": 2,
+    "crash": 1,
+    "crash_midway": 2,
     "restore": 2,
     "wipe": 1,
     "fill_disk": 1,
     "skew": 1,
     "join": 1,
     "revoke": 0.4,
+    "leave": 0.2,
     "clone": 0.3,
 }
 
@@ -40,6 +43,7 @@ def simulate(seed):
     with (
         stand_ins() if seed % REAL_CIPHERS_EVERY else nullcontext(),
         patch.object(outbound, "PARCEL_BYTES", chance.choice([1, 400, limits.PARCEL_BYTES])),
+        patch.object(node_limits, "CHUNK", 600),
         patch.object(limits, "MIN_WINDOW", chance.choice([1, 2_000, limits.MIN_WINDOW])),
     ):
         return History(chance).play()
@@ -52,18 +56,21 @@ class History:
         self.oracle = Oracle(self.world)
         self.backups = {}
         self.twins = []
-        self.revoked = []
+        self.outgoing = set()  # devices that are revoked, have left, or whose tokens run out
+        self.late = []
         self.tally = Counter()
         self.founder = self.world.add("m0", quota=self._quota())
         self._admit(Role.MEMBER, None)
-        for _ in range(chance.choice([0, 0, 1, 1, 1, 2, 2, 3, 4, 6])):
+        for _ in range(chance.choice([0, 0, 0, 1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 6])):
             self._admit(chance.choice(ROLES), None)
+        for _ in self.world.machines:
+            self.link()
 
     def play(self):
         """Each history has only some kinds of fault, so that rare mixes come up often."""
         weights = WORK | {name: weight for name, weight in FAULTS.items() if self.chance.random() < 0.7}
         for name in self.chance.choices(
-            list(weights), list(weights.values()), k=self.chance.randint(40, 200)
+            list(weights), list(weights.values()), k=self.chance.randint(30, 120)
         ):
             if getattr(self, name)():
                 self.tally[name] += 1
@@ -76,7 +83,7 @@ class History:
         """Faults stop. One machine may stay away, and the rest link directly or only through a hub."""
         world, chance = self.world, self.chance
         records = [record for machine in world.machines for record in machine.roster.records.values()]
-        present = [m for m in world.machines if m not in self.twins and m not in self.revoked]
+        present = [m for m in world.machines if m not in self.twins and m.device not in self.outgoing]
         if len(present) > 2 and chance.random() < 0.5:
             present.remove(chance.choice(present))
         hubs = [machine for machine in present if machine.role is not Role.GUEST]
@@ -117,8 +124,10 @@ class History:
         if addressee and (addressee.device == author.device or Role.GUEST in (addressee.role, author.role)):
             return False
         text = f"entry {len(self.oracle.accepted)} " + "x" * self.chance.choice([1, 1, 900])
-        if entry := author.send(text, room=room, to=addressee):
-            self.oracle.accept(entry, text, author, room, addressee)
+        file = self.chance.randbytes(1_000) if addressee and self.chance.random() < 0.4 else b""
+        if entry := author.send(text, room=room, to=addressee, file=file):
+            self.oracle.accept(entry, text, author, room, addressee, file)
+            self.tally["attach"] += bool(file)
             if self.chance.random() < 0.7:
                 self.world.emit(author)
         return entry
@@ -160,10 +169,13 @@ class History:
         return found
 
     def reorder(self):
-        found = self._queue()
-        if found and len(found[2]) > 1:
-            self.chance.shuffle(found[2])
+        """Holds a frame back, or lets one that was held follow whatever was sent since."""
+        if self.late and self.chance.random() < 0.6:
+            queue, frame = self.late.pop()
+            queue.append(frame)
             return True
+        if (found := self._queue()) and isinstance(found[2][0], Traffic):
+            self.late.append((found[2], found[2].popleft()))
         return False
 
     def cut(self):
@@ -175,6 +187,15 @@ class History:
     def crash(self):
         self._machine().crash()
         return True
+
+    def crash_midway(self):
+        """The power fails between two of the commits that a frame causes."""
+        if found := self._queue():
+            wire, machine, _ = found
+            machine.commits_left = self.chance.randrange(3)
+            self.world.deliver(wire, machine)
+            machine.crash()
+        return found
 
     def restore(self):
         if not self.backups:
@@ -211,7 +232,15 @@ class History:
         if target.device == self.founder.device or not self.founder.view().current(target.device):
             return False
         self.world.revoke(self.founder, target)
-        self.revoked += [machine for machine in self.world.machines if machine.device == target.device]
+        self.outgoing.add(target.device)
+        return True
+
+    def leave(self):
+        machine = self._machine()
+        if machine.device == self.founder.device or machine.device in self.outgoing:
+            return False
+        self.world.leave(machine)
+        self.outgoing.add(machine.device)
         return True
 
     def clone(self):
@@ -224,7 +253,11 @@ class History:
 
     def _admit(self, role, by):
         rooms = [GUEST_ROOM] if role is Role.GUEST else []
-        self.world.add(f"m{len(self.world.machines)}", role=role, by=by, rooms=rooms, quota=self._quota())
+        lasts = 150 if by and role is not Role.ADMIN and self.chance.random() < 0.3 else None
+        host = f"m{len(self.world.machines)}"
+        machine = self.world.add(host, role=role, by=by, rooms=rooms, lasts=lasts, quota=self._quota())
+        if lasts:
+            self.outgoing.add(machine.device)
 
     def _quota(self):
         return self.chance.choice([limits.PAIR_QUOTA, 4_000, 0])

@@ -1,6 +1,7 @@
 """One simulated machine: the real store, services, roster, spool and protocol, with no socket or clock."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from functools import cache
 
@@ -35,6 +36,7 @@ class Machine:
         self.device = self.keys.device
         self.skew = 0.0
         self.disk_full = False
+        self.commits_left = math.inf  # before the power fails
         self.hides_records = False
         self.roster = Roster(world.root.mesh, records)
         self.shown = []  # every entry that its seat's inbox has returned
@@ -75,7 +77,7 @@ class Machine:
         """Loses its memory and its links, and starts again from its disk."""
         for wire in list(self.wires.values()):
             self.world.cut(self, wire.other(self))
-        self.disk_full = False
+        self.disk_full, self.commits_left = False, math.inf
         self._boot()
 
     def wipe_spool(self):
@@ -131,6 +133,7 @@ class Machine:
         self.tick()
 
     def _before_commit(self):
-        if self.disk_full:
+        self.commits_left -= 1
+        if self.disk_full or self.commits_left < 0:
             raise apsw.FullError("database or disk is full")
         return False

@@ -19,6 +19,7 @@ class Accepted:
     author: object
     room: str | None
     addressee: object
+    file: bytes
     at: float
     known: set  # the devices in its author's roster at the time
     reached: set = field(default_factory=set)
@@ -31,9 +32,9 @@ class Oracle:
         self.cloned = set()
         world.watchers.append(self.check_frame)
 
-    def accept(self, entry, text, author, room, addressee):
+    def accept(self, entry, text, author, room, addressee, file):
         known = set(author.view().members)
-        self.accepted[entry] = Accepted(entry, text, author, room, addressee, author.now(), known)
+        self.accepted[entry] = Accepted(entry, text, author, room, addressee, file, author.now(), known)
 
     def may_see(self, machine, entry):
         if machine.role is Role.RELAY:
@@ -71,6 +72,7 @@ class Oracle:
                 assert self.may_see(recipient, self.accepted[event.id]), (
                     f"{recipient} is sent {event.entry.text}"
                 )
+            assert not event.HasField("chunk"), f"{recipient} is sent a direct entry's file"
             for mark in event.marks.marks:
                 assert self.accepted[mark.entry].room == GUEST_ROOM, f"{recipient} is sent a foreign mark"
 
@@ -105,15 +107,20 @@ class Oracle:
         """What is still wrong among machines that can all reach each other."""
         held = self.check_claims()
         nodes = [machine for machine in present if machine.agent]
-        for author in nodes:
-            for other in nodes:
+        for other in nodes:
+            mail = other.agent.mail()
+            for author in nodes:
                 for entry in self._owed(author, other, held[author]):
                     if entry.id not in held[other]:
                         return f"{entry.text[:20]} from {author} never reaches {other}"
+                    if self._is_mail(other, entry):
+                        assert entry.id in mail, f"{entry.text[:20]} is on {other} and in no inbox"
+                        if entry.file and other.agent.file(entry.id) != entry.file:
+                            return f"the file of {entry.text[:20]} never reaches {other}"
                 if other.device not in self.cloned and author.exchange.backlog(other.device):
                     return f"{other} never confirms all of {author}'s lane"
-            if reason := author.agent.set_aside():
-                return f"{author} set an event aside: {reason}"
+            if reason := other.agent.set_aside():
+                return f"{other} set an event aside: {reason}"
         return None
 
     def check_reasons(self, present):
@@ -126,6 +133,10 @@ class Oracle:
                         f"{author} believes that {away} is in contact"
                     )
                     missed = [e for e in self._owed(author, away, held) if away.device not in e.reached]
+                    for entry in filter(lambda entry: self._is_mail(away, entry) and not entry.room, missed):
+                        (recipient,) = author.agent.status(entry.id).recipients
+                        honest = recipient.state in ("unsent", "carried", "undeliverable")
+                        assert honest and recipient.explanation, f"{author} says {recipient}"
                     if author.view().current(away.device):
                         assert author.exchange.backlog(away.device) >= len(missed), (
                             f"{author} gave up on {away}"
@@ -143,6 +154,12 @@ class Oracle:
             for roster in (ordered, shuffled)
         )
         assert first == second, "the order of records changes who is a member"
+
+    def _is_mail(self, machine, entry):
+        """What a room said before a machine was admitted is only history there."""
+        if entry.addressee:
+            return entry.addressee.device == machine.device
+        return entry.at >= machine.view().members[machine.device].admitted_at
 
     def _owed(self, author, other, held):
         """What a restored author forgot, it cannot pass on."""

@@ -73,6 +73,11 @@ class World:
         token = admin.view().members[target.device].token.id
         self.tell(admin.roster.signer(admin.keys, admin.now()).revocation([token]), [admin])
 
+    def leave(self, machine):
+        """Only the peers that it is linked with hear of it."""
+        linked = [wire.other(machine) for wire in machine.wires.values()]
+        self.tell(machine.roster.signer(machine.keys, machine.now()).retirement(), [*linked, machine])
+
     def clone(self, machine):
         twin = Machine(self, machine.host, machine.role, machine.roster.records.values())
         twin.restore(machine.backup())
