@@ -10,6 +10,7 @@ MAX_WAITING_RECORDS = 256  # records held until their signer's token arrives
 MAX_HOST = 48  # characters, which leaves a name room for its suffix
 MAX_CHAIN = 16  # tokens between the root and a device
 MAX_ADDRESSES = 8  # of one listener, so that a member cannot make the others dial a crowd
+LAST_DATE = 200_000_000_000  # a later expiry cannot be written as a date
 MAX_WAITING_BYTES = 16 << 10  # a larger record does not wait; it comes again with the next link
 
 # Pairing
@@ -48,6 +49,11 @@ MAX_QUEUED_FRAMES = 512  # pairing frames and pongs that wait for a peer that do
 TICK = 5
 QUICK_REDIAL = 2  # the longest pause in the first minute of an outage
 SLOW_REDIAL = 30  # the longest pause of all
+
+# How long a command waits for links
+SPREAD_TIME = 5  # after a pairing or a revocation, for the linked machines to take it in
+LEAVE_TIME = 30  # to hand over what is unsent
+SYNC_TIME = 300  # unless `sync` is given another
 
 # The relay process
 MESH_QUOTA = 4 << 30  # bytes of parcels that one mesh may leave, unless its code says otherwise

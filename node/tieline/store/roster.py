@@ -1,6 +1,6 @@
 """A node's part in a mesh, as stored: its keys, the roster, its invites and its SSH routes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass
 from typing import Literal
@@ -40,11 +40,13 @@ class RosterStore(MeshTables):
             self._store.run(sql, *values)
 
     def identity(self, purpose: Purpose) -> Identity | None:
-        for secret, mesh, code in self._run(
-            "SELECT secret, mesh, code FROM identities WHERE purpose = ?", purpose
-        ):
-            return Identity(DeviceKeys(secret), mesh, Code.FromString(code))
-        return None
+        return next(iter(self.identities(purpose)), None)
+
+    def identities(self, purpose: Purpose | None = None) -> list[Identity]:
+        rows = self._run(
+            "SELECT secret, mesh, code FROM identities WHERE purpose = ifnull(?, purpose)", purpose
+        )
+        return [Identity(DeviceKeys(secret), mesh, Code.FromString(code)) for secret, mesh, code in rows]
 
     def save_identity(self, purpose: Purpose, identity: Identity) -> None:
         values = purpose, identity.keys.secret, identity.mesh, identity.code.SerializeToString()
@@ -60,8 +62,16 @@ class RosterStore(MeshTables):
             with self._store.transaction():
                 for table in ("identities", "records", "joins", "invites", "admissions", "tunnels"):
                     self._store.run(f"DELETE FROM {table}")
+                self._store.run("DELETE FROM meta WHERE key = 'join_refusal'")
         finally:
             self._store.run("PRAGMA secure_delete = OFF")
+
+    def former(self) -> dict[str, str]:
+        return dict(self._store.rows("SELECT device, host FROM former_hosts"))
+
+    def add_former(self, hosts: Mapping[DeviceId, str]) -> None:
+        with self._store.transaction():
+            self._store.run_many("INSERT OR REPLACE INTO former_hosts VALUES (?, ?)", hosts.items())
 
     def certificate(self) -> Certificate:
         """Made when first asked for."""

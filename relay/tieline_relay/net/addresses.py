@@ -57,12 +57,12 @@ def advertised(bound: Address, given: Sequence[str]) -> list[str]:
     if vague := [address for address in addresses if address.wildcard]:
         raise Refused(f"Nobody can dial {vague[0]}. Give --address the name or IP address of this machine.")
     if not addresses:
-        hosts = _interface_hosts() if bound.wildcard else [bound.host]
+        hosts = interface_hosts() if bound.wildcard else [bound.host]
         addresses = [Address(host, bound.port) for host in hosts]
     return [str(address) for address in addresses[: limits.MAX_ADDRESSES]]
 
 
-def _interface_hosts() -> list[str]:
+def interface_hosts() -> list[str]:
     up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
     found = [
         ipaddress.ip_address(entry.address)

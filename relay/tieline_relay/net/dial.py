@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import codecs
 import http.client
 import ssl
 import urllib.parse
@@ -17,7 +18,7 @@ import grpc
 from tieline_proto.link_pb2 import Frame
 from tieline_proto.link_pb2_grpc import MeshStub
 from tieline_relay import limits
-from tieline_relay.errors import MeshError, Unreachable
+from tieline_relay.errors import MeshError, Refused, Unreachable
 from tieline_relay.keys import digest
 from tieline_relay.net.addresses import Address
 from tieline_relay.net.tls import PINNED_NAME
@@ -59,17 +60,22 @@ class Direct:
                 raise Unreachable("its certificate is not the one in the code")
         if certificate:
             options.append(("grpc.ssl_target_name_override", PINNED_NAME))
-        roots = ssl.DER_cert_to_PEM_cert(certificate).encode() if certificate else self._authorities()
+        roots = ssl.DER_cert_to_PEM_cert(certificate).encode() if certificate else authorities(self.ca_file)
         credentials = grpc.ssl_channel_credentials(roots)
         async with grpc.aio.secure_channel(f"dns:///{address}", credentials, options) as channel:
             yield channel
 
-    def _authorities(self) -> bytes | None:
-        path = self.ca_file or ssl.get_default_verify_paths().cafile
-        try:
-            return Path(path).expanduser().read_bytes() if path else None
-        except OSError as error:
-            raise Unreachable(f"the CA file {path} cannot be read") from error
+
+def authorities(ca_file: str) -> bytes | None:
+    """The CAs to trust, in PEM: those in the file, else the system's, else None for gRPC's own."""
+    path = ca_file or ssl.get_default_verify_paths().cafile
+    try:
+        roots = Path(path).expanduser().read_bytes() if path else None
+    except OSError as error:
+        raise Refused(f"Cannot read the CA file {path}: {error.strerror}. Mend `ca_file`.") from error
+    if roots is not None and b"-----BEGIN CERTIFICATE-----" not in roots:
+        raise Refused(f"The CA file {path} holds no PEM certificate. Mend `ca_file`.")
+    return roots and roots.removeprefix(codecs.BOM_UTF8)
 
 
 @asynccontextmanager

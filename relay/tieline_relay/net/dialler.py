@@ -37,24 +37,26 @@ class Line:
 
 
 class Dialler:
-    def __init__(self, hub: Hub, scheduler: AsyncIOScheduler, ca_file: str = "") -> None:
+    def __init__(self, hub: Hub, scheduler: AsyncIOScheduler) -> None:
         self.lines: dict[DeviceId, Line] = {}
         self.tunnels: dict[DeviceId, Route] = {}
+        self.ca_file = ""
         self._hub = hub
         self._scheduler = scheduler
-        self._ca_file = ca_file
         self._attempts: set[asyncio.Task[None]] = set()
         self._stopped = False
 
     def review(self) -> None:
         """Follows the roster. A new listener, or one with a new address, is dialled at once."""
-        for device, member in self._hub.view().members.items():
+        members = self._hub.view().members
+        out = members[self._hub.keys.device].standing is not Standing.MEMBER
+        for device, member in members.items():
             routes = [self.tunnels[device]] if device in self.tunnels else []
             if member.listener:
                 addresses = member.listener.addresses[: limits.MAX_ADDRESSES]
-                routes += [Direct(at, member.listener.certificate, ca_file=self._ca_file) for at in addresses]
+                routes += [Direct(at, member.listener.certificate, ca_file=self.ca_file) for at in addresses]
             line = self.lines.get(device)
-            if not routes or device == self._hub.keys.device or member.standing is not Standing.MEMBER:
+            if out or not routes or device == self._hub.keys.device or member.standing is not Standing.MEMBER:
                 self.lines.pop(device, None)
             elif not line or line.routes != routes:
                 self.lines[device] = Line(routes)
@@ -66,13 +68,31 @@ class Dialler:
             if device not in self._hub.links and time.monotonic() - line.tried_at >= rested:
                 self._dial(device)
 
-    async def stop(self) -> None:
+    def restart(self) -> None:
+        """Dials now whatever is unlinked, in place of any attempt that has been getting no answer."""
+        for device, line in list(self.lines.items()):
+            stuck = line.attempt and time.monotonic() - line.tried_at > limits.QUICK_REDIAL
+            if line.attempt and stuck and device not in self._hub.links:
+                line.attempt.cancel()
+                self.lines[device] = Line(line.routes, problem=line.problem)
+            line.down_since = time.monotonic()
+        self.hurry()
+
+    @property
+    def dialling(self) -> bool:
+        return any(line.attempt and device not in self._hub.links for device, line in self.lines.items())
+
+    def halt(self) -> None:
         self._stopped = True
         for device in self.lines:
             with suppress(JobLookupError):
                 self._scheduler.remove_job(self._job(device))
         for attempt in self._attempts:
             attempt.cancel()
+
+    async def stop(self) -> None:
+        if not self._stopped:
+            self.halt()
         await asyncio.gather(*self._attempts, return_exceptions=True)
 
     def _job(self, device: DeviceId) -> str:

@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from tieline_proto import link_pb2
 from tieline_proto.link_pb2 import Frame
@@ -48,6 +49,7 @@ class Hub:
         self._saved = set(map(record_id, stored))
         self._enforced = self.view()
         self._change = asyncio.Event()
+        self._closed = False
 
     def view(self) -> Membership:
         return self.roster.view(time.time())
@@ -60,7 +62,7 @@ class Hub:
 
     def learn(self, records: Sequence[Record]) -> None:
         """Adds records from elsewhere. A revocation bites even if the disk cannot take it yet."""
-        if self.roster.merge(records):
+        if not self._closed and self.roster.merge(records):
             self._save()
             self._enforce()
 
@@ -87,6 +89,13 @@ class Hub:
             self._change.clear()
             await self._change.wait()
 
+    async def within(self, seconds: float, condition: Callable[[], bool]) -> bool:
+        """As `until`, and says whether the condition holds once the time is up."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self.until(condition)
+        return condition()
+
     def tick(self) -> None:
         self._save()
         self._enforce()
@@ -95,10 +104,16 @@ class Hub:
         self.exchange.tick(time.time())
         self.wake()
 
-    def close(self) -> None:
+    def drop_links(self, why: str) -> None:
         for link in list(self.links.values()):
-            self._drop(link, Unreachable("this end is stopping"))
-        self.exchange.tick(time.time())
+            self._drop(link, Unreachable(why))
+
+    def close(self) -> None:
+        """From here on nothing touches the stores, not even a handshake that is under way."""
+        if not self._closed:
+            self._closed = True
+            self.drop_links("this end is stopping")
+            self.exchange.tick(time.time())
 
     async def connect(self, peer: DeviceId, routes: Sequence[Route]) -> Link:
         """Dials, and returns when the link has ended. Raises if there never was one."""
@@ -126,6 +141,8 @@ class Hub:
     async def _run(self, wire: Wire, peer: DeviceId, dialler: DeviceId) -> Link:
         async with asyncio.timeout(limits.ROSTER_TIME):
             known = await handshake.merge_rosters(wire, self.roster, self.learn)
+        if self._closed:
+            raise Unreachable("this end is stopping")
         if refusal := self._objection(peer):
             raise refusal
         link = Link(wire, peer, dialler, known)

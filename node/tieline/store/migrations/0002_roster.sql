@@ -3,7 +3,7 @@ CREATE TABLE identities (
   purpose TEXT PRIMARY KEY,
   secret BLOB NOT NULL,
   mesh TEXT,
-  code BLOB  -- A Code: the invite being used, or the offer that was made.
+  code BLOB  -- A Code: the invite or the offer that the keys are for.
 ) WITHOUT ROWID;
 
 CREATE TABLE records (mesh TEXT, id BLOB, record BLOB NOT NULL, PRIMARY KEY (mesh, id));
@@ -38,3 +38,6 @@ CREATE TABLE tunnels (
   program TEXT NOT NULL,
   agent TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- The nodes of meshes that this machine has left, so that its history can still name them.
+CREATE TABLE former_hosts (device TEXT PRIMARY KEY, host TEXT NOT NULL) WITHOUT ROWID;

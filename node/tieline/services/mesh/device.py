@@ -1,0 +1,154 @@
+"""This machine as a device: its name, and its entering and going out of a mesh."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from tieline.errors import Conflict, Forbidden, Invalid
+from tieline.home import Home
+from tieline.rules import names
+from tieline.services.core import Core
+from tieline.services.mesh.enrolment import FATES, Enrolment
+from tieline.services.mesh.recovery import RecoveryKeys
+from tieline.services.peers import Host
+from tieline.settings import Settings
+from tieline.store.database import Store
+from tieline.store.roster import Identity, RosterStore
+from tieline_proto.link_pb2 import Code
+from tieline_relay import limits
+from tieline_relay.keys import DeviceKeys, MeshId, RootKey
+from tieline_relay.membership import Standing
+from tieline_relay.records import Role, is_host
+from tieline_relay.roster import Roster
+
+
+def host_name(typed: str) -> str:
+    name = names.checked(typed, "host")
+    if not is_host(name):
+        raise Invalid(f"A host name is limited to {limits.MAX_HOST} characters. Choose a shorter one.")
+    return name
+
+
+class Device:
+    core: Core  # From `start` on.
+
+    def __init__(self, store: Store, home: Home, settings: Callable[[], Settings]) -> None:
+        self.store = store
+        self.settings = settings
+        self.tables = RosterStore(store)
+        self.recovery = RecoveryKeys(home)
+        self.enrolment: Enrolment | None = None
+        self.former = self._former()  # The nodes of meshes that this one was in, which its history names.
+        self.on_entry: list[Callable[[Enrolment], None]] = []
+        self._spool = home.file("spool.db")
+        self._system_name = socket.gethostname().partition(".")[0]
+        self._scheduler = AsyncIOScheduler(timezone=UTC)
+
+    def start(self, core: Core) -> None:
+        self.core = core
+        self._scheduler.start()
+        if (identity := self.tables.identity("member")) and identity.mesh:
+            enrolment = self._open(identity.keys, identity.mesh, new=False)
+            if enrolment.me.standing is Standing.LEFT:  # It stopped half-way through leaving.
+                self.exit()
+
+    async def stop(self) -> None:
+        if enrolment := self.enrolment:
+            enrolment.close()
+            self.enrolment = None
+            await enrolment.dialler.stop()
+        if self._scheduler.running:
+            self._scheduler.shutdown(wait=False)
+
+    @property
+    def own_name(self) -> str:
+        """What the machine calls itself. In a mesh, its token decides."""
+        return names.slug(names.slug(self.settings().host or self._system_name)[: limits.MAX_HOST]) or "host"
+
+    def enrolled(self) -> Enrolment:
+        if not self.enrolment:
+            raise Invalid("This machine is not in a mesh. `tieline invite` or `tieline join` pairs it.")
+        return self.enrolment
+
+    def member(self) -> Enrolment:
+        enrolment = self.enrolled()
+        if (standing := enrolment.me.standing) is not Standing.MEMBER:
+            raise Forbidden(f"This machine {FATES[standing]}. Run `tieline leave`, and pair it again.")
+        if enrolment.hub.view().needs_upgrade:
+            raise Forbidden("The roster has a record from a newer tieline. Upgrade this machine.")
+        return enrolment
+
+    def check_may_admit(self) -> None:
+        """A machine that is in no mesh may, for it then starts one."""
+        if not self.enrolment:
+            return
+        me = self.member().me
+        if me.role is not Role.ADMIN or len(me.token.above()) + 1 >= limits.MAX_CHAIN:
+            admins = names.listed(m.host for m in self.enrolment.others() if m.role is Role.ADMIN)
+            cause = "too far from the first admin" if me.role is Role.ADMIN else f"a {me.role}"
+            step = f"Run this on {admins}." if admins else "No admin is left, so start a new mesh."
+            raise Forbidden(f"This machine is {cause}, and cannot admit another. {step}")
+        if len(self.enrolment.hub.roster.records) >= limits.MAX_RECORDS:
+            raise Conflict(f"The roster is full at {limits.MAX_RECORDS:,} records. Start a new mesh.")
+
+    def check_free(self) -> None:
+        if self.enrolment and (others := self.enrolment.others()):
+            company = names.listed(member.host for member in others)
+            raise Conflict(f"This machine is in a mesh with {company}. Run `tieline leave` first.")
+
+    def admin(self) -> Enrolment:
+        """This node's enrolment as an admin, in a new mesh if it has none."""
+        self.check_may_admit()
+        if self.enrolment:
+            return self.enrolment
+        root, keys = RootKey.generate(), DeviceKeys.generate()
+        self.recovery.keep(root)
+        try:
+            return self.enter(keys, Roster.found(root, keys, self.own_name, time.time()), [], Code())
+        finally:
+            if not self.tables.identity("member"):
+                self.recovery.remove(root.mesh)
+
+    def enter(self, keys: DeviceKeys, roster: Roster, rooms: Sequence[str], code: Code) -> Enrolment:
+        """Takes the place of any mesh that has nobody else in it, and of every pairing under way."""
+        self.check_free()
+        if self.enrolment:
+            self.exit()
+        with self.store.transaction():
+            self.tables.forget_mesh()
+            self.tables.save_identity("member", Identity(keys, roster.mesh, code))
+            self.tables.save_records(roster.mesh, list(roster.records.values()), [])
+            for room in filter(names.is_name, rooms):
+                self.core.rooms.learn(room)
+        return self._open(keys, roster.mesh, new=True)
+
+    def exit(self) -> None:
+        """Destroys this node's keys and what it carries for others. Its history stays."""
+        enrolment = self.enrolled()
+        members = enrolment.hub.view().members.values()
+        with self.store.transaction():
+            self.tables.add_former({m.device: m.host for m in members if m.role is not Role.RELAY})
+            self.tables.forget_mesh()
+        enrolment.close()
+        self.enrolment, self.former = None, self._former()
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(FileNotFoundError):
+                os.remove(self._spool + suffix)
+        if len(members) == 1:
+            self.recovery.remove(enrolment.hub.roster.mesh)
+
+    def _open(self, keys: DeviceKeys, mesh: MeshId, *, new: bool) -> Enrolment:
+        self.enrolment = Enrolment(self.core, self.tables, self._scheduler, keys, mesh, self._spool)
+        self.enrolment.dialler.ca_file = self.settings().ca_file
+        self.enrolment.open(new=new)
+        for callback in self.on_entry:
+            callback(self.enrolment)
+        return self.enrolment
+
+    def _former(self) -> dict[str, Host]:
+        return {device: Host(device, name, standing="left") for device, name in self.tables.former().items()}

@@ -1,0 +1,131 @@
+"""This node's part in one mesh, from the moment it enters to the moment it is out."""
+
+from contextlib import suppress
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from tieline.errors import Unavailable
+from tieline.services.core import Core
+from tieline.services.journal import MAIL
+from tieline.services.replication import Replication
+from tieline.store.database import MEMORY
+from tieline.store.roster import RosterStore
+from tieline_relay import limits
+from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, fingerprint
+from tieline_relay.membership import Member, Membership, Standing
+from tieline_relay.net.dialler import Dialler
+from tieline_relay.net.hub import Hub
+from tieline_relay.records import Role
+from tieline_relay.spool.sqlite import SqliteSpool
+from tieline_relay.sync.journal import NotStored
+
+FATES = {
+    Standing.MEMBER: "is in the mesh",
+    Standing.LEFT: "left the mesh",
+    Standing.EXPIRED: "has an expired token",
+    Standing.REVOKED: "was revoked",
+}
+
+
+class Enrolment:
+    def __init__(
+        self,
+        core: Core,
+        tables: RosterStore,
+        scheduler: AsyncIOScheduler,
+        keys: DeviceKeys,
+        mesh: MeshId,
+        spool: str,
+    ) -> None:
+        self.keys = keys
+        self.spool_fault = ""
+        self._core = core
+        self.replication = Replication(core, mesh)
+        try:
+            self._spool = SqliteSpool(spool)
+        except NotStored as error:  # It holds only copies, so its loss must not stop this node's own mail.
+            self._spool, self.spool_fault = SqliteSpool(MEMORY), str(error)
+        self.hub = Hub(keys, mesh, tables, self._spool, self.replication)
+        self.dialler = Dialler(self.hub, scheduler)
+        self.dialler.tunnels.update(tables.tunnels())
+        self._standings: dict[DeviceId, Standing] = {}
+
+    def open(self, *, new: bool) -> None:
+        self.replication.attach(self.hub.exchange, self.hub.wake)
+        self._core.ctx.journal_grew.callbacks.append(self._hurry)
+        self.hub.on_membership = self._follow
+        if not new:
+            self._standings = {device: member.standing for device, member in self.hub.view().members.items()}
+        self.hub.tick()
+        self._follow(self.hub.view())
+
+    def close(self) -> None:
+        self.dialler.halt()
+        self.hub.close()
+        self._core.ctx.journal_grew.callbacks.remove(self._hurry)
+        self.replication.detach()
+        self._spool.close()
+
+    @property
+    def me(self) -> Member:
+        return self.hub.view().members[self.keys.device]
+
+    def others(self) -> list[Member]:
+        """The other members, relays included. A node that is out of the mesh has none."""
+        if self.me.standing is not Standing.MEMBER:
+            return []
+        members = self.hub.view().members.values()
+        return [m for m in members if m.standing is Standing.MEMBER and m.device != self.keys.device]
+
+    def unsent(self) -> dict[DeviceId, int]:
+        """For each node that lacks entries which no carrier has either, the position before the first."""
+        store, exchange = self._core.ctx.store, self.hub.exchange
+        written = "SELECT seq FROM journal WHERE seq > ? AND lane = ? AND kind = 'entry' ORDER BY seq"
+        found = {}
+        for device, member in self.hub.view().members.items():
+            if (
+                member.standing is Standing.MEMBER
+                and member.role is not Role.RELAY
+                and exchange.backlog(device)
+            ):
+                positions = store.column(written, exchange.confirmed(device, MAIL), MAIL)
+                if first := next(
+                    (at for at in positions if exchange.progress(device, MAIL, at) == "unsent"), 0
+                ):
+                    found[device] = first - 1
+        return found
+
+    def give_up(self, why: str) -> None:
+        """Tells the writers of what is unsent that it will stay so."""
+        unsent = self.unsent()
+        with self._core.ctx.store.transaction():
+            for device, after in unsent.items():
+                self._core.intake.cut_off(device, after, why)
+
+    async def settle(self, seconds: float) -> bool:
+        """Whether, in time, every open link had a moment with nothing left to move."""
+        for peer in self.hub.links:
+            self.hub.exchange.settle(peer)
+        self.hub.wake()
+        return await self.hub.within(seconds, lambda: all(map(self.hub.exchange.idle, self.hub.links)))
+
+    def tick(self) -> None:
+        self.hub.tick()
+        # The scheduler goes by the wall clock, and a step back would put off every redial.
+        self.dialler.hurry(rested=limits.SLOW_REDIAL + limits.DIAL_TIME)
+
+    def _hurry(self) -> None:
+        self.dialler.hurry(rested=limits.QUICK_REDIAL)
+
+    def _follow(self, view: Membership) -> None:
+        self.dialler.review()
+        news = [m for device, m in view.members.items() if self._standings.get(device) is not m.standing]
+        with suppress(Unavailable):  # The next change of the roster tries again.
+            with self._core.ctx.store.transaction():
+                for member in news:
+                    who = "This machine" if member.device == self.keys.device else member.host
+                    about = f"{member.role}, {fingerprint(member.device)}"
+                    self._core.journal.note("pairing", f"{who} ({about}) {FATES[member.standing]}.")
+            if self.me in news and self.me.standing is not Standing.MEMBER:
+                self.give_up(f"this machine {FATES[self.me.standing]}")
+            self._standings |= {member.device: member.standing for member in news}

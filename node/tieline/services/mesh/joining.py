@@ -1,0 +1,180 @@
+"""A newcomer's side of pairing: joining with an invite, or offering itself to be adopted."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from tieline import durations
+from tieline.errors import Conflict, Invalid, TielineError, TimedOut
+from tieline.rules import entries, names
+from tieline.services.mesh.device import Device
+from tieline.services.mesh.listening import Listening
+from tieline.services.mesh.report import Report
+from tieline.store.roster import Identity
+from tieline_proto import link_pb2
+from tieline_proto import node_pb2 as api
+from tieline_proto.link_pb2 import Code, Newcomer
+from tieline_proto.mesh_pb2 import Record
+from tieline_relay import limits
+from tieline_relay.errors import MeshError, PeerFault
+from tieline_relay.keys import DeviceKeys, MeshId, fingerprint
+from tieline_relay.membership import Standing
+from tieline_relay.net.dialler import pause
+from tieline_relay.net.wire import TurnedAway
+from tieline_relay.pairing import codes, invites
+from tieline_relay.pairing.offers import Offer
+from tieline_relay.pairing.welcome import Admission
+from tieline_relay.records import Role
+
+_PENDING = "A listener holds this machine's request to join until the inviter is back."
+_MEANWHILE = "The node then finishes by itself. What is written before that stays on this machine."
+
+
+class Joining:
+    """A stored `join` identity that has a mesh is a request being held. One without only keeps its keys."""
+
+    def __init__(self, device: Device, listening: Listening, report: Report) -> None:
+        self._device = device
+        self._tables = device.tables
+        self._listening = listening
+        self._report = report
+        self._asking = asyncio.Lock()
+        self._waiting: asyncio.Task[None] | None = None
+
+    def resume(self) -> None:
+        if not self._waiting or self._waiting.done():
+            self._waiting = asyncio.create_task(self._keep_asking())
+
+    async def stop(self) -> None:
+        if self._waiting:
+            self._waiting.cancel()
+            await asyncio.gather(self._waiting, return_exceptions=True)
+
+    def pending(self) -> Identity | None:
+        identity = self._tables.identity("join")
+        return identity if identity and identity.mesh else None
+
+    def notices(self) -> list[str]:
+        if self.pending():
+            return [f"{_PENDING} {_MEANWHILE}"]
+        refusal = None if self._device.enrolment else self._device.store.meta("join_refusal")
+        return [refusal] if refusal else []
+
+    async def join(self, request: api.JoinRequest) -> api.Paired:
+        code = codes.read_code(codes.Kind.INVITE, request.code)
+        timeout = durations.checked(request.timeout)
+        async with self._asking:
+            if not self._joined_with(code):
+                await self._ask(self._identity_for(code))
+        if identity := self.pending():
+            self.resume()
+            if not timeout or not self._waiting:
+                device = fingerprint(identity.keys.device)
+                return api.Paired(pending=True, fingerprint=device, notices=self.notices())
+            await asyncio.wait([self._waiting], timeout=timeout)
+            if self.pending():
+                raise TimedOut(f"The inviter did not answer in {durations.spoken(timeout)}. {_PENDING}")
+        if not self._joined_with(code):
+            raise Conflict(" ".join(self.notices()) or "The request to join was given up. Run this again.")
+        enrolment, notices = self._device.enrolled(), []
+        if enrolment.me.role is Role.GUEST:
+            rooms = names.listed(self._report.describe(enrolment, enrolment.me).rooms)
+            notices.append(f"This machine shares only {rooms}. Older seats need `tieline rooms join ROOM`.")
+        return await self._report.paired(enrolment, enrolment.keys.device, notices)
+
+    async def ask_again(self) -> None:
+        """Asks about the request that is being held, if there is one."""
+        async with self._asking:
+            if not (identity := self.pending()):
+                return
+            try:
+                if time.time() > identity.code.expires + limits.JOIN_HOLD:
+                    raise TurnedAway(link_pb2.REASON_EXPIRED_CODE)
+                await self._ask(identity)
+            except (MeshError, Conflict) as error:
+                if isinstance(error, Conflict) or not invites.passing(error):
+                    with self._device.store.transaction():
+                        self._tables.forget_identity("join")
+                        refusal = f"The request to join was refused. {error}"
+                        self._device.store.set_meta("join_refusal", refusal)
+                        self._device.core.journal.note("pairing", refusal)
+
+    def offer(self, request: api.OfferRequest) -> api.Code:
+        self._device.check_free()
+        contacts = [] if request.tunnel else list(filter(None, [self._listening.contact()]))
+        if not contacts and not request.tunnel:
+            raise Invalid(
+                self._listening.fault
+                or "An admin would have nothing to dial. Run `tieline up --listen 0.0.0.0:7447` first."
+            )
+        keys, expires_at = DeviceKeys.generate(), time.time()
+        expires_at += durations.checked(request.valid) or limits.CODE_LIFE
+        code = codes.write_code(codes.Kind.OFFER, codes.new_secret(), keys.device, expires_at, contacts)
+        self._tables.save_identity("offer", Identity(keys, None, codes.read_code(codes.Kind.OFFER, code)))
+        addresses = [address for contact in contacts for address in contact.addresses]
+        return api.Code(code=code, expires_at=entries.stamp(expires_at), addresses=addresses)
+
+    def offered(self, code: bytes) -> tuple[Offer, DeviceKeys, Newcomer] | None:
+        """A member keeps the offer that admitted it, so that its admin can ask again."""
+        for identity in self._tables.identities():
+            if (
+                identity.code.device.hex() == identity.keys.device
+                and codes.code_id(identity.code.secret) == code
+            ):
+                newcomer = Newcomer(keys=identity.keys.public.to_proto(), host=self._device.own_name)
+                return (
+                    Offer(identity.code.secret, identity.code.expires, identity.mesh),
+                    identity.keys,
+                    newcomer,
+                )
+        return None
+
+    def adopted(self, offer: Offer, admission: Admission) -> list[Record]:
+        if admission.member.role is Role.RELAY:
+            raise PeerFault("a node was given the role of a relay")
+        if not offer.taken_by and (identity := self._tables.identity("offer")):
+            try:
+                self._device.enter(identity.keys, admission.roster, admission.rooms, identity.code)
+            except Conflict as error:
+                raise TurnedAway(link_pb2.REASON_USED_CODE) from error
+        enrolment = self._device.enrolled()
+        enrolment.hub.learn(list(admission.roster.records.values()))
+        return enrolment.hub.roster.evidence([enrolment.keys.device])
+
+    def _joined_with(self, code: Code) -> bool:
+        """A boot script that runs again changes nothing."""
+        enrolment, identity = self._device.enrolment, self._tables.identity("member")
+        return bool(
+            enrolment and identity and identity.code == code and enrolment.me.standing is Standing.MEMBER
+        )
+
+    def _identity_for(self, code: Code) -> Identity:
+        if (enrolment := self._device.enrolment) and code.device.hex() == enrolment.keys.device:
+            raise Invalid("This machine made that invite. Run `tieline join` on the new one.")
+        self._device.check_free()
+        if (earlier := self._tables.identity("join")) and earlier.code == code:
+            return earlier
+        if time.time() > code.expires + limits.CLOCK_ALLOWANCE:
+            raise TurnedAway(link_pb2.REASON_EXPIRED_CODE)
+        identity = Identity(DeviceKeys.generate(), None, code)
+        # If the answer is lost, the code is spent on these keys, and only they can ask again.
+        if not self.pending():
+            self._tables.save_identity("join", identity)
+        return identity
+
+    async def _ask(self, identity: Identity) -> None:
+        admission = await invites.join(identity.code, identity.keys, self._device.settings().ca_file)
+        if identity.mesh and not self.pending():
+            return  # The user has left meanwhile, or an offer was taken.
+        if admission:
+            self._device.enter(identity.keys, admission.roster, admission.rooms, identity.code)
+        elif not identity.mesh:
+            held = Identity(identity.keys, MeshId(identity.code.mesh.hex()), identity.code)
+            self._tables.save_identity("join", held)
+
+    async def _keep_asking(self) -> None:
+        since = time.monotonic()
+        while self.pending():
+            await asyncio.sleep(pause(max(time.monotonic() - since, limits.QUICK_REDIAL)))
+            with suppress(TielineError):  # The disk may take the next try.
+                await self.ask_again()

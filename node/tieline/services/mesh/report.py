@@ -1,0 +1,144 @@
+"""The mesh in words: for `tieline peers`, for a pairing's result, and for `tieline doctor`."""
+
+import time
+from dataclasses import dataclass
+
+from tieline.durations import spoken
+from tieline.limits import CLOCK_DRIFT, LINE
+from tieline.rules import entries, text
+from tieline.services.mesh.device import Device
+from tieline.services.mesh.enrolment import FATES, Enrolment
+from tieline.services.mesh.listening import Listening
+from tieline_proto import node_pb2 as api
+from tieline_relay import limits
+from tieline_relay.keys import DeviceId, fingerprint
+from tieline_relay.membership import Member, Standing
+from tieline_relay.records import Role
+
+_CLONED = "Two machines use its keys. Run `tieline leave --clone` on the copy, and pair that anew."
+
+
+@dataclass
+class Report:
+    device: Device
+    listening: Listening
+
+    def peers(self) -> api.PeerList:
+        notices = [finding.text + " " + finding.fix for finding in self._own_faults()]
+        if not (enrolment := self.device.enrolment):
+            return api.PeerList(this_machine=api.Peer(host=self.device.own_name), notices=notices)
+        members = [m for m in enrolment.hub.view().members.values() if m.device != enrolment.keys.device]
+        members.sort(key=lambda member: (member.standing is not Standing.MEMBER, member.host))
+        return api.PeerList(
+            peers=[self.describe(enrolment, member) for member in members],
+            this_machine=self.describe(enrolment, enrolment.me),
+            notices=notices,
+        )
+
+    def describe(self, enrolment: Enrolment, member: Member) -> api.Peer:
+        hub, now, expires_at = enrolment.hub, time.time(), member.token.expires_at
+        rooms = self.device.store.column("SELECT name FROM rooms") if member.role is Role.GUEST else []
+        peer = api.Peer(
+            host=member.host,
+            role=member.role.value,
+            fingerprint=fingerprint(member.device),
+            standing=member.standing.value,
+            expires_at=entries.stamp(min(expires_at, limits.LAST_DATE)) if expires_at else None,
+            addresses=[text.opening(at, LINE) for at in member.listener.addresses] if member.listener else [],
+            rooms=sorted(room for room in rooms if room in member.rooms),
+        )
+        if member.device == enrolment.keys.device:
+            return peer
+        state = hub.exchange.peer(member.device, now)
+        peer.linked, peer.in_contact = state.linked, state.in_contact
+        if state.heard_at is not None:
+            peer.heard_at, peer.age_seconds = (
+                entries.stamp(state.heard_at),
+                max(0, round(now - state.heard_at)),
+            )
+        if member.standing is not Standing.MEMBER:
+            return peer
+        peer.backlog = hub.exchange.backlog(member.device)
+        line = enrolment.dialler.lines.get(member.device)
+        if link := hub.links.get(member.device):
+            peer.skew_seconds = round(link.skew, 1)
+        if state.cloned:
+            peer.fault = _CLONED
+        elif state.refusal:
+            peer.fault = f"It takes no more for now: {text.opening(state.refusal, LINE)}"
+        elif line and line.problem and not link:
+            peer.fault = f"Dialling it fails: {line.problem}"
+        return peer
+
+    async def paired(self, enrolment: Enrolment, newcomer: DeviceId, notices: list[str]) -> api.Paired:
+        """Waits a moment for the first exchange, so that the next command knows the other side's seats."""
+        hub, dialler = enrolment.hub, enrolment.dialler
+        mine = newcomer == enrolment.keys.device
+        await hub.within(
+            limits.DIAL_TIME,
+            lambda: (bool(hub.links) if mine else newcomer in hub.links) or not dialler.dialling,
+        )
+        await enrolment.settle(limits.SPREAD_TIME)
+        member = hub.view().members[newcomer]
+        return api.Paired(
+            host=member.host,
+            role=member.role.value,
+            fingerprint=fingerprint(newcomer),
+            peers=[self.describe(enrolment, other) for other in enrolment.others()],
+            notices=notices,
+        )
+
+    def founding(self) -> list[str]:
+        return [
+            "This machine has started a mesh. Run `tieline recovery-key` and keep the key somewhere else."
+        ]
+
+    def findings(self) -> list[api.Finding]:
+        found, enrolment = self._own_faults(), self.device.enrolment
+        if path := self.device.recovery.find(enrolment.hub.roster.mesh if enrolment else None):
+            step = "Run `tieline recovery-key`, and keep what it prints somewhere else."
+            found.append(_warning("recovery key", f"The recovery key is still in {path}.", step))
+        if not enrolment:
+            return [*found, api.Finding(check="mesh", level="ok", text="This machine is not paired.")]
+        aside, others = enrolment.replication.set_aside(), enrolment.others()
+        for member in others:
+            peer, check = self.describe(enrolment, member), f"peer {member.host}"
+            if peer.fault == _CLONED:
+                found.append(
+                    api.Finding(check=check, level="fault", text=f"{peer.host} is cloned.", fix=_CLONED)
+                )
+            elif not peer.in_contact:
+                heard = f"last heard {spoken(peer.age_seconds)} ago" if peer.heard_at else "never heard"
+                about = f"{peer.host} is out of contact, {heard}. {peer.fault}".strip()
+                found.append(_warning(check, about, "Start its node, then run `tieline sync`."))
+            elif abs(peer.skew_seconds) > CLOCK_DRIFT:
+                about = f"The clock of {peer.host} is {spoken(abs(peer.skew_seconds))} off this one."
+                found.append(_warning(check, about, "Set both clocks from the network."))
+            if member.device in aside:
+                count, reason = aside[member.device]
+                about = f"{count} of the events from {peer.host} were set aside, the last because {reason}."
+                found.append(_warning(check, about, "Run the same tieline on both, which tries them again."))
+        about = (
+            f"This machine is {enrolment.me.host}, linked with {len(enrolment.hub.links)} of {len(others)}."
+        )
+        return [*found, api.Finding(check="mesh", level="ok", text=about)] if others or not found else found
+
+    def _own_faults(self) -> list[api.Finding]:
+        faults = []
+        if self.listening.fault:
+            faults.append(("listener", self.listening.fault, "Until then the node keeps trying."))
+        if enrolment := self.device.enrolment:
+            if (standing := enrolment.me.standing) is not Standing.MEMBER:
+                faults.append(("mesh", f"This machine {FATES[standing]}.", "Pair it again with a new code."))
+            elif enrolment.hub.view().needs_upgrade:
+                faults.append(
+                    ("mesh", "The roster has a record from a newer tieline.", "Upgrade this machine.")
+                )
+            if enrolment.spool_fault:
+                about = f"This machine carries only in memory, as {enrolment.spool_fault}."
+                faults.append(("spool", about, "Then restart the node."))
+        return [api.Finding(check=check, level="fault", text=about, fix=fix) for check, about, fix in faults]
+
+
+def _warning(check: str, about: str, fix: str) -> api.Finding:
+    return api.Finding(check=check, level="warning", text=about, fix=fix)
