@@ -7,6 +7,7 @@ import pytest
 
 from tieline_proto.lanes_pb2 import Card, Cursor, Envelope, Header, Mark, Parcel
 from tieline_relay.spool.base import Outcome, Route
+from tieline_relay.sync.limits import MAX_NUMBER
 
 MESH, OTHER_MESH = "m" * 32, "n" * 32
 A, B, C = "a" * 32, "b" * 32, "c" * 32
@@ -163,6 +164,7 @@ class SpoolContract:
         put(spool, 0, 2, route=elsewhere)
         spool.note_linked(MESH, A, "one", 200.0)
         assert spool.contacts(OTHER_MESH, 0.0) == {}
+        assert spool.sizes() == {MESH: spool.size(MESH), OTHER_MESH: spool.size(OTHER_MESH)}
         spool.drop_mesh(MESH)
         spool.expire(MESH, 10**9)
         assert (spool.devices(MESH), ends(spool, elsewhere)) == ([], [2])
@@ -174,3 +176,10 @@ class SpoolContract:
         assert (spool.contacts(MESH, 150.0), spool.contacts(MESH, 250.0)) == ({A: True}, {A: False})
         spool.note_unlinked(MESH, A, "two")
         assert spool.contacts(MESH, 150.0) == {A: False}
+
+    def test_the_largest_numbers_that_a_header_may_hold_are_kept_exactly(self, spool):
+        top = MAX_NUMBER - 1
+        put(spool, top - 1, top, epoch=top, now=1_800_000_000.25)
+        put_card(spool, top, now=1_800_000_000.25)
+        assert (spool.lanes_for(MESH, B, 0), spool.cards_for(MESH, A)) == ([(A, top, top)], {B: top})
+        assert spool.card(BA, 1_800_000_003.5).held == 3

@@ -1,30 +1,28 @@
-"""`tieline relay` from start to signal: storage, the listener, timers, and the codes that it shows."""
+"""`tieline relay` from start to signal: the listener, timers, and the codes that it shows."""
 
 import asyncio
 import logging
+import resource
 import signal
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
 from datetime import UTC
-from pathlib import Path
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from filelock import FileLock, Timeout
 
 from tieline_relay import limits
-from tieline_relay.errors import MeshError, Refused
 from tieline_relay.log import note
 from tieline_relay.net.addresses import Address, advertised
 from tieline_relay.net.listener import Listener, Reception
 from tieline_relay.net.tls import Certificate
+from tieline_relay.pairing import codes
 from tieline_relay.service.metrics import Metrics
 from tieline_relay.service.relay import Relay, new_code
-from tieline_relay.service.sqlite import SqliteRelayStore
-from tieline_relay.service.store import RelayStore
-from tieline_relay.spool.base import Spool
-from tieline_relay.spool.sqlite import SqliteSpool
+from tieline_relay.service.storage import Storage
+from tieline_relay.service.upkeep import Upkeep
+from tieline_relay.sync.journal import NotStored
 
 
 @dataclass(frozen=True)
@@ -48,33 +46,16 @@ class Showing:
     expires_at: float = 0
 
 
-def store_in(folder: Path) -> SqliteRelayStore:
-    folder.mkdir(0o700, exist_ok=True)
-    return SqliteRelayStore(folder / "relay.db")
-
-
-@contextmanager
-def on_disk(folder: Path) -> Iterator[tuple[RelayStore, Spool]]:
-    with closing(store_in(folder)) as store:
-        try:
-            lock = FileLock(folder / "relay.lock").acquire(blocking=False)
-        except Timeout as error:
-            raise Refused(f"A relay is running on {folder}. Stop it, or set another TIELINE_HOME.") from error
-        with lock, closing(SqliteSpool(folder / "spool.db")) as spool:
-            yield store, spool
-
-
 class Process:
-    def __init__(
-        self, options: Options, store: RelayStore, spool: Spool, show: Callable[[Showing], None]
-    ) -> None:
-        identity = store.identity()
-        self.relay = Relay(identity.keys, store, spool)
+    def __init__(self, options: Options, storage: Storage, show: Callable[[Showing], None]) -> None:
+        identity = storage.store.identity()
         self._options = options
-        self._store = store
+        self._storage = storage
         self._show = show
+        self._relay = Relay(identity.keys, storage.store, storage.spool)
+        self._upkeep = Upkeep(identity.keys, self._relay, storage.store)
         self._certificate = None if options.behind_proxy else options.certificate or identity.certificate
-        self._reception = Reception(self.relay.hub_of, self.relay)
+        self._reception = Reception(self._upkeep.hub_of, self._relay)
         self._listener = Listener(self._reception)
         self._metrics: Metrics | None = None
         self._addresses: list[str] = []
@@ -85,18 +66,23 @@ class Process:
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        # Each link is a socket, and a shell or systemd often starts a process with room for only 1,024.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         listen = Address.parse(self._options.listen)
         advertised(listen, self._options.addresses)
         async with AsyncExitStack() as stack:
+            stack.enter_context(self._storage.claim())
             if self._options.metrics:
-                self._metrics = stack.enter_context(closing(Metrics(Address.parse(self._options.metrics))))
+                metrics = Metrics(Address.parse(self._options.metrics), lambda: not self._upkeep.suspended)
+                self._metrics = stack.enter_context(closing(metrics))
             bound = await self._listener.bind(listen, self._certificate)
             stack.push_async_callback(self._listener.stop)
-            stack.callback(self.relay.close)
-            self._addresses = advertised(bound, self._options.addresses)
-            self.relay.open(self._addresses, self._certificate.published if self._certificate else b"")
-            self._tell()
+            stack.callback(self._upkeep.suspend)
+            self._open(bound)
             await self._tick()
+            self._tell()
 
             scheduler = AsyncIOScheduler(
                 timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
@@ -104,26 +90,46 @@ class Process:
             scheduler.add_job(self._tick, "interval", seconds=limits.TICK)
             scheduler.start()
             stack.callback(scheduler.shutdown, wait=False)
+
+            following = asyncio.create_task(self._storage.follow(self._upkeep))
+            following.add_done_callback(lambda _: stop.set())
             await stop.wait()
             note("stopping")
+            following.cancel()
+            with suppress(asyncio.CancelledError):
+                await following
+
+    def _open(self, bound: Address) -> None:
+        self._addresses = advertised(bound, self._options.addresses)
+        certificate = self._certificate.published if self._certificate else b""
+        before = self._storage.store.contact()
+        if before and before != codes.contact(self._addresses, certificate):
+            # Right after a move, and a mistake among siblings: machines dial only the last one started.
+            note("address_changed", logging.WARNING, old=list(before.addresses), new=self._addresses)
+        self._relay.open(self._addresses, certificate)
+        note("started", listen=str(bound), addresses=self._addresses, meshes=len(self._relay.hubs))
 
     async def _tick(self) -> None:
-        self.relay.tick()
+        healthy = not self._upkeep.suspended
         try:
-            self.relay.sweep()
-            if time.time() >= self._code_expires_at and not self._store.meshes():
-                self._tell()
-            if self._metrics:
-                self._metrics.sample(self.relay, self._reception.gate)
-        except MeshError as error:
+            if healthy:
+                self._upkeep.tick()
+                self._relay.sweep()
+                if 0 < self._code_expires_at <= time.time() and not self._relay.hubs:
+                    self._tell()
+        except NotStored as error:
             note("store_failed", logging.ERROR, reason=str(error))
-            await self._listener.report(healthy=False)
-        else:
-            await self._listener.report(healthy=True)
+            healthy = False
+        if not self._upkeep.suspended:
+            self._relay.tick()
+        if self._metrics:
+            self._metrics.sample(self._relay, self._reception.gate)
+        await self._listener.report(healthy=healthy)
 
     def _tell(self) -> None:
         code = ""
-        if not self.relay.hubs:
-            code, self._code_expires_at = new_code(self._store, self._options.quota, self._options.valid)
+        if not self._relay.hubs:
+            terms = self._options.quota, self._options.valid
+            code, self._code_expires_at = new_code(self._storage.store, *terms)
         metrics = str(self._metrics.address) if self._metrics else ""
         self._show(Showing(self._addresses, metrics, code, self._code_expires_at))

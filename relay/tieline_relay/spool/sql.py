@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any
 
 from tieline_proto.lanes_pb2 import Card, Envelope, Header, Holding, Mark, Parcel
 from tieline_relay.keys import DeviceId, MeshId
@@ -11,8 +10,7 @@ from tieline_relay.spool.base import Change, Outcome, Route
 from tieline_relay.sync.cursors import covers, standing
 from tieline_relay.sync.envelope import as_proof
 from tieline_relay.sync.limits import MAX_SPANS, PAIR_QUOTA
-
-Row = tuple[Any, ...]
+from tieline_relay.tables import Row
 
 _ROUTE = "mesh = ? AND sender = ? AND recipient = ?"
 _LANE = f"{_ROUTE} AND lane = ?"

@@ -9,9 +9,10 @@ import apsw
 
 from tieline_relay.keys import MeshId
 from tieline_relay.spool.base import Change
-from tieline_relay.spool.sql import Row, SqlSpool
+from tieline_relay.spool.sql import SqlSpool
 from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.limits import PAIR_QUOTA
+from tieline_relay.tables import Row
 
 _VERSION = 1
 _SCHEMA = f"""
@@ -45,21 +46,22 @@ class SqliteSpool(SqlSpool):
         super().__init__(pair_quota)
         try:
             self._db = apsw.Connection(str(path))
+            self._db.set_busy_timeout(5_000)
+            version = self._db.pragma("user_version")
+            if version > _VERSION:
+                self._db.close()
+                raise NotStored(f"{path} was written by a newer tieline. It is untouched. Upgrade tieline.")
             self._db.execute(
                 "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 " PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216"
             ).fetchall()
-            version = self._db.pragma("user_version")
             if version == 0:
                 with self._db:
                     self._db.execute(_SCHEMA)
         except apsw.Error as error:
             raise NotStored(
-                f"the spool {path} cannot be opened ({error}); remove it, and senders refill it"
+                f"Cannot open {path}: {error}. If it is damaged, remove it: senders refill it."
             ) from error
-        if version > _VERSION:
-            self._db.close()
-            raise NotStored(f"the spool {path} was written by a newer tieline; upgrade this one")
 
     def flush(self) -> None:
         """A synced commit syncs the whole log before it."""

@@ -1,0 +1,94 @@
+"""A throwaway PostgreSQL on loopback, from the installed binaries. Root runs it as the postgres user."""
+
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+
+from tests.support.needs import need
+
+PASSWORD = "throwaway-s3cret"
+
+
+def free_port():
+    """Below the range that the kernel hands out, so no socket takes it while its server is down."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+
+
+def program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda p: float(p.parts[-3]))
+    return str(debian[-1]) if debian else need(name)
+
+
+class Postgres:
+    def __init__(self, folder, settings):
+        self.folder, self.port, self.process = folder, free_port(), None
+        self._as = {"cwd": folder, "env": {"HOME": str(folder)}}
+        self._settings = {"listen_addresses": "127.0.0.1", "port": self.port, "unix_socket_directories": ""}
+        self._settings |= settings
+        initdb = [program("initdb"), "data", "-U", "relay", "--pwfile=password", "-A", "scram-sha-256"]
+        (folder / "password").write_text(PASSWORD)
+        if os.geteuid() == 0:
+            self._as["user"] = "postgres"
+            for path in (folder, folder / "password"):
+                shutil.chown(path, "postgres")
+        subprocess.run([*initdb, "-E", "UTF8", "--no-sync"], check=True, capture_output=True, **self._as)
+
+    def url(self, database="postgres"):
+        return f"postgresql://relay:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"d{secrets.token_hex(4)}"
+        sql(self.url(), f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def start(self):
+        command = [program("postgres"), "-D", "data", *(f"--{k}={v}" for k, v in self._settings.items())]
+        with open(self.folder / "log", "a") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **self._as)
+        deadline = time.monotonic() + 60
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(psycopg.OperationalError):
+                return sql(self.url(), "SELECT 1")
+            time.sleep(0.05)
+        raise RuntimeError((self.folder / "log").read_text())
+
+    def crash(self):
+        """Its processes quit at once, and what they had not written is lost."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait()
+
+    def processes(self):
+        server = psutil.Process(self.process.pid)
+        return [server, *server.children()]
+
+
+def sql(url, statement, *values):
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statement, values or None)
+        return cursor.fetchall() if cursor.description else []
+
+
+@contextmanager
+def postgres(**settings):
+    # Not under pytest's folder, which the postgres user cannot enter.
+    with tempfile.TemporaryDirectory(prefix="tieline-postgres-") as folder:
+        server = Postgres(Path(folder), settings)
+        try:
+            server.start()
+            yield server
+        finally:
+            if server.process:
+                server.crash()
