@@ -19,9 +19,9 @@ from tieline_relay.net.listener import Listener, Reception
 from tieline_relay.net.tls import Certificate
 from tieline_relay.pairing import codes
 from tieline_relay.service.metrics import Metrics
-from tieline_relay.service.relay import Relay, new_code
+from tieline_relay.service.relay import Relay
 from tieline_relay.service.storage import Storage
-from tieline_relay.service.upkeep import Upkeep
+from tieline_relay.service.tenants import new_code
 from tieline_relay.sync.journal import NotStored
 
 
@@ -31,6 +31,7 @@ class Options:
     addresses: tuple[str, ...] = ()
     certificate: Certificate | None = None  # from a CA; without it the relay shows its own
     behind_proxy: bool = False
+    behind_balancer: bool = False
     metrics: str = ""
     quota: int = limits.MESH_QUOTA
     valid: float = limits.CODE_LIFE
@@ -53,9 +54,8 @@ class Process:
         self._storage = storage
         self._show = show
         self._relay = Relay(identity.keys, storage.store, storage.spool)
-        self._upkeep = Upkeep(identity.keys, self._relay, storage.store)
         self._certificate = None if options.behind_proxy else options.certificate or identity.certificate
-        self._reception = Reception(self._upkeep.hub_of, self._relay)
+        self._reception = Reception(self._relay.hub_of, self._relay)
         self._listener = Listener(self._reception)
         self._metrics: Metrics | None = None
         self._addresses: list[str] = []
@@ -75,11 +75,11 @@ class Process:
         async with AsyncExitStack() as stack:
             stack.enter_context(self._storage.claim())
             if self._options.metrics:
-                metrics = Metrics(Address.parse(self._options.metrics), lambda: not self._upkeep.suspended)
+                metrics = Metrics(Address.parse(self._options.metrics), lambda: self._relay.ready)
                 self._metrics = stack.enter_context(closing(metrics))
             bound = await self._listener.bind(listen, self._certificate)
             stack.push_async_callback(self._listener.stop)
-            stack.callback(self._upkeep.suspend)
+            stack.callback(self._relay.suspend)
             self._open(bound)
             await self._tick()
             self._tell()
@@ -91,7 +91,7 @@ class Process:
             scheduler.start()
             stack.callback(scheduler.shutdown, wait=False)
 
-            following = asyncio.create_task(self._storage.follow(self._upkeep))
+            following = asyncio.create_task(self._storage.follow(self._relay))
             following.add_done_callback(lambda _: stop.set())
             await stop.wait()
             note("stopping")
@@ -102,26 +102,24 @@ class Process:
     def _open(self, bound: Address) -> None:
         self._addresses = advertised(bound, self._options.addresses)
         certificate = self._certificate.published if self._certificate else b""
-        before = self._storage.store.contact()
-        if before and before != codes.contact(self._addresses, certificate):
+        before, contact = self._storage.store.contact(), codes.contact(self._addresses, certificate)
+        if before and before != contact:
             # Right after a move, and a mistake among siblings: machines dial only the last one started.
             note("address_changed", logging.WARNING, old=list(before.addresses), new=self._addresses)
+        self._storage.store.save_contact(contact)
         self._relay.open(self._addresses, certificate)
         note("started", listen=str(bound), addresses=self._addresses, meshes=len(self._relay.hubs))
 
     async def _tick(self) -> None:
-        healthy = not self._upkeep.suspended
+        healthy = False
         try:
-            if healthy:
-                self._upkeep.tick()
-                self._relay.sweep()
+            if self._relay.ready:
+                self._relay.tick()
                 if 0 < self._code_expires_at <= time.time() and not self._relay.hubs:
                     self._tell()
+                healthy = True
         except NotStored as error:
             note("store_failed", logging.ERROR, reason=str(error))
-            healthy = False
-        if not self._upkeep.suspended:
-            self._relay.tick()
         if self._metrics:
             self._metrics.sample(self._relay, self._reception.gate)
         await self._listener.report(healthy=healthy)

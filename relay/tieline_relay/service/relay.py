@@ -1,84 +1,105 @@
-"""A relay: a hub for each mesh that has adopted it, behind one listener."""
+"""A relay process's hubs, one for each mesh, kept in step with a store that others change too.
 
+A process that is cut off from its storage could miss a revocation, and could vouch for a parcel that a
+crash has undone. So it closes its hubs, and later builds new ones from what the store then holds. Each new
+link reads the spool afresh, and its sender refills whatever is missing.
+"""
+
+import logging
 import time
+from contextlib import suppress
 
-from tieline_proto.link_pb2 import Newcomer
+from tieline_proto.link_pb2 import REASON_BUSY, Newcomer
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay import limits
-from tieline_relay.errors import PeerFault, Refused
+from tieline_relay.errors import PeerFault, Refused, Unreachable
 from tieline_relay.keys import DeviceKeys, MeshId
 from tieline_relay.log import logger, note
 from tieline_relay.net.hub import Hub
-from tieline_relay.pairing import codes
+from tieline_relay.net.wire import TurnedAway
 from tieline_relay.pairing.offers import Offer
 from tieline_relay.pairing.welcome import Admission
 from tieline_relay.records import Role
 from tieline_relay.service.store import RelayStore
-from tieline_relay.spool.base import Spool
-
-
-def new_code(store: RelayStore, quota: int, valid: float) -> tuple[str, float]:
-    """A code with which one more mesh can adopt the relay, and when it expires."""
-    contact = store.contact()
-    if not contact:
-        raise Refused("No relay has run here yet. Start one with `tieline relay --listen ADDR`.")
-    offer = Offer(codes.new_secret(), time.time() + valid)
-    store.add_offer(offer, quota)
-    device = store.identity().keys.device
-    return codes.write_code(
-        codes.Kind.OFFER, offer.secret, device, offer.expires_at, [contact]
-    ), offer.expires_at
+from tieline_relay.spool.base import Change, Spool
+from tieline_relay.sync.journal import NotStored
 
 
 class Relay:
     def __init__(self, keys: DeviceKeys, store: RelayStore, spool: Spool) -> None:
         self.hubs: dict[MeshId, Hub] = {}
         self.spool = spool
+        self.ready = False
         self._keys = keys
         self._store = store
-        self._place: tuple[list[str], bytes] | None = None
+        self._place: tuple[list[str], bytes] = [], b""
+        self._closed: dict[MeshId, Hub] = {}  # each until its successor is built
 
     def open(self, addresses: list[str], certificate: bytes) -> None:
-        """Tells every mesh where the relay listens."""
+        """Starts serving, and tells every mesh where the relay listens."""
         self._place = addresses, certificate
-        self._store.save_contact(codes.contact(addresses, certificate))
-        for mesh, quota in self._store.meshes().items():
-            self._serve(mesh, quota).announce(addresses, certificate)
+        self.resume()
+
+    def suspend(self) -> None:
+        self.ready = False
+        for mesh in list(self.hubs):
+            self._close(mesh)
+
+    def resume(self) -> None:
+        """Raises NotStored if the storage has gone again, and Refused if it is another relay's."""
+        if self._store.identity().keys.device != self._keys.device:
+            raise Refused(
+                "The database no longer holds this relay's identity. Restore it, or start the relay again"
+                " and adopt its new code."
+            )
+        self._review()
+        self.ready = True
 
     def hub_of(self, mesh: MeshId) -> Hub | None:
-        if mesh not in self.hubs and (quota := self._store.meshes().get(mesh)) is not None:
-            self._serve(mesh, quota)
+        if not self.ready:
+            raise TurnedAway(REASON_BUSY)
+        if mesh not in self.hubs and mesh.isalnum():
+            self.mesh_changed(mesh)
         return self.hubs.get(mesh)
 
-    def refresh(self, mesh: MeshId) -> None:
-        """Another process has changed what the store holds of this mesh."""
-        if (quota := self._store.meshes().get(mesh)) is not None:
-            hub = self._serve(mesh, quota)
-            hub.learn(self._store.records(mesh))
-            hub.desk.refresh(time.time())
+    def mesh_changed(self, mesh: MeshId) -> None:
+        """Reads what the store holds of a mesh. If it cannot, the mesh is not served until it can."""
+        try:
+            quota = self._store.quota(mesh)
+            if quota is None:
+                return self._forget(mesh)
+            self.spool.limit(mesh, quota)
+            if hub := self.hubs.get(mesh):
+                hub.learn(self._store.records(mesh))
+                hub.desk.refresh(time.time())
+            else:
+                self._build(mesh)
+        except NotStored as error:
+            note("roster_not_read", logging.ERROR, mesh=mesh, reason=str(error))
+            self._close(mesh)
 
-    def spool_changed(self, mesh: MeshId) -> None:
-        """Another process has changed what the spool holds of this mesh."""
-        if hub := self.hubs.get(mesh):
-            hub.exchange.spool_changed()
-            hub.wake()
+    def spool_changed(self, change: Change) -> None:
+        if hub := self.hubs.get(change.mesh):
+            hub.exchange.spool_changed(change)
+            if not change.recipient:
+                hub.wake()
+            elif link := hub.links.get(change.recipient):
+                link.wake()
 
     def tick(self) -> None:
+        """Raises NotStored, once the hubs have had their turn."""
         for hub in self.hubs.values():
             try:
                 hub.tick()
             except Exception:  # one mesh's trouble is not the others'
                 logger.exception("tick_failed")
-
-    def sweep(self) -> None:
+        self._review()
         self._store.forget_joins(time.time() - limits.JOIN_HOLD)
         self._store.forget_offers(time.time() - limits.JOIN_HOLD)
 
-    def close(self) -> None:
-        for hub in self.hubs.values():
-            hub.close()
-
     def offered(self, code: bytes) -> tuple[Offer, DeviceKeys, Newcomer] | None:
+        if not self.ready:
+            raise TurnedAway(REASON_BUSY)
         offer = self._store.offer(code)
         newcomer = Newcomer(keys=self._keys.public.to_proto(), host="relay", relay=True)
         return (offer, self._keys, newcomer) if offer else None
@@ -88,14 +109,40 @@ class Relay:
             raise PeerFault("a relay was given another role")
         mesh = admission.roster.mesh
         self._store.take_offer(offer, mesh, list(admission.roster.records.values()))
-        self.refresh(mesh)
-        if self._place:
-            self.hubs[mesh].announce(*self._place)
         note("adopted", mesh=mesh)
+        self.mesh_changed(mesh)
+        if mesh not in self.hubs:
+            raise Unreachable("the store failed")
         return self.hubs[mesh].roster.evidence([self._keys.device])
 
-    def _serve(self, mesh: MeshId, quota: int) -> Hub:
-        self.spool.limit(mesh, quota)
-        if mesh not in self.hubs:
-            self.hubs[mesh] = Hub(self._keys, mesh, self._store, self.spool)
-        return self.hubs[mesh]
+    def _review(self) -> None:
+        """Finds the meshes that were added, removed or given another quota without a word."""
+        quotas = self._store.meshes()
+        for mesh, quota in quotas.items():
+            self.spool.limit(mesh, quota)
+        for mesh in (quotas.keys() ^ self.hubs.keys()) | self._closed.keys():
+            self.mesh_changed(mesh)
+
+    def _build(self, mesh: MeshId) -> None:
+        hub = Hub(self._keys, mesh, self._store, self.spool)
+        if old := self._closed.get(mesh):
+            hub.counts = old.counts
+            # A database that is back from a backup or a lagging standby may lack a revocation.
+            hub.learn(list(old.roster.records.values()))
+        # The mesh may have been removed between two reads.
+        if self._keys.device in hub.view().members:
+            hub.announce(*self._place)
+            self.hubs[mesh] = hub
+            self._closed.pop(mesh, None)
+
+    def _close(self, mesh: MeshId) -> None:
+        if hub := self.hubs.pop(mesh, None):
+            self._closed[mesh] = hub
+            hub.close()
+
+    def _forget(self, mesh: MeshId) -> None:
+        self._close(mesh)
+        if mesh in self._closed:
+            self.spool.drop_mesh(mesh)
+            del self._closed[mesh]
+            note("removed", mesh=mesh)

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from tieline_relay.errors import Refused
 from tieline_relay.keys import MeshId
 from tieline_relay.membership import Standing
+from tieline_relay.pairing import codes
+from tieline_relay.pairing.offers import Offer
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
 from tieline_relay.service.storage import Storage
+from tieline_relay.service.store import RelayStore
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,19 @@ class Tenant:
     linked: int
     spool_bytes: int
     quota_bytes: int
+
+
+def new_code(store: RelayStore, quota: int, valid: float) -> tuple[str, float]:
+    """A code with which one more mesh can adopt the relay, and when it expires."""
+    contact = store.contact()
+    if not contact:
+        raise Refused("No relay has run here yet. Start one with `tieline relay --listen ADDR`.")
+    offer = Offer(codes.new_secret(), time.time() + valid)
+    store.add_offer(offer, quota)
+    device = store.identity().keys.device
+    return codes.write_code(
+        codes.Kind.OFFER, offer.secret, device, offer.expires_at, [contact]
+    ), offer.expires_at
 
 
 def describe(storage: Storage, mesh: MeshId) -> Tenant:
