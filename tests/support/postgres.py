@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -14,17 +13,10 @@ from pathlib import Path
 import psutil
 import psycopg
 
+from tests.support.machines import free_port
 from tests.support.needs import need
 
 PASSWORD = "throwaway-s3cret"
-
-
-def free_port():
-    """Below the range that the kernel hands out, so no socket takes it while its server is down."""
-    while True:
-        port = 20_000 + secrets.randbelow(12_000)
-        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
 
 
 def program(name):

@@ -47,7 +47,17 @@ class Showing:
     expires_at: float = 0
 
 
-class Process:
+async def serve(options: Options, storage: Storage, show: Callable[[Showing], None]) -> None:
+    """Serves until SIGINT or SIGTERM."""
+    # Each link is a socket, and a shell or systemd often starts a process with room for only 1,024.
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with storage.claim():
+        await _Process(options, storage, show).run()
+
+
+class _Process:
     def __init__(self, options: Options, storage: Storage, show: Callable[[Showing], None]) -> None:
         identity = storage.store.identity()
         self._options = options
@@ -62,18 +72,12 @@ class Process:
         self._code_expires_at = 0.0
 
     async def run(self) -> None:
-        """Serves until SIGINT or SIGTERM."""
         stop = asyncio.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        # Each link is a socket, and a shell or systemd often starts a process with room for only 1,024.
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        with suppress(ValueError, OSError):
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         listen = Address.parse(self._options.listen)
         advertised(listen, self._options.addresses)
         async with AsyncExitStack() as stack:
-            stack.enter_context(self._storage.claim())
             if self._options.metrics:
                 metrics = Metrics(Address.parse(self._options.metrics), lambda: self._relay.ready)
                 self._metrics = stack.enter_context(closing(metrics))

@@ -7,7 +7,6 @@ link reads the spool afresh, and its sender refills whatever is missing.
 
 import logging
 import time
-from contextlib import suppress
 
 from tieline_proto.link_pb2 import REASON_BUSY, Newcomer
 from tieline_proto.mesh_pb2 import Record

@@ -1,0 +1,139 @@
+"""Light devices: the real links, roster, sealing and lanes, with a journal in memory and no seats."""
+
+import asyncio
+import time
+from contextlib import asynccontextmanager
+from datetime import UTC
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from tieline_relay import limits
+from tieline_relay.keys import DeviceKeys, RootKey
+from tieline_relay.net.dialler import Dialler
+from tieline_relay.net.hub import Hub
+from tieline_relay.pairing import codes, offers
+from tieline_relay.pairing.welcome import seal_welcome
+from tieline_relay.records import Role
+from tieline_relay.roster import Roster
+from tieline_relay.spool.sqlite import SqliteSpool
+from tieline_relay.sync.journal import Batch, Outgoing
+from tieline_relay.sync.limits import MAIL
+
+
+class Memory:
+    """A journal whose events each name their recipients, and tables that keep a roster."""
+
+    def __init__(self, records):
+        self.written = []
+        self.got = []
+        self._records = records
+
+    def head(self, lane):
+        return len(self.written) if lane == MAIL else 0
+
+    def read(self, peer, lane, after, size):
+        events = []
+        for position, (body, to) in enumerate(self.written[after : self.head(lane)], after + 1):
+            if to is None or peer.device == to:
+                if size <= 0:
+                    return Batch(events, more=True)
+                events.append(Outgoing(position, str(position), body, history=False))
+                size -= len(body)
+        return Batch(events, more=False)
+
+    def count(self, peer, lane, after):
+        return len(self.read(peer, lane, after, float("inf")).events)
+
+    def event_id(self, position):
+        return str(position) if 0 < position <= len(self.written) else None
+
+    def apply(self, peer, items, cursor, behind):
+        self.got += [item.event for item in items]
+
+    def meet(self, peer):
+        return b"member"
+
+    def presence(self, peer):
+        return bytes(300)  # about three seats
+
+    def load(self):
+        return {}
+
+    def records(self, mesh):
+        return self._records
+
+    def _nothing(self, *_):
+        return ()
+
+    save = part = hear = cursors = read_by = save_records = unanswered = _nothing
+
+
+class Device:
+    def __init__(self, keys, roster, scheduler):
+        self.id = keys.device
+        self._memory = Memory(list(roster.records.values()))
+        self.got = self._memory.got
+        self.hub = Hub(keys, roster.mesh, self._memory, SqliteSpool(":memory:"), self._memory)
+        self.dialler = Dialler(self.hub, scheduler)
+
+    def send(self, body, to=None):
+        """To one device, or to all. Returns its position in the lane."""
+        self._memory.written.append((body, to and to.id))
+        self.hub.wake()
+        return len(self._memory.written)
+
+    def progress(self, to, position):
+        return self.hub.exchange.progress(to.id, MAIL, position)
+
+
+class Crowd:
+    """Any number of light devices on one event loop."""
+
+    def __init__(self):
+        self.devices = []
+        self._scheduler = AsyncIOScheduler(timezone=UTC)
+        self._scheduler.add_job(self._tick, "interval", seconds=limits.TICK, misfire_grace_time=None)
+        self._scheduler.start()
+
+    async def mesh(self, offer, size, ca_file=""):
+        """A new mesh that has adopted the relay which made the offer. Its admin is first. None dials yet."""
+        keys, now = [DeviceKeys.generate() for _ in range(size)], time.time()
+        roster = Roster.found(RootKey.generate(), keys[0], "d0", now)
+        admin = roster.signer(keys[0], now)
+        roster.merge(admin.token(k.public, f"d{n}", Role.MEMBER, now) for n, k in enumerate(keys[1:], 1))
+
+        def grant(relay, newcomer):
+            token = admin.token(relay, newcomer.host, Role.RELAY, now)
+            roster.merge([token])
+            return roster.mesh, seal_welcome(roster, token, relay, [], now)
+
+        code = codes.read_code(codes.Kind.OFFER, offer)
+        roster.merge(await offers.adopt(code, codes.routes(code.contacts[0], ca_file), grant))
+        devices = [Device(each, roster, self._scheduler) for each in keys]
+        self.devices += devices
+        return devices
+
+    async def close(self):
+        for device in self.devices:
+            device.hub.close()
+        await asyncio.gather(*(device.dialler.stop() for device in self.devices))
+        self._scheduler.shutdown(wait=False)
+
+    async def _tick(self):
+        for device in self.devices:
+            device.hub.tick()
+
+
+@asynccontextmanager
+async def crowd():
+    made = Crowd()
+    try:
+        yield made
+    finally:
+        await made.close()
+
+
+async def until(condition, seconds=90):
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.01)
