@@ -46,3 +46,15 @@ class TimedOut(TielineError):
 
 class Unavailable(TielineError):
     """The node, its disk or a peer cannot do this now."""
+
+
+class Interrupted(Unavailable):
+    """The node went away before it answered, so the request may or may not have been carried out."""
+
+
+def named(kind: str, message: str, retry_after: int = 0) -> TielineError:
+    """The refusal that a door sent by its type's name. One from a later version is a plain TielineError."""
+    found = globals().get(kind)
+    if found is OverBudget:
+        return OverBudget(message, retry_after)
+    return (found if isinstance(found, type) and issubclass(found, TielineError) else TielineError)(message)

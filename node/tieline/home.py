@@ -15,6 +15,7 @@ class Home:
         self.database = self.file("tieline.db")
         self.log = self.file("node.log")
         self.lock = self.file("node.lock")
+        self.pid = self.file("node.pid")
         # Present after `tieline down`, so that a waiting client does not start the node again.
         self.stopped = self.file("stopped")
         self.sockets = self.file("run")
@@ -27,6 +28,11 @@ class Home:
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
+
+    def grpc_target(self) -> str:
+        from urllib.parse import quote
+
+        return f"unix:{quote(os.fsencode(self.grpc_socket))}"
 
     def make(self) -> None:
         for folder in (self.path, self.sockets):

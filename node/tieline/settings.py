@@ -20,6 +20,7 @@ class Settings:
     host: str = ""
     listen: str = ""
     addresses: tuple[str, ...] = ()
+    ca_file: str = ""
     http_port: int = 0
     rooms: tuple[str, ...] = ("main",)
     share_prompts: bool = True
@@ -33,7 +34,7 @@ class Settings:
     ring_timeout: float = 90.0
     silence_timeout: float = 1_800.0
     triage: str = "off"
-    triage_model: str = ""
+    triage_model: str = "Xenova/all-MiniLM-L6-v2"
     triage_command: tuple[str, ...] = ()
     triage_timeout: float = 10.0
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 from tieline import limits
 from tieline.errors import Invalid
+from tieline_proto.events_pb2 import Entry
 
 TYPES = ("QUESTION", "ANSWER", "FACT", "REQUEST")
 ASKS = frozenset({"QUESTION", "REQUEST"})
@@ -18,6 +19,11 @@ def checked_type(typed: str) -> str:
     if name not in TYPES:
         raise Invalid(f"{typed[: limits.NAME]!r} is not a type. Use QUESTION, ANSWER, FACT or REQUEST.")
     return name
+
+
+def is_own_work(entry: Entry) -> bool:
+    """Work that a seat queues for itself is the one kind of entry that reaches its sender."""
+    return not entry.room and [(to.device, to.seat) for to in entry.to] == [("", entry.seat)]
 
 
 def supersedes(new: str, old: str) -> bool:

@@ -58,7 +58,7 @@ class Delivering:
             given = [
                 (seat, self._give(filed, entry, seat, name in addressed, name in read_by))
                 for name, seat in meant.items()
-                if seat.place != filed.sender
+                if seat.place != filed.sender or entries.is_own_work(entry)
             ]
         if filed.room and entry.to:
             self._show_bystanders(filed)

@@ -30,7 +30,7 @@ class Drafting:
     presence: Presence
     asks: Asks
 
-    def draft(self, seat: Seat, request: api.SendRequest, *, reply: bool = False) -> Entry:
+    def draft(self, seat: Seat, request: api.SendRequest, *, reply: bool = False, own: bool = False) -> Entry:
         kind = entries.checked_type(request.type) if request.type or not (reply or request.direct) else ""
         text.check(request.text, request.tldr)
         if request.room and request.direct:
@@ -40,7 +40,7 @@ class Drafting:
         if old:
             self.asks.check_own(seat, old, "replace")
         room = self._room(seat, request, parent or old)
-        places = self._addressees(seat, request, room, parent, old, reply)
+        places = [seat.place] if own else self._addressees(seat, request, room, parent, old, reply)
         if not kind and not parent and len(places) == 1:
             parent = self._open_ask(seat, places[0])
         entry = Entry(

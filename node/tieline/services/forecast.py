@@ -51,7 +51,7 @@ class Forecasting:
         asker = self.delivering.asker(entry)
         addressed: dict[Place, Seat] = {}
         for place in [*places, *([asker] if asker else [])]:
-            found = self._seats_at(sender, place, entry.room)
+            found = [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)
             addressed |= {seat.place: seat for seat in found}
             if not found and names.is_project(place.seat):
                 groups["vacant"].append(names.written(place.seat, self.directory.host(place.device).name))

@@ -46,6 +46,12 @@ class Ledger:
         party = "SELECT 1 FROM parties WHERE seat = ? AND rank = ? AND entry = ?"
         return bool(self.ctx.store.value(party, seat.name, filed.rank, filed.id))
 
+    def is_for(self, seat: Seat, typed: str) -> bool:
+        try:
+            return self.delivery(self.find(seat, typed), seat) is not None
+        except (NotFound, Conflict):
+            return False
+
     def find(self, seat: Seat, typed: str) -> Filed:
         """The entry that the seat means by an id, the start of one, or a `ts`."""
         wanted = typed.strip().lower()[: limits.NAME]

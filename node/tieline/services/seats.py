@@ -49,15 +49,6 @@ class Seats:
             "JOIN sessions ON device = '' AND name = seat WHERE key = ? ORDER BY sessions.rowid DESC", key
         )
 
-    def by_process(self, harness: str, pid: int) -> Seat | None:
-        """The latest seat of a running harness process, even one whose session has just ended."""
-        found = self.ctx.tables.seats.select(
-            "WHERE pid = ? AND pid_is_session AND harness = ? ORDER BY liveness = 'gone', seen_at DESC",
-            pid,
-            harness,
-        )
-        return next((seat for seat in found if sessions.is_running(pid, seat.pid_start)), None)
-
     def alias(self, seat: Seat, key: str) -> None:
         """Lets another session id stand for the seat's session, as one does after `/clear`."""
         self.ctx.store.run("INSERT OR REPLACE INTO sessions VALUES (?, ?)", key, seat.name)
@@ -134,7 +125,8 @@ class Seats:
         wanted = names.checked(session.seat, "seat") if session.seat else ""
         if len(session.key) > limits.REQUEST_ID:
             raise Invalid(f"A session id is limited to {limits.REQUEST_ID} characters. Use a shorter one.")
-        for seat in self.by_session(session.key) if session.key else ():
+        had = self.by_session(session.key) if session.key else []
+        for seat in sorted(had, key=lambda seat: seat.named):
             if project in ("", seat.project) and (not wanted or seat.name.endswith(f"#{wanted}")):
                 return seat
         located, folder = sessions.locate(session.cwd)

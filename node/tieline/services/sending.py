@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tieline import limits
 from tieline.durations import spoken
 from tieline.errors import Conflict, OverBudget, TooLarge
-from tieline.rules import entries, names
+from tieline.rules import entries, names, text
 from tieline.rules.names import HERE
 from tieline.services.budgets import Budgets
 from tieline.services.context import Context
@@ -37,15 +37,17 @@ class Sending:
     files: Files
     post: Post
 
-    def send(self, seat: Seat, request: api.SendRequest, *, reply: bool = False) -> api.Sent:
+    def send(
+        self, seat: Seat, request: api.SendRequest, *, reply: bool = False, own: bool = False
+    ) -> api.Sent:
+        """With `own`, the seat queues work for itself."""
         if len(request.request_id) > limits.REQUEST_ID:
             raise TooLarge(f"A request id is limited to {limits.REQUEST_ID} characters. Use a shorter one.")
         digest = _digest(request, reply)
         if request.request_id and (earlier := self._replay(seat, request.request_id, digest)):
             return earlier
-        event = Event(
-            id=self.ctx.new_id(), at=self.ctx.now(), entry=self.drafting.draft(seat, request, reply=reply)
-        )
+        draft = self.drafting.draft(seat, request, reply=reply, own=own)
+        event = Event(id=self.ctx.new_id(), at=self.ctx.now(), entry=draft)
         entry = event.entry
         forecast = self.forecasting.of(seat, entry)
         delay = self.charge(seat, entry, forecast, may_park=request.queue_if_limited)
@@ -78,6 +80,12 @@ class Sending:
                 *(seat.name, request.request_id, digest, event.id, sent.SerializeToString()),
             )
         return sent
+
+    def refused(self, seat: Seat, request: api.SendRequest, error: Exception) -> None:
+        """A message that never left can be traced too."""
+        whom = text.opening(", ".join(request.to) or request.room or request.re or "its room", limits.NAME)
+        words = f"{seat.name} to {whom}, {text.opening(request.text, 80)!r}: {text.opening(str(error), 400)}"
+        self.journal.note("refused", words, seat=seat.name)
 
     def charge(self, seat: Seat, entry: Entry, forecast: Forecast, *, may_park: bool = False) -> float:
         """Draws on the seat's budget if the entry wakes anyone. Gives the seconds that it must be parked."""

@@ -154,11 +154,8 @@ class Switchboard:
         """The ring is an ask while it rings, and voicemail if the call does not connect."""
         deliveries, was_voicemail = self.ctx.tables.deliveries, ring.kind == "voicemail"
         self.ctx.tables.entries.update(ring, kind="voicemail" if outcome.voicemail else "ring")
-        if (
-            (outcome.ring == "answered"
-            and ring.state == "withdrawn")
-            or (outcome.voicemail
-            and not was_voicemail)
+        if (outcome.ring == "answered" and ring.state == "withdrawn") or (
+            outcome.voicemail and not was_voicemail
         ):
             # A step that arrives late overrules a cancel, as it did at the end that saw it first.
             self.ctx.tables.entries.update(ring, state="open" if ring.state == "withdrawn" else ring.state)

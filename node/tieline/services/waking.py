@@ -104,11 +104,9 @@ class Waking:
                 if seat is None or seat.liveness == "gone":
                     return
                 first = min(line.listeners, key=lambda other: not other.mid_turn)
-                if (
-                    first is listener
-                    and not line.ringing
-                    and (bell := self._bell(seat, seat.activity, mid_turn))
-                ):
+                # Inside a turn a harness would hold its listener's wake-up to the end, so a hook claims it.
+                may_ring = first is listener and not line.ringing and not (kind and seat.activity == "busy")
+                if may_ring and (bell := self._bell(seat, seat.activity, mid_turn)):
                     line.ringing = True
                     try:
                         yield bell.wakeup

@@ -1,0 +1,66 @@
+"""Calls."""
+
+from tieline.cli import frame
+from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, flag
+
+_TLDR = arg("--tldr", metavar="T", default="", help="a summary, required past 2,400 characters")
+
+
+@command(
+    arg("name", metavar="NAME", help="one seat"),
+    arg("subject", metavar="SUBJECT"),
+    arg("opening", metavar="OPENING", help="what you want, or - to read it from stdin"),
+    _TLDR,
+)
+def call(args: Arguments) -> None:
+    """If the seat cannot take it, the subject and the opening are left as voicemail."""
+    request = {
+        "to": args.name,
+        "subject": args.subject,
+        "opening": frame.text(args.opening),
+        "tldr": args.tldr,
+    }
+    frame.run(args, "Ring", request)
+
+
+@command(arg("text", metavar="NOTE", nargs="?", default=""), _TLDR)
+def answer(args: Arguments) -> None:
+    """The note reaches the caller and wakes nobody."""
+    _speak(args, "Answer")
+
+
+@command(arg("text", metavar="REASON", nargs="?", default=""))
+def decline(args: Arguments) -> None:
+    _speak(args, "Decline")
+
+
+@command(
+    arg("text", metavar="TEXT", help="the line, or - to read it from stdin"),
+    flag("--progress", "only show that you are alive: it wakes nobody"),
+    arg("--call", metavar="ID", default="", help="with --operator, the call to speak into"),
+    _TLDR,
+    OPERATOR,
+)
+def say(args: Arguments) -> None:
+    """It wakes the other end."""
+    _speak(args, "Say")
+
+
+@command(arg("text", metavar="SUMMARY", nargs="?", default=""), _TLDR)
+def hangup(args: Arguments) -> None:
+    """The summary stands at the head of the transcript."""
+    _speak(args, "Hangup")
+
+
+@command(
+    arg("id", metavar="ID", nargs="?", default="", help="one call, with its lines whole"),
+    arg("--limit", metavar="N", type=count, default=0, help="this many calls (default 5)"),
+    OPERATOR,
+)
+def calls(args: Arguments) -> None:
+    frame.run(args, "Calls", {"id": args.id, "limit": args.limit}, repeatable=True)
+
+
+def _speak(args: Arguments, method: str) -> None:
+    request = {name: getattr(args, name) for name in ("progress", "call", "tldr") if name in args}
+    frame.run(args, method, {"text": frame.text(args.text), **request})

@@ -1,0 +1,77 @@
+"""Every command, with its module and its line of help. A run loads only the one that it needs."""
+
+GROUPS = {
+    "Start": {
+        "demo": ("demo", "watch two machines talk, in a temporary folder"),
+        "install": ("install", "put the coding agents on this machine on the bus"),
+        "uninstall": ("install", "remove what install added"),
+        "onboard": ("install", "print the page to hand to an agent in any other harness"),
+        "open": ("page", "open the operator's page"),
+        "doctor": ("doctor", "check everything, and say how to mend what is wrong"),
+    },
+    "Mail": {
+        "send": ("sending", "send an entry"),
+        "reply": ("sending", "answer an entry"),
+        "ask": ("sending", "send a question and wait for its answer"),
+        "inbox": ("reading", "read what is unread"),
+        "unread": ("reading", "show what is unread, or make the last N entries unread again"),
+        "wait": ("reading", "print a line whenever this seat is woken"),
+        "history": ("reading", "show the latest entries"),
+        "search": ("reading", "find entries by their words"),
+        "show": ("reading", "show one entry, whole"),
+        "save": ("reading", "write out an entry's attachments"),
+        "status": ("sending", "say where an entry is, for each recipient"),
+        "pending": ("sending", "list your open asks, and those you owe"),
+        "working": ("sending", "say that you have taken up an ask"),
+        "withdraw": ("sending", "take back an entry"),
+    },
+    "Seats": {
+        "whoami": ("seats", "show this seat"),
+        "agents": ("seats", "list the seats, here and on other machines"),
+        "focus": ("seats", "declare what you work on"),
+        "quiet": ("seats", "get mail without being woken"),
+        "busy": ("seats", "hold wake-ups, and send calls to voicemail"),
+        "rooms": ("seats", "list, create, join, leave or archive rooms"),
+        "release": ("seats", "end this session's hold on its seat"),
+        "env": ("seats", "print shell exports for the HTTP routes"),
+    },
+    "Calls": {
+        "call": ("calls", "ring a seat"),
+        "answer": ("calls", "pick up the call that is ringing"),
+        "decline": ("calls", "turn down the call that is ringing"),
+        "say": ("calls", "speak in your call"),
+        "hangup": ("calls", "end or cancel your call"),
+        "calls": ("calls", "show calls and their transcripts"),
+    },
+    "Machines": {
+        "invite": ("mesh", "make a code with which another machine joins"),
+        "join": ("mesh", "join a mesh with an invite's code"),
+        "offer": ("mesh", "make a code with which an admin adopts this machine"),
+        "adopt": ("mesh", "admit a machine or relay by its code, or over SSH"),
+        "peers": ("mesh", "list the machines of the mesh"),
+        "sync": ("mesh", "dial now, and wait until nothing is left to move"),
+        "revoke": ("mesh", "cut a machine off"),
+        "leave": ("mesh", "take this machine out of its mesh"),
+        "recovery-key": ("mesh", "make the key that can revoke any machine"),
+        "relay": ("relay", "run a relay, which carries parcels that it cannot read"),
+    },
+    "Upkeep": {
+        "up": ("machine", "start the node, or change its settings"),
+        "down": ("machine", "stop the node"),
+        "log": ("machine", "show the journal"),
+        "stats": ("machine", "count entries, and wake-ups made and saved"),
+        "triage": ("triage", "let a cheap model spare seats needless wake-ups"),
+        "backup": ("upkeep", "write a copy of this machine's state"),
+        "restore": ("upkeep", "put a backup in place of this machine's state"),
+        "prune": ("upkeep", "delete old history"),
+        "service": ("service", "start the node at boot or login"),
+        "completion": ("completion", "print shell completion"),
+    },
+    "For harnesses": {
+        "mcp": ("entrances", "serve the MCP tools on stdio"),
+        "hook": ("entrances", "take a hook event on stdin"),
+    },
+}
+# Run by tieline itself, and left out of the help.
+INTERNAL = {"tunnel": ("mesh", "the far end of an SSH tunnel")}
+COMMANDS = {name: found for group in (*GROUPS.values(), INTERNAL) for name, found in group.items()}

@@ -1,0 +1,169 @@
+"""What a command is made of: its arguments, its calls to the node, and its output."""
+
+import argparse
+import json
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from tieline import errors, limits, local
+from tieline.home import Home
+
+Arguments = argparse.Namespace
+Run = Callable[[Arguments], int | None]
+Argument = Callable[[argparse.ArgumentParser], object]
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    Json = dict[str, Any]
+else:
+    Json = dict
+
+_REPEATS = 5  # How often a request that is safe to repeat is made, if the node keeps going away.
+
+
+class Command:
+    def __init__(self, arguments: tuple[Argument, ...], run: Run) -> None:
+        self.arguments, self.run = arguments, run
+
+
+def command(*arguments: Argument) -> Callable[[Run], Command]:
+    """The function has the command's name, and its docstring is the command's long help."""
+    return lambda run: Command(arguments, run)
+
+
+def arg(*names: str, **options: "Any") -> Argument:
+    return lambda parser: parser.add_argument(*names, **options)
+
+
+def flag(name: str, help: str) -> Argument:
+    return arg(name, action="store_true", help=help)
+
+
+def one_of(*arguments: Argument) -> Argument:
+    def add(parser: argparse.ArgumentParser) -> None:
+        group = parser.add_mutually_exclusive_group()
+        for argument in arguments:
+            argument(group)  # type: ignore[arg-type]
+
+    return add
+
+
+OPERATOR = flag("--operator", "act as the person, not as a seat")
+
+
+def duration(typed: str) -> float:
+    """Never 0, which the API reads as "not given"."""
+    from tieline import durations
+
+    try:
+        return durations.parse(typed) or 0.001
+    except errors.Invalid as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def count(typed: str) -> int:
+    if not (typed.strip().isdecimal() and len(typed) < 10 and int(typed)):
+        raise argparse.ArgumentTypeError(
+            f"{typed[: limits.NAME]!r} is not a whole number from 1 to 999999999."
+        )
+    return int(typed)
+
+
+def text(typed: str) -> str:
+    """The text itself, or for `-` what is on stdin."""
+    if typed != "-":
+        return typed
+    if len(data := sys.stdin.buffer.read(limits.TEXT_BYTES + 4)) == limits.TEXT_BYTES + 4:
+        raise errors.TooLarge(
+            f"The text is past the limit of {limits.TEXT_BYTES >> 10} KiB. Attach it as a file."
+        )
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise errors.Invalid("What is on stdin is not UTF-8 text. Save it as UTF-8, or attach it.") from None
+
+
+def path(typed: str) -> str:
+    return os.path.abspath(os.path.expanduser(typed))
+
+
+class Answer:
+    def __init__(self, told: Json) -> None:
+        if "error" in told:
+            raise errors.named(told["kind"], told["error"], told.get("retry_after", 0))
+        self.result: Json = told["result"]
+        self.text: str = told["text"]  # For a method that the node has no words for, only its notices.
+
+
+def show(args: Arguments, result: Json, words: str) -> None:
+    print(json.dumps(result) if args.json else words, flush=True)
+
+
+def call(
+    args: Arguments,
+    method: str,
+    request: Json | None = None,
+    *,
+    repeatable: bool = False,
+    waits: bool = False,
+    start: bool = True,
+) -> Answer:
+    """`repeatable` says that it is safe to make twice, and `waits` that it may take any time."""
+    node = _node(args)
+    for left in reversed(range(_REPEATS if repeatable else 1)):
+        try:
+            with _post(node, method, request or {}, waits=waits, start=start) as response:
+                return Answer(json.loads(response.read()))
+        except errors.Interrupted:
+            if not left:
+                raise
+            _pause(node)
+    raise AssertionError
+
+
+def run(args: Arguments, method: str, request: Json | None = None, *, repeatable: bool = False) -> None:
+    answer = call(args, method, request, repeatable=repeatable)
+    show(args, answer.result, answer.text)
+
+
+def follow(args: Arguments, method: str, request: Callable[[], Json]) -> Iterator[Answer]:
+    """A stream that carries on when the node restarts. `request` is asked again each time."""
+    node = _node(args)
+    while True:
+        try:
+            with _post(node, method, request(), waits=True, start=True) as response:
+                for line in iter(response.chunk, b"") if response.status == 200 else [response.read()]:
+                    yield Answer(json.loads(line))
+                return
+        except errors.Interrupted:
+            _pause(node)
+
+
+def remaining(timeout: float) -> Callable[[], float]:
+    """What is left of a time-out from now on. With none, always 0."""
+    deadline = time.monotonic() + timeout
+    return lambda: timeout and max(0.001, round(deadline - time.monotonic(), 2))
+
+
+def _node(args: Arguments) -> local.Local:
+    environment = {**os.environ, "TIELINE_OPERATOR": "1"} if getattr(args, "operator", False) else None
+    return local.Local(Home(), local.describe(environment))
+
+
+def _post(node: local.Local, method: str, request: Json, *, waits: bool, start: bool) -> local.Response:
+    try:
+        body = json.dumps(request, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise errors.Invalid("An argument is not UTF-8 text. Convert it, or attach it as a file.") from None
+    timeout = None if waits else local.PATIENCE
+    return node.post(f"/v1/{method}", body, {"x-tieline-text": "1"}, start=start, timeout=timeout)
+
+
+def _pause(node: local.Local) -> None:
+    time.sleep(0.2)
+    if node.was_stopped():
+        raise errors.Unavailable("The node was stopped by `tieline down`. Run this again to start it.")

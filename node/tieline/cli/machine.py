@@ -1,0 +1,61 @@
+"""Starting, stopping and watching the node."""
+
+import json
+import os
+
+from tieline import launch, local, version
+from tieline.cli import frame
+from tieline.cli.frame import Arguments, Json, arg, command, count, flag
+from tieline.home import Home
+
+
+@command(
+    arg("--host", metavar="NAME", help="this machine's name in the mesh"),
+    arg("--listen", metavar="ADDR", help="where to accept links, such as 0.0.0.0:7460, or off"),
+    arg("--address", metavar="ADDR", action="append", default=[], help="how others dial this machine"),
+    flag("--foreground", "run the node in this process"),
+)
+def up(args: Arguments) -> None:
+    """The flags are remembered. A running node reads config.toml and TIELINE_ variables again."""
+    request = {"host": args.host, "listen": args.listen, "addresses": args.address}
+    if args.foreground:
+        arguments = launch.command(json.dumps(request), "json" if args.json else "text")
+        os.execv(arguments[0], arguments)
+    request["environment"] = {
+        name: value for name, value in os.environ.items() if name.startswith("TIELINE_")
+    }
+    frame.run(args, "Up", request, repeatable=True)
+
+
+@command()
+def down(args: Arguments) -> None:
+    """Any later command starts it again."""
+    answer = stop(args)
+    frame.show(args, answer.result, answer.text)
+
+
+@command(
+    arg("-f", "--follow", action="store_true", help="keep showing what happens"),
+    arg("--limit", metavar="N", type=count, default=0, help="start this many events back (default 50)"),
+)
+def log(args: Arguments) -> None:
+    request: Json = {"follow": args.follow, "limit": args.limit}
+    for line in frame.follow(args, "Log", lambda: request):
+        request["after"] = line.result["position"]
+        frame.show(args, line.result, line.text)
+
+
+@command()
+def stats(args: Arguments) -> None:
+    frame.run(args, "Stats", repeatable=True)
+
+
+def stop(args: Arguments) -> frame.Answer:
+    home = Home()
+    try:
+        answer = frame.call(args, "Down", start=False)
+    except local.NotRunning:
+        result = {"host": "", "pid": 0, "version": version.__version__, "home": home.path, "running": False}
+        return frame.Answer({"result": result, "text": "No node is running."})
+    launch.outlive(home, answer.result["pid"])
+    return answer

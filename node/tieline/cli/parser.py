@@ -1,0 +1,93 @@
+"""From the command line to a command, and from its outcome to an exit code."""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+
+from tieline import errors, version
+from tieline.cli.commands import COMMANDS, GROUPS
+from tieline.cli.frame import Command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+FAILED, BAD_USAGE, TIMED_OUT, INTERRUPTED = 1, 2, 3, 130
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> "NoReturn":
+        sys.exit(_fail(f"{message.rstrip('.')}. See `{self.prog} --help`.", BAD_USAGE))
+
+
+def load(name: str) -> Command:
+    found: Command = getattr(import_module(f"tieline.cli.{COMMANDS[name][0]}"), name.replace("-", "_"))
+    return found
+
+
+def fill(parser: argparse.ArgumentParser, name: str) -> Command:
+    found, summary = load(name), COMMANDS[name][1]
+    parser.description = f"{summary[0].upper()}{summary[1:]}. {found.run.__doc__ or ''}"
+    for argument in found.arguments:
+        argument(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(usage_error=parser.error)
+    return found
+
+
+def main(arguments: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        return _run(arguments)
+    except errors.TielineError as error:
+        return _fail(str(error), TIMED_OUT if isinstance(error, errors.TimedOut) else FAILED)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except OSError as error:
+        return _fail(f"{error}. Mend that and try again.", FAILED)
+    except Exception as error:
+        return _fail(f"tieline has a fault: {error!r}. `tieline doctor` may show why.", FAILED)
+
+
+def _run(arguments: list[str]) -> int:
+    if arguments[:1] == ["--json"]:
+        arguments = [*arguments[1:2], "--json", *arguments[2:]][not arguments[1:] :]
+    name = arguments[0].lower() if arguments else "help"
+    if name == "help" and arguments[1:]:
+        return _run([arguments[1], "--help"])
+    if name in ("help", "-h", "--help", "--version", "version"):
+        print(f"tieline {version.__version__}" if name.endswith("version") else _overview(), flush=True)
+        return 0
+    if name not in COMMANDS:
+        from difflib import get_close_matches
+
+        near = "".join(f"Did you mean {close}? " for close in get_close_matches(name[:64], COMMANDS, 1))
+        return _fail(f"{name[:64]!r} is not a command. {near}See `tieline --help`.", BAD_USAGE)
+    # Finding the terminal's width would import shutil.
+    parser = Parser(
+        f"tieline {name}",
+        allow_abbrev=False,
+        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
+    )
+    found = fill(parser, name)
+    args, strays = parser.parse_known_args(arguments[1:])
+    return found.run(parser.parse_intermixed_args(arguments[1:]) if strays else args) or 0
+
+
+def _overview() -> str:
+    lines = ["usage: tieline COMMAND [--json] [--help]", "", "A message bus for coding agents."]
+    for title, group in GROUPS.items():
+        lines += ["", f"{title}:", *(f"  {name:14}{summary}" for name, (_, summary) in group.items())]
+    return "\n".join(lines)
+
+
+def _fail(message: str, code: int) -> int:
+    from tieline.rules.text import safe
+
+    print("tieline:", safe(" ".join(message.split())), file=sys.stderr)
+    return code

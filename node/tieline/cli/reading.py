@@ -1,0 +1,92 @@
+"""Reading entries, and waiting for them."""
+
+import sys
+import time
+
+from tieline import errors, local
+from tieline.cli import frame
+from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, duration, flag
+
+_ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
+_LIMIT = arg("--limit", metavar="N", type=count, default=0, help="this many entries, however long they are")
+_ROOM = arg("--room", metavar="R", default="", help="only this room")
+
+
+@command(flag("--peek", "mark nothing read"), _LIMIT, OPERATOR)
+def inbox(args: Arguments) -> None:
+    """Waking entries come first, then the rest, each by arrival. What it shows is marked read."""
+    request = {"peek": args.peek, "limit": args.limit, "request_id": local.request_id()}
+    frame.run(args, "Inbox", request, repeatable=True)
+
+
+@command(arg("count", metavar="N", nargs="?", type=count, default=0), OPERATOR)
+def unread(args: Arguments) -> None:
+    """It marks nothing read, and wakes nobody."""
+    frame.run(args, "Unread", {"count": args.count})
+
+
+@command(
+    flag("--once", "exit after one wake-up"),
+    arg("--timeout", metavar="D", type=duration, default=0, help="stop after this long; exit 3 if none came"),
+    flag("--now", "you wait inside your own turn, so hold nothing for its end"),
+)
+def wait(args: Arguments) -> None:
+    """A wake-up marks nothing read. It carries on when the node restarts."""
+    left = frame.remaining(args.timeout)
+    for wakeup in frame.follow(
+        args, "Wait", lambda: {"once": args.once, "timeout": left(), "mid_turn": args.now}
+    ):
+        frame.show(args, wakeup.result, wakeup.text)
+
+
+@command(
+    _ROOM,
+    arg("--thread", metavar="ID", default="", help="only the thread of this entry"),
+    arg("--before", metavar="ID", default="", help="only what came before this entry"),
+    _LIMIT,
+    OPERATOR,
+)
+def history(args: Arguments) -> None:
+    """The oldest comes first."""
+    request = {name: getattr(args, name) for name in ("room", "thread", "before", "limit")}
+    frame.run(args, "History", request, repeatable=True)
+
+
+@command(arg("words", metavar="WORDS", nargs="+"), _ROOM, _LIMIT, OPERATOR)
+def search(args: Arguments) -> None:
+    """An entry must hold every word, in any letter case and with or without accents."""
+    request = {"words": " ".join(args.words), "room": args.room, "limit": args.limit}
+    frame.run(args, "Search", request, repeatable=True)
+
+
+@command(_ID, arg("--part", metavar="N", type=count, default=0, help="only this part of it"), OPERATOR)
+def show(args: Arguments) -> None:
+    frame.run(args, "Show", {"id": args.id, "part": args.part}, repeatable=True)
+
+
+@command(
+    _ID,
+    arg("folder", metavar="FOLDER", nargs="?", default=".", help="default: the working folder"),
+    arg(
+        "--timeout",
+        metavar="D",
+        type=duration,
+        default=10,
+        help="how long to wait for the rest (default 10s)",
+    ),
+    OPERATOR,
+)
+def save(args: Arguments) -> None:
+    """It writes nothing outside the folder, and never over a file."""
+    if sys.stderr.isatty() and not args.json:
+        from tieline.cli import progress
+
+        progress.download(args, args.id)
+    deadline = time.monotonic() + args.timeout
+    while True:
+        try:
+            return frame.run(args, "Save", {"id": args.id, "folder": frame.path(args.folder)})
+        except errors.TimedOut:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)

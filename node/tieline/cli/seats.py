@@ -1,0 +1,69 @@
+"""This seat, the others, and rooms."""
+
+from tieline.cli import frame
+from tieline.cli.frame import OPERATOR, Arguments, arg, command, duration, flag, one_of
+
+
+@command()
+def whoami(args: Arguments) -> None:
+    frame.run(args, "Whoami", repeatable=True)
+
+
+@command(flag("--idle", "only those free for a brief"), flag("--all", "the seats of the past too"), OPERATOR)
+def agents(args: Arguments) -> None:
+    frame.run(args, "Agents", {"idle": args.idle, "all": args.all}, repeatable=True)
+
+
+@command(
+    arg("text", metavar="TEXT", nargs="?", help='one line; "" clears it'),
+    arg("--files", metavar="A,B", action="append", default=[], help="files, folders or patterns"),
+)
+def focus(args: Arguments) -> None:
+    """It answers with the live seats whose files overlap yours, on any machine."""
+    typed = [file.strip() for files in args.files for file in files.split(",") if file.strip()]
+    request = {"text": args.text and frame.text(args.text), "files": [frame.path(file) for file in typed]}
+    frame.run(args, "Focus", request, repeatable=True)
+
+
+@command(
+    one_of(
+        arg("--for", dest="duration", metavar="D", type=duration, default=0, help="for this long"),
+        flag("--off", "be woken again"),
+    )
+)
+def quiet(args: Arguments) -> None:
+    frame.run(args, "Quiet", {"duration": args.duration, "off": args.off}, repeatable=True)
+
+
+@command(arg("reason", metavar="REASON", nargs="?", default=""), flag("--off", "be free again"))
+def busy(args: Arguments) -> None:
+    frame.run(args, "Busy", {"reason": frame.text(args.reason), "off": args.off}, repeatable=True)
+
+
+@command(
+    arg(
+        "action",
+        nargs="?",
+        type=str.lower,
+        default="list",
+        choices=("list", "create", "join", "leave", "archive"),
+    ),
+    arg("room", metavar="ROOM", nargs="?", default=""),
+)
+def rooms(args: Arguments) -> None:
+    """`create` also joins, and opens an archived room again."""
+    if args.action != "list" and not args.room:
+        args.usage_error(f"name the room to {args.action}")
+    frame.run(args, "Rooms", {"action": args.action, "room": args.room}, repeatable=True)
+
+
+@command()
+def release(args: Arguments) -> None:
+    """The seat is then gone, keeps its mail, and if it is named is free for another session."""
+    frame.run(args, "Release")
+
+
+@command()
+def env(args: Arguments) -> None:
+    """Use it as: eval "$(tieline env)"."""
+    frame.run(args, "Env", repeatable=True)

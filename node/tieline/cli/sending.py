@@ -1,0 +1,106 @@
+"""Writing entries, and following what becomes of them."""
+
+import sys
+
+from tieline import local
+from tieline.cli import frame
+from tieline.cli.frame import OPERATOR, Answer, Arguments, Json, arg, command, duration, flag, one_of
+
+_ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
+_TEXT = arg("text", metavar="TEXT", help="the text, or - to read it from stdin")
+_PLACE = one_of(
+    arg("--room", metavar="R", default="", help="the room, if the seat is in several"),
+    flag("--direct", "in no room: only its seats and the operator read it"),
+)
+_OPTIONS = (
+    arg("--tldr", metavar="T", default="", help="a summary, required past 2,400 characters"),
+    arg("--request-id", metavar="K", default="", help="a retry with the same one never delivers twice"),
+    arg("--expires", metavar="D", type=duration, default=0, help="after this long it wakes nobody"),
+    arg("--replaces", metavar="ID", default="", help="an entry of yours that this supersedes"),
+    arg("--attach", metavar="FILE", action="append", default=[], help="a file of up to 64 MiB"),
+    flag("--routine", "the page folds it into one line"),
+    flag("--interrupt", "show it to a busy seat inside its turn"),
+    flag("--queue-if-limited", "over budget, park it rather than fail"),
+    OPERATOR,
+)
+_ANY = flag("--any", "pick one idle seat among the addressees")
+_COPIED = ("room", "direct", "tldr", "expires", "replaces", "routine", "interrupt", "queue_if_limited")
+
+
+@command(
+    arg("type", metavar="TYPE", help="QUESTION, ANSWER, FACT or REQUEST"),
+    _TEXT,
+    arg("--to", metavar="NAME", action="append", default=[], help="project, project#id or project@host#id"),
+    _PLACE,
+    arg("--re", metavar="ID", default="", help="the entry that this replies to"),
+    _ANY,
+    *_OPTIONS,
+)
+def send(args: Arguments) -> None:
+    """With no --to it is a broadcast, and only a QUESTION or REQUEST wakes the room."""
+    _report(
+        args, _post(args, "Send", {"type": args.type or " ", "to": args.to, "re": args.re, "any": args.any})
+    )
+
+
+@command(_ID, _TEXT, _PLACE, *_OPTIONS)
+def reply(args: Arguments) -> None:
+    """It is an ANSWER to the entry's sender, in the entry's room."""
+    _report(args, _post(args, "Reply", {"re": args.id}))
+
+
+@command(
+    arg("name", metavar="NAME", help="whom to ask"),
+    _TEXT,
+    arg("--timeout", metavar="D", type=duration, default=600, help="how long to wait (default 10m)"),
+    _PLACE,
+    _ANY,
+    *_OPTIONS,
+)
+def ask(args: Arguments) -> None:
+    """After a time-out the question stays open, and its answer comes to the inbox."""
+    left = frame.remaining(args.timeout)
+    sent = _post(args, "Send", {"type": "QUESTION", "to": [args.name], "any": args.any})
+    if sys.stderr.isatty():
+        print(sent.text, file=sys.stderr)
+    answer = frame.call(
+        args, "AwaitAnswer", {"id": sent.result["id"], "timeout": left()}, repeatable=True, waits=True
+    )
+    frame.show(args, answer.result, answer.text)
+
+
+@command(_ID, OPERATOR)
+def status(args: Arguments) -> None:
+    frame.run(args, "Status", {"id": args.id}, repeatable=True)
+
+
+@command(OPERATOR)
+def pending(args: Arguments) -> None:
+    frame.run(args, "Pending", repeatable=True)
+
+
+@command(_ID, arg("note", metavar="NOTE", nargs="?", default=""), OPERATOR)
+def working(args: Arguments) -> None:
+    """It wakes nobody, and shows in the asker's `pending`."""
+    frame.run(args, "Working", {"id": args.id, "note": frame.text(args.note)}, repeatable=True)
+
+
+@command(_ID, OPERATOR)
+def withdraw(args: Arguments) -> None:
+    """It then wakes nobody, and a seat that has read it is told."""
+    frame.run(args, "Withdraw", {"id": args.id}, repeatable=True)
+
+
+def _post(args: Arguments, method: str, request: Json) -> Answer:
+    request |= {name: value for name in _COPIED if (value := getattr(args, name))}
+    request |= {"text": frame.text(args.text), "attach": [frame.path(file) for file in args.attach]}
+    request["request_id"] = args.request_id or local.request_id()
+    return frame.call(args, method, request, repeatable=True)
+
+
+def _report(args: Arguments, sent: Answer) -> None:
+    frame.show(args, sent.result, sent.text)
+    if args.attach and sys.stderr.isatty() and not args.json:
+        from tieline.cli import progress
+
+        progress.upload(args, sent.result["id"])

@@ -1,0 +1,65 @@
+"""Opens the node's doors: two Unix sockets and a loopback port."""
+
+import socket
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from tieline.doors import http, rpc
+from tieline.doors.api import Api
+from tieline.doors.node import Node
+from tieline.errors import Unavailable
+
+_GRACE = 2  # Seconds that requests under way get to finish when the node stops.
+
+
+async def open_doors(node: Node, api: Api, stack: AsyncExitStack) -> None:
+    """The HTTP socket opens last and closes first: clients take it as the sign that the node is up."""
+    stack.push_async_callback((await rpc.serve(node, api)).stop, _GRACE)
+    if port := _port(node):
+        await _serve(http.port_app(node, api, []), port, stack)
+    Path(node.home.http_socket).unlink(missing_ok=True)
+    unix = socket.socket(socket.AF_UNIX)
+    unix.bind(node.home.http_socket)
+    await _serve(http.socket_app(node, api, []), unix, stack)
+
+
+def _port(node: Node) -> socket.socket | None:
+    """The port of the last run if it is free, so that an open page and an exported URL outlive a restart."""
+    store, fixed = node.core.ctx.store, node.core.ctx.settings.http_port
+    for number in [fixed] if fixed else [store.meta("port") or 0, 0]:
+        try:
+            listener = socket.create_server(("127.0.0.1", number))
+        except OSError as error:
+            node.port_fault = (
+                f"Cannot listen on loopback port {number}: {error.strerror}. "
+                "Free it or change http_port, then run `tieline down`."
+            )
+            continue
+        node.port, node.port_fault = listener.getsockname()[1], ""
+        with suppress(Unavailable), store.transaction():
+            store.set_meta("port", node.port)
+        return listener
+    return None
+
+
+async def _serve(app: ASGIApp, listener: socket.socket, stack: AsyncExitStack) -> None:
+    config = uvicorn.Config(
+        app,
+        http="httptools",
+        ws="none",
+        lifespan="off",
+        interface="asgi3",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        timeout_graceful_shutdown=_GRACE,
+    )
+    config.load()
+    # Not `Server.serve`: it takes over the signals, and wakes ten times a second to look at a flag.
+    server = uvicorn.Server(config)
+    server.lifespan = config.lifespan_class(config)
+    await server.startup([listener])
+    stack.push_async_callback(server.shutdown, [listener])

@@ -1,0 +1,83 @@
+"""A node from its start to its end."""
+
+import asyncio
+import gc
+import json
+import logging
+import os
+import resource
+import signal
+import sys
+from contextlib import AsyncExitStack, suppress
+from logging.handlers import RotatingFileHandler
+from typing import Any
+
+import uvloop
+
+from tieline import launch, settings
+from tieline.daemon import listeners, timers
+from tieline.doors import messages, text
+from tieline.doors.api import Api
+from tieline.doors.node import Node
+from tieline.home import Home
+from tieline.services.context import Context
+from tieline.services.core import Core
+from tieline.services.machine import Machine
+from tieline.services.mesh import Mesh
+from tieline.store.database import Store
+from tieline_proto.node_pb2 import UpRequest
+
+_LOG_BYTES = 5 * 1024 * 1024
+_OPEN_FILES = 10_240  # Each waiting client holds one.
+
+log = logging.getLogger(__name__)
+
+
+def run(home: Home, request: dict[str, Any] | None, *, as_json: bool) -> None:
+    """`request` is given only in the foreground."""
+    logging.basicConfig(
+        handlers=[RotatingFileHandler(home.log, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")],
+        format="%(asctime)s %(levelname)s %(name)s: %(message)s",
+    )
+    logging.raiseExceptions = False
+    logging.getLogger("tieline").setLevel(logging.INFO)
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))
+    uvloop.run(_live(home, request, as_json))
+
+
+async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> None:
+    async with AsyncExitStack() as stack:
+        node = await _assemble(home, stack)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, node.machine.stopping.set)
+        info = request and await node.machine.up(messages.from_json(request, UpRequest()))
+        stack.enter_context(timers.running(node))
+        await listeners.open_doors(node, Api(node), stack)
+        gc.freeze()
+        log.info("started as process %d, version %s", os.getpid(), node.machine.build)
+        if info:
+            print(
+                json.dumps(messages.to_json(info)) if as_json else text.render("Up", info, text.SHELL),
+                flush=True,
+            )
+        else:
+            with suppress(BrokenPipeError):  # The client that started it may have given up.
+                os.write(sys.stdout.fileno(), f"{launch.READY}\n".encode())
+            os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        await node.machine.stopping.wait()
+        log.info("stopping")
+
+
+async def _assemble(home: Home, stack: AsyncExitStack) -> Node:
+    chosen = settings.load(home.config, os.environ)
+    ctx = Context(Store(home.database), chosen)
+    stack.callback(ctx.store.close)
+    ctx.peers = mesh = Mesh(ctx.store, home, lambda: ctx.settings)
+    core = Core(ctx)
+    machine = Machine(home, core, mesh, os.environ)
+    stack.push_async_callback(core.triage.close)
+    await mesh.start(core)
+    stack.push_async_callback(mesh.close)
+    return Node(home, core, mesh, machine)

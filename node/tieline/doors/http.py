@@ -1,0 +1,79 @@
+"""The HTTP door: the Node service as JSON, and where the other HTTP doors are mounted."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import Any
+
+from google.protobuf.message import Message
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp
+
+from tieline.doors import callers, curl, messages, refusals, text, web
+from tieline.doors.api import METHODS, WAITING, Api, request_type
+from tieline.doors.node import Node
+from tieline.errors import NotFound, TielineError
+from tieline.local import PROCESS_HEADER
+
+TEXT_HEADER = "x-tieline-text"  # Asks for {"result": ..., "text": ...}, as the CLI does.
+
+
+def socket_app(node: Node, api: Api, routes: Sequence[BaseRoute]) -> ASGIApp:
+    return web.on_socket(node, _app(node, api, routes, on_socket=True))
+
+
+def port_app(node: Node, api: Api, routes: Sequence[BaseRoute]) -> ASGIApp:
+    return web.on_port(node, _app(node, api, routes, on_socket=False))
+
+
+def _app(node: Node, api: Api, routes: Sequence[BaseRoute], *, on_socket: bool) -> Starlette:
+    async def refuse(_: Request, error: Exception) -> Response:
+        return web.refuse(node, error)
+
+    async def call(request: Request) -> Response:
+        try:
+            return await _call(node, api, request, on_socket)
+        except Exception as error:
+            return web.refuse(node, error)
+
+    return Starlette(
+        routes=[Route("/v1/{method}", call, methods=["POST"]), *curl.routes(node, api), *routes],
+        exception_handlers={TielineError: refuse, HTTPException: _no_route, Exception: refuse},
+    )
+
+
+async def _call(node: Node, api: Api, request: Request, on_socket: bool) -> Response:
+    method, headers = request.path_params["method"], request.headers
+    process = headers.get(PROCESS_HEADER, "") if on_socket else ""
+    caller = callers.of_socket(node, method, process, headers.get("authorization", ""))
+    if method not in METHODS:
+        raise NotFound(f"This node has no method {method[:64]!r}. Check the name, or upgrade tieline.")
+    asked = messages.from_json(messages.parse_object(await web.body(request)), request_type(method)())
+    shape = partial(_with_text, method) if TEXT_HEADER in headers else messages.to_json
+    if METHODS[method].server_streaming:
+        return web.Lines(node, _shaped(api.stream(method, caller, asked), shape))
+    work = api.call(method, caller, asked)
+    if method in WAITING:
+        work = refusals.while_running(node, work, web.hung_up(request.receive))
+    return JSONResponse(shape(await work))
+
+
+def _with_text(method: str, result: Message) -> dict[str, Any]:
+    return {"result": messages.to_json(result), "text": text.render(method, result, text.SHELL)}
+
+
+async def _shaped(source: AsyncGenerator[Message], shape: Any) -> AsyncGenerator[Any]:
+    async with aclosing(source):
+        async for message in source:
+            yield shape(message)
+
+
+async def _no_route(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    hint = "Use POST /sessions/{seat}/peer-message, with # written as %23."
+    told = {"error": f"{error.detail}. {hint}", "kind": "NotFound" if error.status_code == 404 else "Invalid"}
+    return JSONResponse(told, error.status_code, error.headers)

@@ -1,0 +1,59 @@
+"""The API's messages as JSON. Protobuf's own mapping writes 64-bit numbers as strings and omits what is unset."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+from google.protobuf import json_format
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message import Message
+
+from tieline.errors import Invalid
+
+M = TypeVar("M", bound=Message)
+
+
+def to_json(message: Message) -> dict[str, Any]:
+    return {
+        key: None if optional and not message.HasField(name) else convert(getattr(message, name))
+        for key, name, optional, convert in _fields(message.DESCRIPTOR)
+    }
+
+
+def parse_object(body: bytes) -> dict[str, Any]:
+    try:
+        found = json.loads(body) if body.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"The body is not JSON: {error}. Send one JSON object.") from None
+    if not isinstance(found, dict):
+        raise Invalid("The body is not a JSON object. Send one.")
+    return found
+
+
+def from_json(fields: dict[str, Any], message: M) -> M:
+    try:
+        return json_format.ParseDict(fields, message)
+    except (json_format.ParseError, ValueError, TypeError, OverflowError, SystemError) as error:
+        raise Invalid(f"The request is malformed: {str(error)[:400]}") from None
+
+
+@cache
+def _fields(descriptor: Descriptor) -> list[tuple[str, str, bool, Callable[[Any], Any]]]:
+    return [
+        (
+            "from" if field.json_name == "from" else field.name,
+            field.name,
+            field.has_presence,
+            _converter(field),
+        )
+        for field in descriptor.fields
+    ]
+
+
+def _converter(field: FieldDescriptor) -> Callable[[Any], Any]:
+    if field.message_type is None:
+        return list if field.is_repeated else lambda value: value
+    if field.message_type.GetOptions().map_entry:
+        return dict
+    return (lambda values: [to_json(value) for value in values]) if field.is_repeated else to_json

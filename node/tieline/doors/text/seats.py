@@ -1,0 +1,77 @@
+"""Seats and rooms."""
+
+import shlex
+
+from tieline.doors.text.mail import literal
+from tieline.doors.text.voice import Voice
+from tieline.durations import spoken
+from tieline.rules import names
+from tieline_proto import node_pb2 as api
+
+
+def identity(me: api.Identity, _: Voice) -> str:
+    rooms = ", ".join(me.rooms) or "none"
+    return f"{me.seat}\nFrom other machines: {me.address}\nRooms: {rooms}\nUnread: {me.unread}"
+
+
+def exports(credentials: api.Credentials, _: Voice) -> str:
+    """TIELINE_SEAT would take a named seat, so the seat's name has a variable of its own."""
+    values = {"URL": credentials.url, "TOKEN": credentials.token, "SEAT_NAME": credentials.seat}
+    return "\n".join(f"export TIELINE_{name}={shlex.quote(value)}" for name, value in values.items())
+
+
+def listing(result: api.Seats, voice: Voice) -> str:
+    width = max((len(seat.seat) for seat in result.seats), default=0)
+    rows = [f"{seat.seat:{width}}  {_facts(seat)}" for seat in result.seats] or ["No such seat is known."]
+    if result.hidden:
+        rows.append(f"{result.hidden} seats of the past are left out: {voice.all_agents}.")
+    return "\n".join(rows)
+
+
+def focus(result: api.FocusResult, _: Voice) -> str:
+    rows = [f"Focus: {literal(result.focus)}" if result.focus else "You have declared no focus."]
+    if result.files:
+        rows.append(f"Files: {names.listed(map(literal, result.files))}")
+    for overlap in result.overlaps:
+        remote = f" (remote, as of {overlap.as_of[:19]}Z)" if overlap.evidence == "remote" else ""
+        rows.append(f"Overlap: {overlap.seat}{remote} declared {names.listed(map(literal, overlap.files))}.")
+    return "\n".join(rows)
+
+
+def quiet(seat: api.Seat, _: Voice) -> str:
+    if seat.quiet:
+        return f"{seat.seat} is quiet: mail arrives and wakes nothing. `tieline quiet --off` ends that."
+    return f"{seat.seat} is not quiet."
+
+
+def busy(seat: api.Seat, _: Voice) -> str:
+    if seat.busy_reason:
+        return (
+            f"{seat.seat} is busy: wake-ups are held and calls go to voicemail, until `tieline busy --off`."
+        )
+    return f"{seat.seat} is free to be disturbed."
+
+
+def rooms(result: api.RoomList, _: Voice) -> str:
+    width = max(len(room.name) for room in result.rooms)
+    return "\n".join(
+        f"{room.name:{width}}  {room.seats} seat{'s' * (room.seats != 1)}"
+        + (", archived" if room.archived else ", joined" * room.joined)
+        for room in result.rooms
+    )
+
+
+def _facts(seat: api.Seat) -> str:
+    here = seat.liveness != "gone"
+    deaf = "headless" if seat.headless else "sees mail only at its next turn"
+    facts = (
+        seat.you and "you",
+        seat.harness,
+        seat.liveness,
+        here and seat.activity + (f" {literal(seat.busy_reason)}" if seat.busy_reason else ""),
+        seat.quiet and "quiet",
+        here and not seat.quiet and ("wakeable" if seat.wakeable else deaf),
+        seat.unread and f"{seat.unread} unread",
+        seat.evidence == "remote" and f"remote, as of {spoken(seat.age_seconds)} ago",
+    )
+    return ", ".join(fact for fact in facts if fact) + (f": {literal(seat.focus)}" if seat.focus else "")

@@ -1,0 +1,170 @@
+"""How a short-lived client reaches the node: one HTTP request on its Unix socket.
+
+`http.client` alone takes three times as long to import as Python takes to start, and `socket` half as long,
+so this speaks the little HTTP that the node's own server needs.
+"""
+
+import _socket
+import io
+import os
+import time
+
+from tieline import version
+from tieline.errors import Interrupted, Unavailable
+from tieline.home import Home
+
+PROCESS_HEADER, BUILD_HEADER = "x-tieline-process", "x-tieline-build"
+OUTDATED = 426  # The node is older than this client, and is stopping for it.
+PATIENCE = 120.0  # Seconds that a request which waits for nothing may take.
+
+# All that the node learns of a caller's environment.
+VARIABLES = (
+    *("TIELINE_PROJECT", "TIELINE_SEAT", "TIELINE_SESSION_ID", "TIELINE_SESSION_PID"),
+    *("TIELINE_ROOMS", "TIELINE_OPERATOR"),
+    *("CLAUDE_CODE_SESSION_ID", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_PROJECT_DIR"),
+    *("CODEX_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE_SESSION_ID"),
+)
+_ATTEMPTS = 4
+
+
+class NotRunning(Unavailable):
+    """No node runs, and the caller chose not to start one."""
+
+
+def describe(environment: dict[str, str] | None = None, cwd: str = "", parent: int = 0) -> str:
+    """This process, for `sessions.Process.parse`."""
+    found = os.environ if environment is None else environment
+    try:
+        cwd = cwd or os.getcwd()
+    except FileNotFoundError:
+        raise Unavailable("The working folder no longer exists. Change to another.") from None
+    pairs = [f"{name}={found[name]}" for name in VARIABLES if name in found]
+    return os.fsencode("\0".join([cwd, str(os.getpid()), str(parent or os.getppid()), *pairs])).hex()
+
+
+def request_id() -> str:
+    """Ids that rise with time keep the node's index of them compact."""
+    return f"{time.time_ns():x}{os.urandom(6).hex()}"
+
+
+def connect(home: Home) -> _socket.socket | None:
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        home.check_owner(home.sockets)
+        connection.connect(home.http_socket)
+    except OSError:
+        connection.close()
+        return None
+    return connection
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, connection: _socket.socket) -> None:
+        self.connection = connection
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        try:
+            return self.connection.recv_into(buffer)
+        except ConnectionError:
+            return 0
+        except TimeoutError:
+            raise Unavailable("The node does not answer. See `tieline doctor`, or its node.log.") from None
+
+    def close(self) -> None:
+        self.connection.close()
+        super().close()
+
+
+class Response:
+    """Any read raises Interrupted if the node goes away."""
+
+    def __init__(self, connection: _socket.socket) -> None:
+        self.connection = connection
+        self._stream = io.BufferedReader(_Stream(connection))
+        self.status = int(self._line().split()[1])
+        self.headers: dict[str, str] = {}
+        while line := self._line():
+            name, _, value = line.partition(":")
+            self.headers[name.lower()] = value.strip()
+
+    def __enter__(self) -> "Response":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._stream.close()
+
+    def read(self) -> bytes:
+        if "transfer-encoding" in self.headers:
+            return b"".join(iter(self.chunk, b""))
+        return self._exactly(int(self.headers.get("content-length", 0)))
+
+    def chunk(self) -> bytes:
+        """The next piece of a streamed answer, as the node sent it. Empty at the end."""
+        return self._exactly(int(self._line(), 16) + 2)[:-2]
+
+    def _line(self) -> str:
+        if not (line := self._stream.readline()).endswith(b"\n"):
+            raise self._lost()
+        return line.decode("latin-1").strip()
+
+    def _exactly(self, size: int) -> bytes:
+        if len(data := self._stream.read(size)) < size:
+            raise self._lost()
+        return data
+
+    def _lost(self) -> Interrupted:
+        self.close()
+        return Interrupted(
+            "The node stopped before it answered. Check whether that took effect, and try again."
+        )
+
+
+class Local:
+    def __init__(self, home: Home | None = None, process: str = "") -> None:
+        self.home = home or Home()
+        self.process = process or describe()
+        self.build = version.build()
+
+    def was_stopped(self) -> bool:
+        """Whether a person ran `tieline down`. A client that lost its connection then starts no node."""
+        return os.path.exists(self.home.stopped)
+
+    def post(
+        self,
+        path: str,
+        body: bytes,
+        headers: dict[str, str] | None = None,
+        *,
+        start: bool = True,
+        timeout: float | None = PATIENCE,
+    ) -> Response:
+        """Starts a node if none runs, and replaces an older one. With `start` off it does neither."""
+        fields = {"host": "localhost", "content-type": "application/json", "content-length": len(body)}
+        fields |= {PROCESS_HEADER: self.process, BUILD_HEADER: self.build if start else "", **(headers or {})}
+        head = f"POST {path} HTTP/1.1\r\n" + "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        for _ in range(_ATTEMPTS):
+            if not (connection := connect(self.home)):
+                if not start:
+                    raise NotRunning("No node is running. Start one with `tieline up`.")
+                from tieline import launch
+
+                launch.start(self.home)
+                continue
+            connection.settimeout(timeout)
+            try:
+                connection.sendall(f"{head}\r\n".encode() + body)
+            except OSError:
+                connection.shutdown(_socket.SHUT_WR)  # The node may have refused it unread, and said why.
+            if (response := Response(connection)).status != OUTDATED:
+                return response
+            response.close()
+            from tieline import launch
+
+            launch.outlive(self.home, int(response.headers["x-tieline-pid"]))
+        raise Unavailable(f"The node keeps stopping. See {self.home.log}.")

@@ -1,0 +1,52 @@
+"""A copy of the state that is consistent although the node goes on running."""
+
+import asyncio
+import os
+import tarfile
+import tempfile
+from contextlib import closing
+
+import apsw
+
+from tieline.errors import Conflict, Invalid, Unavailable
+from tieline.home import Home
+from tieline.store.database import Store
+from tieline_proto import node_pb2 as api
+
+_PAGES = 256  # Copied between two turns of the loop.
+
+
+async def write(home: Home, store: Store, request: api.BackupRequest) -> api.BackedUp:
+    """A tar archive of the database and the settings. It holds the device's keys, so only its owner reads it."""
+    if not os.path.isabs(request.file):
+        raise Invalid(f"The backup {request.file!r} is not an absolute path. Give a whole path.")
+    if os.path.lexists(request.file):
+        raise Conflict(f"{request.file} exists, and a backup overwrites nothing. Choose another name.")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".tieline-", dir=os.path.dirname(request.file)) as folder:
+            database, archive = os.path.join(folder, "database"), os.path.join(folder, "archive")
+            await _copy(store, database)
+            await asyncio.to_thread(_pack, archive, {home.database: database, home.config: home.config})
+            os.rename(archive, request.file)
+    except (OSError, ValueError, apsw.Error) as error:
+        cause = getattr(error, "strerror", error)
+        raise Unavailable(f"Cannot write {request.file}: {cause}. Choose another place.") from error
+    return api.BackedUp(file=request.file, bytes=os.path.getsize(request.file))
+
+
+async def _copy(store: Store, path: str) -> None:
+    """SQLite applies to the copy whatever the same connection commits meanwhile."""
+    with closing(apsw.Connection(path)) as copy, copy.backup("main", store.connection, "main") as backup:
+        while not backup.step(_PAGES):
+            await asyncio.sleep(0)
+    os.chmod(path, 0o600)
+
+
+def _pack(path: str, sources: dict[str, str]) -> None:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
+            for name, source in sources.items():
+                if os.path.exists(source):
+                    archive.add(source, os.path.basename(name))
+        file.flush()
+        os.fsync(file.fileno())
