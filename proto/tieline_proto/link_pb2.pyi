@@ -498,18 +498,22 @@ class Meet(_message.Message):
 
     VERSION_FIELD_NUMBER: _builtins.int
     CODE_FIELD_NUMBER: _builtins.int
+    MESH_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     code: _builtins.bytes
     """a hash of the secret"""
+    mesh: _builtins.str
+    """the admin's; empty if this adoption is to start one"""
     def __init__(
         self,
         *,
         version: _builtins.int = ...,
         code: _builtins.bytes = ...,
+        mesh: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "mesh", b"mesh", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

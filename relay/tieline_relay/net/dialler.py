@@ -71,16 +71,17 @@ class Dialler:
     def restart(self) -> None:
         """Dials now whatever is unlinked, in place of any attempt that has been getting no answer."""
         for device, line in list(self.lines.items()):
-            stuck = line.attempt and time.monotonic() - line.tried_at > limits.QUICK_REDIAL
+            stuck = time.monotonic() - line.tried_at > limits.QUICK_REDIAL
             if line.attempt and stuck and device not in self._hub.links:
                 line.attempt.cancel()
                 self.lines[device] = Line(line.routes, problem=line.problem)
-            line.down_since = time.monotonic()
         self.hurry()
 
     @property
     def dialling(self) -> bool:
-        return any(line.attempt and device not in self._hub.links for device, line in self.lines.items())
+        """Whether any listener has neither a link nor a failure to show."""
+        unlinked = (line for device, line in self.lines.items() if device not in self._hub.links)
+        return any(line.attempt or not line.problem for line in unlinked)
 
     def halt(self) -> None:
         self._stopped = True

@@ -37,33 +37,36 @@ class Offers(Protocol):
 
 async def be_adopted(wire: Wire, meet: Meet, offers: Offers) -> None:
     check_version(meet.version)
-    _, _, newcomer = _standing(offers, meet.code)
+    _, _, newcomer = _standing(offers, meet.code, meet.mesh)
     await wire.write(Frame(newcomer=newcomer))
     adoption = (await wire.expect("adoption")).adoption
-    offer, keys, _ = _standing(offers, meet.code)  # another admin may have been quicker
+    offer, keys, _ = _standing(offers, meet.code, adoption.mesh)  # another admin may have been quicker
     if not hmac.compare_digest(adoption.proof, vouch(offer.secret, "adopt", adoption.mesh, adoption.welcome)):
         raise TurnedAway(link_pb2.REASON_WRONG_CODE)
-    # The mesh that took the offer may ask again, as it may have missed the answer.
-    if offer.taken_by not in (None, adoption.mesh):
-        raise TurnedAway(link_pb2.REASON_USED_CODE)
     admission = open_welcome(keys, MeshId(adoption.mesh), adoption.welcome, time.time())
     await wire.write(Frame(records=link_pb2.Records(records=offers.adopted(offer, admission))))
 
 
-def _standing(offers: Offers, code: bytes) -> tuple[Offer, DeviceKeys, Newcomer]:
+def _standing(offers: Offers, code: bytes, mesh: str) -> tuple[Offer, DeviceKeys, Newcomer]:
     found = offers.offered(code)
     if not found:
         raise TurnedAway(link_pb2.REASON_WRONG_CODE)
+    # The mesh that took the offer may ask again, as it may have missed the answer.
+    if found[0].taken_by not in (None, mesh):
+        raise TurnedAway(link_pb2.REASON_USED_CODE)
     if time.time() >= found[0].expires_at:
         raise TurnedAway(link_pb2.REASON_USED_CODE if found[0].taken_by else link_pb2.REASON_EXPIRED_CODE)
     return found
 
 
 async def adopt(
-    code: Code, routes: Sequence[Route], grant: Callable[[PublicKeys, Newcomer], tuple[MeshId, bytes]]
+    code: Code,
+    routes: Sequence[Route],
+    grant: Callable[[PublicKeys, Newcomer], tuple[MeshId, bytes]],
+    mesh: MeshId | None = None,
 ) -> list[Record]:
     """The admin's side. `grant` returns a sealed welcome. Returns what the newcomer says of its listener."""
-    opening = Frame(meet=Meet(version=limits.PROTOCOL_VERSION, code=code_id(code.secret)))
+    opening = Frame(meet=Meet(version=limits.PROTOCOL_VERSION, code=code_id(code.secret), mesh=mesh or ""))
     try:
         async with dial(routes, opening, "newcomer") as (wire, frame), asyncio.timeout(limits.DIAL_TIME):
             keys = PublicKeys.from_proto(frame.newcomer.keys)

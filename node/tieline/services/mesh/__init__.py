@@ -173,11 +173,11 @@ class Mesh:
             return await self._parting.revoke(request)
 
     async def leave(self, request: api.LeaveRequest) -> api.Done:
-        return await self._parting.leave(request)
+        with _translated():
+            return await self._parting.leave(request)
 
     async def recovery_key(self, request: api.RecoveryKeyRequest) -> api.Key:
-        mesh = self._device.enrolment.hub.roster.mesh if self._device.enrolment else None
-        return api.Key(key=self._device.recovery.hand_over(mesh, remove=request.remove))
+        return api.Key(key=self._device.recovery.hand_over(self._device.mesh, remove=request.remove))
 
     async def tunnel(self, request: api.Empty) -> api.TunnelSocket:
         async with self._configuring:
@@ -188,8 +188,7 @@ class Mesh:
             await self._listening.attempt()
 
     def _hub_of(self, mesh: MeshId) -> Hub | None:
-        enrolment = self._device.enrolment
-        return enrolment.hub if enrolment and enrolment.hub.roster.mesh == mesh else None
+        return self._device.enrolled().hub if self._device.mesh == mesh else None
 
     def _entered(self, enrolment: Enrolment) -> None:
         enrolment.hub.desk.redeem = self._admitting.redeem

@@ -113,7 +113,7 @@ class Admitting:
             granted.append(token)
             return roster.mesh, seal_welcome(roster, token, keys, rooms, now)
 
-        records = await offers.adopt(code, routes, grant)
+        records = await offers.adopt(code, routes, grant, self.device.mesh)
         enrolment, newcomer = self.device.enrolled(), DeviceId(code.device.hex())
         if tunnel:
             self.device.tables.add_tunnel(newcomer, tunnel)

@@ -70,6 +70,10 @@ class Device:
         """What the machine calls itself. In a mesh, its token decides."""
         return names.slug(names.slug(self.settings().host or self._system_name)[: limits.MAX_HOST]) or "host"
 
+    @property
+    def mesh(self) -> MeshId | None:
+        return self.enrolment.hub.roster.mesh if self.enrolment else None
+
     def enrolled(self) -> Enrolment:
         if not self.enrolment:
             raise Invalid("This machine is not in a mesh. `tieline invite` or `tieline join` pairs it.")
@@ -78,7 +82,7 @@ class Device:
     def member(self) -> Enrolment:
         enrolment = self.enrolled()
         if (standing := enrolment.me.standing) is not Standing.MEMBER:
-            raise Forbidden(f"This machine {FATES[standing]}. Run `tieline leave`, and pair it again.")
+            raise Forbidden(f"This machine {FATES[standing]}. Pair it again with a new code.")
         if enrolment.hub.view().needs_upgrade:
             raise Forbidden("The roster has a record from a newer tieline. Upgrade this machine.")
         return enrolment

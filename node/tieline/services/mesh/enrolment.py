@@ -1,5 +1,6 @@
 """This node's part in one mesh, from the moment it enters to the moment it is out."""
 
+import sys
 from contextlib import suppress
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -15,7 +16,6 @@ from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, fingerprint
 from tieline_relay.membership import Member, Membership, Standing
 from tieline_relay.net.dialler import Dialler
 from tieline_relay.net.hub import Hub
-from tieline_relay.records import Role
 from tieline_relay.spool.sqlite import SqliteSpool
 from tieline_relay.sync.journal import NotStored
 
@@ -79,20 +79,14 @@ class Enrolment:
 
     def unsent(self) -> dict[DeviceId, int]:
         """For each node that lacks entries which no carrier has either, the position before the first."""
-        store, exchange = self._core.ctx.store, self.hub.exchange
-        written = "SELECT seq FROM journal WHERE seq > ? AND lane = ? AND kind = 'entry' ORDER BY seq"
-        found = {}
+        exchange, found = self.hub.exchange, {}
         for device, member in self.hub.view().members.items():
-            if (
-                member.standing is Standing.MEMBER
-                and member.role is not Role.RELAY
-                and exchange.backlog(device)
-            ):
-                positions = store.column(written, exchange.confirmed(device, MAIL), MAIL)
-                if first := next(
-                    (at for at in positions if exchange.progress(device, MAIL, at) == "unsent"), 0
-                ):
-                    found[device] = first - 1
+            if member.standing is Standing.MEMBER and exchange.backlog(device):
+                lane = self.replication.read(member, MAIL, exchange.confirmed(device, MAIL), sys.maxsize)
+                for position, name, *_ in lane.events:
+                    if exchange.progress(device, MAIL, position) == "unsent" and self._core.ledger.get(name):
+                        found[device] = position - 1
+                        break
         return found
 
     def give_up(self, why: str) -> None:
@@ -120,7 +114,7 @@ class Enrolment:
     def _follow(self, view: Membership) -> None:
         self.dialler.review()
         news = [m for device, m in view.members.items() if self._standings.get(device) is not m.standing]
-        with suppress(Unavailable):  # The next change of the roster tries again.
+        with suppress(Unavailable, NotStored):  # The next change of the roster tries again.
             with self._core.ctx.store.transaction():
                 for member in news:
                     who = "This machine" if member.device == self.keys.device else member.host

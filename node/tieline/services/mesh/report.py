@@ -95,7 +95,7 @@ class Report:
 
     def findings(self) -> list[api.Finding]:
         found, enrolment = self._own_faults(), self.device.enrolment
-        if path := self.device.recovery.find(enrolment.hub.roster.mesh if enrolment else None):
+        if path := self.device.recovery.find(self.device.mesh):
             step = "Run `tieline recovery-key`, and keep what it prints somewhere else."
             found.append(_warning("recovery key", f"The recovery key is still in {path}.", step))
         if not enrolment:

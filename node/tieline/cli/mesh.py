@@ -1,0 +1,204 @@
+"""Pairing machines, looking at the mesh, and taking machines out of it."""
+
+import os
+import sys
+
+from tieline import errors, local
+from tieline.cli import frame
+from tieline.cli.frame import Arguments, Json, arg, command, duration, flag, one_of
+from tieline.durations import spoken
+from tieline.rules.text import safe
+
+_KEY_FILE_BYTES = 4096
+_TERMS = (
+    one_of(
+        flag("--admin", "it may invite and revoke, and gets a copy of direct entries"),
+        flag("--guest", "it shares only the rooms named with --room"),
+    ),
+    arg("--room", metavar="ROOM", action="extend", nargs="+", default=[], help="a room that a guest shares"),
+    arg("--token-expires", metavar="D", type=duration, default=0, help="it is a member only this long"),
+)
+_VALID = arg("--valid", metavar="D", type=duration, default=0, help="how long the code lasts (default 15m)")
+
+
+@command(
+    arg("host", metavar="HOST", help="the new machine's name"),
+    *_TERMS,
+    _VALID,
+    flag("--reusable", "any number of machines may join with it, each with a suffix to its name"),
+)
+def invite(args: Arguments) -> None:
+    """Whoever has the code can join, so pass it on as you would a password."""
+    request = {"host": args.host, "valid": args.valid, "reusable": args.reusable, **_terms(args)}
+    _show_code(args, frame.call(args, "Invite", request).result, "the new machine", "join")
+
+
+@command(
+    arg("code", metavar="CODE", nargs="+", help="what `tieline invite` printed, or - for stdin"),
+    arg(
+        "--timeout", metavar="D", type=duration, default=0, help="wait this long for an inviter that is away"
+    ),
+)
+def join(args: Arguments) -> None:
+    """If the inviter is away and a relay holds the request, the node finishes by itself later."""
+    request = {"code": frame.text(" ".join(args.code)), "timeout": args.timeout}
+    result = frame.call(args, "Join", request, repeatable=True, waits=True).result
+    if result["pending"]:
+        return _tell(args, result, f"Not joined yet. This machine's fingerprint is {result['fingerprint']}.")
+    others = ", ".join(peer["host"] for peer in result["peers"])
+    return _tell(args, result, f"Joined as {_named(result)}, in a mesh with {others}.")
+
+
+@command(_VALID, flag("--tunnel", "the admin comes through SSH, so this machine need not listen"))
+def offer(args: Arguments) -> None:
+    """Whoever has the code can take this machine into their mesh, so pass it on as you would a password."""
+    result = frame.call(args, "Offer", {"valid": args.valid, "tunnel": args.tunnel}).result
+    _show_code(args, result, "an admin's machine", "adopt")
+
+
+@command(
+    arg("code", metavar="CODE", nargs="+", help="what `tieline offer` or `relay` printed, or ssh://USER@BOX"),
+    arg("--host", metavar="NAME", default="", help="its name in the mesh, if not its own"),
+    *_TERMS,
+    arg("--remote-command", metavar="COMMAND", default="", help="how the box's shell runs tieline"),
+)
+def adopt(args: Arguments) -> None:
+    """Over SSH your own ssh and its config are used, and the node keeps the tunnel up afterwards."""
+    code = frame.text(" ".join(args.code))
+    request = {"code": code, "host": args.host, **_terms(args)}
+    if code.strip().lower().startswith("ssh:"):
+        from tieline.cli.ssh import fetch_offer
+
+        request |= {
+            "code": fetch_offer(code, args.remote_command),
+            "ssh": code.strip(),
+            "remote_command": args.remote_command,
+            "ssh_agent": os.environ.get("SSH_AUTH_SOCK", ""),
+        }
+    elif args.remote_command:
+        args.usage_error("--remote-command goes only with ssh://USER@BOX")
+    result = frame.call(args, "Adopt", request).result
+    _tell(args, result, f"Adopted {_named(result)}.")
+
+
+@command(flag("--all", "also list machines that left, expired or were revoked"))
+def peers(args: Arguments) -> None:
+    """The backlog is how many events a machine has yet to confirm."""
+    _list(args, frame.call(args, "Peers", repeatable=True).result, everyone=args.all)
+
+
+@command(arg("--timeout", metavar="D", type=duration, default=0, help="wait this long, for a first link too"))
+def sync(args: Arguments) -> None:
+    """It fails if no machine can be reached. The node syncs without it, whenever it can."""
+    _list(args, frame.call(args, "Sync", {"timeout": args.timeout}, repeatable=True, waits=True).result)
+
+
+@command(
+    arg("host", metavar="HOST", help="its name or fingerprint"),
+    arg("--recovery-key", metavar="FILE", help="the file that holds the recovery key, or - for stdin"),
+    arg("--keep", metavar="FINGERPRINT", action="append", default=[], help="keep a machine that it admitted"),
+)
+def revoke(args: Arguments) -> None:
+    """Every machine that it admitted is cut with it, but for those that you keep."""
+    key = "" if args.recovery_key is None else _read_key(args.recovery_key)
+    result = frame.call(args, "Revoke", {"host": args.host, "recovery_key": key, "keep": args.keep}).result
+    lines = [f"Revoked {_named(peer)}." for peer in result["revoked"]]
+    _tell(args, result, *lines, *(f"Kept {_named(peer)}." for peer in result["kept"]))
+
+
+@command(
+    flag("--force", "leave even if entries are only on this machine"),
+    flag("--clone", "this machine is a copy of one that stays, so tell nobody"),
+)
+def leave(args: Arguments) -> None:
+    """It first hands over what is unsent. Its keys are destroyed, and its history stays."""
+    result = frame.call(args, "Leave", {"clone": args.clone, "force": args.force}).result
+    _tell(args, result, "This machine is in no mesh now.")
+
+
+@command()
+def recovery_key(args: Arguments) -> None:
+    """It is printed once, and then removed from this machine. Keep it somewhere else."""
+    result = frame.call(args, "RecoveryKey", repeatable=True).result
+    frame.show(args, result, result["key"])
+    frame.call(args, "RecoveryKey", {"remove": True})  # Only now that it is known to be written out.
+
+
+@command()
+def tunnel(args: Arguments) -> None:
+    """It starts this machine's node, unless `tieline down` stopped that."""
+    from tieline.cli.ssh import splice
+
+    splice(frame.call(args, "Tunnel", start=not local.Local().was_stopped()).result["path"])
+
+
+def _terms(args: Arguments) -> Json:
+    role = "admin" if args.admin else "guest" if args.guest else ""
+    return {"role": role, "rooms": args.room, "token_expires": args.token_expires}
+
+
+def _show_code(args: Arguments, result: Json, where: str, verb: str) -> None:
+    """A pipe gets only the code, so that `CODE=$(tieline invite box)` works."""
+    code = result["code"]
+    dials = f"It dials {', '.join(result['addresses'])}. " if result["addresses"] else ""
+    advice = [f"{dials}The code is good until {result['expires_at'][:19]}Z.", *result["notices"]]
+    if args.json or sys.stdout.isatty():
+        lines = [f"On {where}, run:", "", f"  tieline {verb} {code}", "", *advice]
+        frame.show(args, result, safe("\n".join(lines)))
+    else:
+        frame.show(args, result, code)
+        print(safe("\n".join([f"On {where}, run `tieline {verb} CODE`.", *advice])), file=sys.stderr)
+
+
+def _named(peer: Json) -> str:
+    return f"{peer['host']} ({peer['role']}, {peer['fingerprint']})"
+
+
+def _tell(args: Arguments, result: Json, *lines: str) -> None:
+    frame.show(args, result, safe("\n".join([*lines, *result["notices"]])))
+
+
+def _list(args: Arguments, result: Json, *, everyone: bool = False) -> None:
+    me, listed = result["this_machine"], result["peers"]
+    result["peers"] = shown = [peer for peer in listed if everyone or peer["standing"] == "member"]
+    if not me["fingerprint"]:
+        return _tell(
+            args, result, f"{me['host']} is not paired. `tieline invite` or `tieline join` pairs it."
+        )
+    rows = [["HOST", "ROLE", "FINGERPRINT", "BACKLOG", "STATE"]]
+    rows += [[p["host"], p["role"], p["fingerprint"], str(p["backlog"]), _state(p)] for p in shown]
+    widths = [max(len(row[column]) for row in rows) for column in range(4)]
+    table = ["  ".join([*map(str.ljust, row, widths), row[4]]) for row in rows] if shown else []
+    faults = [f"{peer['host']}: {peer['fault']}" for peer in shown if peer["fault"]]
+    at = f", at {', '.join(me['addresses'])}" if me["addresses"] else ""
+    gone = (
+        [f"{len(listed) - len(shown)} more are gone: --all lists them."] if len(listed) > len(shown) else []
+    )
+    return _tell(args, result, f"This machine is {_named(me)}{at}.", *table, *faults, *gone)
+
+
+def _state(peer: Json) -> str:
+    heard = f"heard {spoken(peer['age_seconds'])} ago" if peer["heard_at"] else "never heard"
+    if peer["standing"] != "member":
+        return f"{peer['standing']}, {heard}"
+    contact = "linked" if peer["linked"] else "through a carrier" if peer["in_contact"] else "out of contact"
+    parts = [contact, heard]
+    if abs(skew := peer["skew_seconds"] or 0) >= 5:
+        parts.append(f"clock {spoken(abs(skew))} {'ahead' if skew > 0 else 'behind'}")
+    if peer["rooms"]:
+        parts.append(f"shares {' '.join(peer['rooms'])}")
+    if peer["expires_at"]:
+        parts.append(f"expires {peer['expires_at'][:16]}Z")
+    return ", ".join(parts)
+
+
+def _read_key(name: str) -> str:
+    """The node keeps only the letters and digits, so how an editor saved the file cannot matter."""
+    try:
+        with open(0 if name == "-" else frame.path(name), "rb") as file:
+            return file.read(_KEY_FILE_BYTES).decode("ascii", errors="ignore") or " "
+    except OSError as error:
+        # What was typed is not repeated, as it may be the key itself.
+        raise errors.Invalid(
+            f"Cannot read the recovery key's file: {error.strerror}. Give --recovery-key its path."
+        ) from None
