@@ -73,6 +73,11 @@ class Machine:
         self.exchange.tick(self.now())
         self.world.stirred.add(self)
 
+    def receive(self, sender, *frames):
+        self.world.stirred.add(self)
+        for frame in frames:
+            self.exchange.receive(sender.device, frame, self.now())
+
     def crash(self):
         """Loses its memory and its links, and starts again from its disk."""
         for wire in list(self.wires.values()):

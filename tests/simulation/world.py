@@ -128,11 +128,18 @@ class World:
                     watcher(machine, receiver, traffic)
                 wire.queues[receiver].append(traffic)
 
+    def intercept(self, sender, receiver):
+        """Takes off the wire all the frames that one machine has for another."""
+        self.emit(sender)
+        queue = sender.wires[receiver.device].queues[receiver]
+        frames = [item for item in queue if isinstance(item, Traffic)]
+        queue.clear()
+        return frames
+
     def deliver(self, wire, receiver):
         item = wire.queues[receiver].popleft()
-        self.stirred.add(receiver)
         if isinstance(item, Traffic):
-            receiver.exchange.receive(wire.other(receiver).device, item, receiver.now())
+            receiver.receive(wire.other(receiver), item)
         else:
             receiver.learn(item)
             receiver.tick()

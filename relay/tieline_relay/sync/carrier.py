@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tieline_proto.lanes_pb2 import Contact, Envelope, Header, Holding, Span
 from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.membership import Membership, Standing
-from tieline_relay.spool.base import Outcome, Route, Spool
+from tieline_relay.spool.base import Change, Outcome, Route, Spool
 from tieline_relay.sync import limits
 from tieline_relay.sync.cursors import standing
 from tieline_relay.sync.envelope import as_proof
@@ -56,10 +56,17 @@ class Carrier:
             if member and member.standing in (Standing.REVOKED, Standing.LEFT):
                 self._spool.drop(self._mesh, device, sent_too=member.standing is Standing.REVOKED)
 
-    def spool_changed(self) -> None:
-        for caller in self._callers.values():
-            caller.cards_due = caller.contacts_due = True
-            caller.lanes_due.update(limits.LANES)
+    def spool_changed(self, change: Change) -> None:
+        """Acts on a write to the spool, this process's or a sibling's."""
+        if not change.recipient:
+            self._contacts_changed()
+        elif (recipient := self._callers.get(DeviceId(change.recipient))) and not change.upto:
+            recipient.cards_due = True
+        elif recipient:
+            recipient.lanes_due.add(change.lane)
+            handover = recipient.handovers[DeviceId(change.sender), change.lane]
+            if change.upto <= handover.upto:
+                handover.restart()
 
     def tick(self, now: float) -> None:
         for caller in self._callers.values():
@@ -89,8 +96,8 @@ class Carrier:
                 caller.lanes_due.add(cursor.lane)
         if rival := self._spool.put_card(route, header.card, envelope, now):
             caller.proofs[route.recipient] = as_proof(rival)
-        elif recipient := self._callers.get(route.recipient):
-            recipient.cards_due = True
+        else:
+            self.spool_changed(Change(*route))
 
     def keep_parcel(self, header: Header, envelope: Envelope, now: float) -> None:
         route, parcel = self._route(header), header.parcel
@@ -113,11 +120,8 @@ class Carrier:
             caller.relist[lane] = outcome is Outcome.FULL
         # A linked recipient's card is about to say more than a report could, and needs no flush.
         caller.report_due |= recipient is None or outcome is not Outcome.KEPT
-        if recipient and outcome in (Outcome.KEPT, Outcome.PUSHED_OUT):
-            recipient.lanes_due.add(parcel.lane)
-            handover = recipient.handovers[route.sender, parcel.lane]
-            if parcel.upto.position <= handover.upto:
-                handover.restart()
+        if outcome in (Outcome.KEPT, Outcome.PUSHED_OUT):
+            self.spool_changed(Change(*route, parcel.lane, parcel.upto.position))
 
     # Giving out
 

@@ -16,7 +16,7 @@ from tieline_relay.keys import DeviceId, DeviceKeys
 from tieline_relay.membership import Membership
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
-from tieline_relay.spool.base import Spool
+from tieline_relay.spool.base import Change, Spool
 from tieline_relay.sync import routes
 from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
@@ -136,9 +136,9 @@ class Exchange:
         if self._station:
             self._station.presence_changed()
 
-    def spool_changed(self) -> None:
+    def spool_changed(self, change: Change) -> None:
         """Another process wrote to the spool."""
-        self._carrier.spool_changed()
+        self._carrier.spool_changed(change)
 
     def settle(self, peer: DeviceId) -> None:
         """Starts the round trip that `idle` waits for. A new link starts one by itself."""

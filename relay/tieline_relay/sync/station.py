@@ -48,6 +48,8 @@ class Station:
 
     def follow(self, view: Membership, now: float) -> None:
         """Takes in a change of the roster. If it fails part-way, it can be done again."""
+        with contained():
+            self._save()
         for device, member in view.members.items():
             if member.standing is Standing.REVOKED or member.role is Role.RELAY or device == self._device:
                 if gone := self.peers.pop(device, None):
@@ -76,6 +78,9 @@ class Station:
             for (device, lane), flow in link.flows.items():
                 if device in self.peers:
                     self._outbound.resend_if_overdue(self.peers[device], lane, flow, now)
+        self._save()
+
+    def _save(self) -> None:
         if unsaved := {device: peer.record for device, peer in self.peers.items() if peer.unsaved}:
             self._journal.save(unsaved)
             for device in unsaved:

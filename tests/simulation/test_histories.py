@@ -1,0 +1,58 @@
+import logging
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from tests.simulation.history import FAULTS, simulate
+from tests.simulation.planted import PLANTED
+
+HISTORIES = 100
+
+
+@pytest.fixture(autouse=True)
+def _quiet(caplog):
+    caplog.set_level(logging.CRITICAL)
+
+
+def run(*arguments, **environment):
+    return subprocess.run(
+        [sys.executable, "-m", "tests.simulation", *arguments],
+        cwd=Path(__file__).parents[2],
+        env={"PYTHONPATH": os.environ.get("PYTHONPATH", ""), **environment},
+        capture_output=True,
+        text=True,
+    )
+
+
+@pytest.mark.parametrize("first", range(0, 3 * HISTORIES, HISTORIES))
+def test_every_promise_holds_through_every_kind_of_fault(first):
+    tally = Counter()
+    for seed in range(first, first + HISTORIES):
+        try:
+            tally += simulate(seed)
+        except Exception as error:
+            error.add_note(f"Repeat it with: python -m tests.simulation --histories 1 --seed {seed}")
+            raise
+    assert tally.keys() >= {*FAULTS, "attach"}
+
+
+@pytest.mark.parametrize("fault", PLANTED)
+def test_a_planted_fault_is_caught(fault):
+    with (
+        PLANTED[fault](),
+        pytest.raises(AssertionError, match=r"never reaches|claims|is sent|never confirms"),
+    ):
+        for seed in range(HISTORIES):
+            simulate(seed)
+
+
+def test_a_failure_prints_a_seed_that_repeats_it_in_another_process():
+    found = run("--histories", "15", "--plant", "apply-a-gap", PYTHONHASHSEED="1")
+    assert found.returncode == 1
+    report = found.stdout.splitlines()[0]
+    again = run(*report.partition("Repeat it with ")[2].split(), "--plant", "apply-a-gap", PYTHONHASHSEED="2")
+    assert again.stdout.splitlines()[0] == report

@@ -1,0 +1,206 @@
+"""Cards: receipts, presence, and how old the word of a peer is."""
+
+from tests.simulation.agent import SEAT
+from tests.sync.frames import cards, carrying, header, opened, parcels, sealer, watch
+from tieline.services.replication import caps
+from tieline.services.sessions import Session
+from tieline_proto.events_pb2 import Presence
+from tieline_relay.sync import limits
+
+
+def focus(machine, text):
+    with machine.store.transaction():
+        machine.agent.core.ctx.tables.seats.update(machine.agent.seat, focus=text)
+        machine.agent.core.ctx.card_is_stale()
+
+
+def focus_of(machine, other):
+    return machine.agent.core.ctx.tables.seats.get(other.device, SEAT).focus
+
+
+def test_a_card_goes_on_change_and_every_two_minutes_and_not_otherwise(world, pair):
+    a, b = pair
+    world.wait(limits.HEARTBEAT)
+    sent = watch(world, a)
+    world.wait(119)
+    focus(a, "")
+    world.run()
+    assert not sent
+    world.wait(1)
+    assert len(cards(sent, b)) == 1
+    focus(a, "the parser")
+    world.run()
+    assert focus_of(b, a) == "the parser"
+
+
+def test_presence_is_left_out_once_the_peer_has_it(world, pair):
+    a, b = pair
+    world.wait(limits.HEARTBEAT)
+    sent = watch(world, a)
+    world.wait(limits.HEARTBEAT)
+    contents = opened(cards(sent, b)[0], a, b)
+    assert not contents.note.HasField("presence") and not contents.records
+
+
+def test_a_peer_that_lost_the_presence_is_sent_it_again(world, pair):
+    a, b = pair
+    early = b.backup()
+    focus(a, "the parser")
+    world.wait(limits.HEARTBEAT)
+    world.wait(limits.HEARTBEAT)
+    b.restore(early)
+    world.visit(a, b)
+    assert focus_of(b, a) == "the parser"
+
+
+def test_only_the_highest_card_counts(world, pair):
+    a, b = pair
+    focus(a, "old")
+    old = world.intercept(a, b)
+    focus(a, "new")
+    b.receive(a, *world.intercept(a, b), *old)
+    assert focus_of(b, a) == "new"
+
+
+def test_an_old_card_does_not_take_back_a_receipt(world, pair):
+    a, b = pair
+    focus(b, "old")
+    old = world.intercept(b, a)
+    entry = a.send("hello")
+    world.run()
+    a.receive(b, *old)
+    assert a.progress(entry, b) == "confirmed" and not parcels(world.intercept(a, b))
+
+
+def test_versions_rise_after_a_restore_with_the_clock_set_back(world, pair):
+    a, b = pair
+    early = a.backup()
+    world.wait(3600)
+    a.skew = -86_400
+    a.restore(early)
+    focus(a, "restored")
+    world.visit(a, b)
+    assert focus_of(b, a) == "restored"
+
+
+def test_a_version_that_only_a_carrier_remembers_is_outrun(world, apart):
+    a, b, relay = apart
+    world.pass_time(3600)
+    world.visit(a, relay)
+    a.skew = -86_400
+    a.crash()
+    focus(a, "restarted")
+    world.visit(a, relay)
+    world.visit(b, relay)
+    assert focus_of(b, a) == "restarted"
+
+
+def test_a_card_that_lay_with_a_carrier_is_as_old_as_that(world, apart):
+    a, b, relay = apart
+    world.pass_time(1000)
+    world.visit(a, relay)
+    left_at = world.now
+    world.pass_time(5000)
+    world.link(b, relay)
+    world.run()
+    state = b.state_of(a)
+    assert (state.heard_at, state.path, state.linked, state.in_contact) == (left_at, True, False, False)
+
+
+def test_a_carriers_word_can_lower_contact_and_never_raise_it(world, apart):
+    a, b, relay = apart
+    world.link(a, relay)
+    world.link(b, relay)
+    world.wait(1000)
+    assert b.state_of(a).in_contact
+    world.cut(a, relay)
+    world.run()
+    assert not b.state_of(a).in_contact and b.state_of(a).heard_at == world.now
+    handed = watch(world, relay, b)
+    world.link(a, relay)
+    world.wait(limits.HEARTBEAT)
+    card = cards(handed)[-1]
+    heard_at = world.now
+    world.pass_time(limits.IN_CONTACT - 1)
+    assert b.state_of(a).in_contact
+    world.pass_time(1)
+    b.receive(relay, carrying(card))
+    assert not b.state_of(a).in_contact and b.state_of(a).heard_at == heard_at
+
+
+def test_a_carrier_cannot_pass_an_old_card_off_as_fresh(world, apart):
+    a, b, relay = apart
+    world.pass_time(1000)
+    world.visit(a, relay)
+    left_at = world.now
+    world.pass_time(5000)
+    world.link(b, relay)
+    (card,) = cards(world.intercept(relay, b))
+    card.held = 0
+    b.receive(relay, carrying(card))
+    assert b.state_of(a).heard_at == left_at
+
+
+def test_a_peer_with_a_wild_clock_is_heard_by_ours(world, apart):
+    a, b, relay = apart
+    a.skew = 86_400
+    world.pass_time(10)
+    world.visit(a, relay)
+    world.pass_time(50)
+    world.visit(b, relay)
+    assert b.state_of(a).heard_at == world.now - 50
+
+
+def test_when_a_peer_was_heard_and_what_it_confirmed_survive_a_restart(world, pair):
+    a, b = pair
+    entry = a.send("hello")
+    world.run()
+    heard_at = world.now
+    world.cut(a, b)
+    world.pass_time(500)
+    a.crash()
+    assert (a.state_of(b).heard_at, a.progress(entry, b)) == (heard_at, "confirmed")
+    sent = watch(world, a)
+    world.visit(a, b)
+    assert not parcels(sent)
+
+
+def test_a_malformed_presence_costs_nothing_else(world, pair):
+    a, b = pair
+    focus(a, "new")
+    a.send("hello")
+    frames = world.intercept(a, b)
+    (card,) = cards(frames, b)
+    contents = opened(card, a, b)
+    contents.note.presence = b"\xff"
+    b.receive(a, carrying(sealer(a).seal(b.keys.public, header(card), contents), *parcels(frames)))
+    assert (b.texts(), focus_of(b, a)) == (["hello"], "")
+
+
+def test_a_presence_too_large_for_a_frame_loses_files_and_then_seats(world, pair, monkeypatch):
+    a, b = pair
+    with a.store.transaction():
+        for n in range(20):
+            a.agent.core.seats.take(Session("", "/", project="work", seat=f"s{n}"))
+        a.store.run("UPDATE seats SET files = ?", "x" * 300)
+    member = a.view().members[b.device]
+    for most, whole in (2_000, True), (300, False):
+        monkeypatch.setattr(caps, "PRESENCE_BYTES", most)
+        presence = a.agent.replication.presence(member)
+        seats = Presence.FromString(presence).seats
+        assert len(presence) <= most and seats and (len(seats) == 21) == whole
+
+
+def test_a_link_is_idle_only_once_all_has_moved_both_ways(world, pair):
+    a, b = pair
+    assert a.exchange.idle(b.device)
+    entry = b.send("see this", to=a, file=bytes(range(256)) * 8192)
+    a.send("hello")
+    a.exchange.settle(b.device)
+    for _ in range(50):
+        if a.exchange.idle(b.device):
+            break
+        world.step()
+    assert a.exchange.idle(b.device) and len(a.agent.file(entry)) == 2 << 20 and b.texts() == ["hello"]
+    world.cut(a, b)
+    assert not a.exchange.idle(b.device)
