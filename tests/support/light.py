@@ -1,6 +1,7 @@
 """Light devices: the real links, roster, sealing and lanes, with a journal in memory and no seats."""
 
 import asyncio
+import inspect
 import time
 from contextlib import asynccontextmanager
 from datetime import UTC
@@ -14,6 +15,7 @@ from tieline_relay.net.hub import Hub
 from tieline_relay.pairing import codes, offers
 from tieline_relay.pairing.welcome import seal_welcome
 from tieline_relay.records import Role
+from tieline_relay.revoking import plan_revocation
 from tieline_relay.roster import Roster
 from tieline_relay.spool.sqlite import SqliteSpool
 from tieline_relay.sync.journal import Batch, Outgoing
@@ -70,7 +72,8 @@ class Memory:
 
 class Device:
     def __init__(self, keys, roster, scheduler):
-        self.id = keys.device
+        self.id, self.mesh = keys.device, roster.mesh
+        self._scheduler = scheduler
         self._memory = Memory(list(roster.records.values()))
         self.got = self._memory.got
         self.hub = Hub(keys, roster.mesh, self._memory, SqliteSpool(":memory:"), self._memory)
@@ -81,6 +84,22 @@ class Device:
         self._memory.written.append((body, to and to.id))
         self.hub.wake()
         return len(self._memory.written)
+
+    @property
+    def settled(self):
+        return any(map(self.hub.exchange.idle, self.hub.links))
+
+    def pin(self, address):
+        """Dials only this one of the relay's processes, in place of a load balancer."""
+        (relay,) = [member for member in self.hub.view().members.values() if member.role is Role.RELAY]
+        relay.listener.addresses[:] = [address]
+
+    async def hang_up(self):
+        await self.dialler.stop()
+        self.dialler = Dialler(self.hub, self._scheduler)
+
+    def revoke(self, other):
+        self.hub.publish([plan_revocation(self.hub.roster, self.hub.keys, other.id, [], time.time()).record])
 
     def progress(self, to, position):
         return self.hub.exchange.progress(to.id, MAIL, position)
@@ -131,6 +150,29 @@ async def crowd():
         yield made
     finally:
         await made.close()
+
+
+def with_crowd(test):
+    """Runs an async test, and gives it `crowd` beside its fixtures."""
+
+    async def story(*arguments, **fixtures):
+        async with crowd() as made:
+            await test(*arguments, crowd=made, **fixtures)
+
+    def run(*arguments, **fixtures):
+        asyncio.run(story(*arguments, **fixtures))
+
+    wanted = [each for each in inspect.signature(test).parameters.values() if each.name != "crowd"]
+    run.__signature__ = inspect.Signature(wanted)
+    return run
+
+
+async def link(*devices):
+    """Dials, and waits until each has a link with nothing left to move."""
+    for device in devices:
+        device.dialler.review()
+        device.dialler.restart()
+    await until(lambda: all(device.settled for device in devices))
 
 
 async def until(condition, seconds=90):

@@ -1,0 +1,36 @@
+import argparse
+import asyncio
+import os
+import resource
+
+os.environ["GRPC_VERBOSITY"] = "NONE"
+os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
+
+from bench.scale import links, mesh
+from tests.support.machines import Lab
+from tests.support.postgres import postgres
+from tieline_relay.sync.limits import HEARTBEAT
+
+PARTS = ("mesh", "sqlite", "postgres", "siblings")
+
+parser = argparse.ArgumentParser("python -m bench.scale", description="What devices, links and parcels cost.")
+parser.add_argument("--only", choices=PARTS, action="append", help="one part; may be repeated")
+parser.add_argument("--devices", type=int, default=50, help="real nodes in the one mesh, at least 3")
+parser.add_argument("--links", type=int, default=1000, help="light devices on the relay")
+parser.add_argument("--mesh-size", type=int, default=5, help="light devices in each of its meshes")
+parser.add_argument("--idle", type=float, default=HEARTBEAT + 5, help="seconds; less misses the heartbeat")
+options = parser.parse_args()
+if options.devices < 3 or not 2 <= options.mesh_size <= options.links:
+    parser.error("give at least 3 devices, and a mesh size from 2 to the number of links")
+
+most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 10_240), most))
+for part in options.only or PARTS:
+    with Lab() as lab:
+        if part == "mesh":
+            mesh.measure(lab, options)
+        elif part == "sqlite":
+            asyncio.run(links.measure(lab, options))
+        else:
+            with postgres() as server:
+                asyncio.run(links.measure(lab, options, server, processes=2 if part == "siblings" else 1))

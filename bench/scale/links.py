@@ -1,0 +1,88 @@
+"""One relay with many links over many meshes, from light devices in this process."""
+
+import asyncio
+import os
+from contextlib import closing
+
+import psutil
+
+from bench.scale.meter import Meter, memory, report
+from tests.support.light import crowd, link, until
+from tests.support.postgres import sql
+from tests.support.relays import Relay
+from tieline_relay import limits
+from tieline_relay.service.storage import FolderStorage, in_database
+from tieline_relay.service.tenants import new_code
+
+ROUNDS = 5
+AT_ONCE = 20  # meshes that each have one parcel under way
+
+
+async def measure(lab, options, server=None, processes=1):
+    url = server.new_database() if server else ""
+    relays = [Relay(lab, database=url)]
+    relays += [Relay(lab, "--address", relays[0].listen, database=url) for _ in range(processes - 1)]
+    running = [psutil.Process(relay.process.pid) for relay in relays]
+    meter = Meter(relay=lambda: running, **({"database": server.processes} if server else {}))
+    count, empty = options.links // options.mesh_size, memory(running)
+    links = count * options.mesh_size
+    where = f"PostgreSQL, {processes} processes" if server else "SQLite"
+    print(f"A relay on {where}: {links} links in {count} meshes", flush=True)
+
+    with closing(
+        in_database(url) if url else FolderStorage(relays[0].machine.root / "state/relay")
+    ) as storage:
+        codes = [new_code(storage.store, limits.MESH_QUOTA, 3600)[0] for _ in range(count)]
+    async with crowd() as all_of_them:
+        meshes = [await all_of_them.mesh(code, options.mesh_size) for code in codes]
+        with meter.spent() as spent:
+            for mesh in meshes:
+                for number, device in enumerate(mesh):
+                    device.pin(relays[number % processes].listen)
+                await link(*mesh)
+            await quiet(all_of_them.devices)
+        report("a new link, with its first cards", spent, links)
+        grown = 1e3 * (memory(running) - empty) / links
+        print(f"  memory: {empty / processes:.0f} MB a process, and {grown:.0f} kB a link", flush=True)
+
+        with meter.spent() as spent:
+            await asyncio.sleep(options.idle)
+        report("idle, of one core", spent, spent["wall"], "%")
+
+        for size in (1_000, 100_000):
+            with meter.spent() as spent:
+                await asyncio.gather(*(converse(meshes[n::AT_ONCE], size) for n in range(AT_ONCE)))
+            report(f"a parcel of {size // 1000} kB, with its receipt", spent, ROUNDS * count)
+        for mesh in meshes:
+            assert len(mesh[1].got) == 2 * ROUNDS
+
+        if server:
+            stored = sql(url, "SELECT avg(length(envelope))::int FROM tieline.cards")[0][0]
+            print(f"  a card: {stored} bytes", flush=True)
+            await recover(server, meter, all_of_them.devices)
+    for relay in relays:
+        assert relay.stop() == 0 and "Traceback" not in relay.log()
+
+
+async def converse(meshes, size):
+    """Each entry waits for the last one's receipt, so none shares a parcel."""
+    for sender, recipient, *_ in meshes * ROUNDS:
+        sent = sender.send(os.urandom(size), to=recipient)
+        await sender.hub.until(lambda s=sender, r=recipient, n=sent: s.progress(r, n) == "confirmed")
+
+
+async def recover(server, meter, devices):
+    for device in devices:
+        assert device.hub.links
+    server.crash()
+    await until(lambda: not any(device.hub.links for device in devices))
+    server.start()
+    with meter.spent() as spent:
+        await until(lambda: all(device.settled for device in devices), 600)
+    report("linking again after a crash of the database, a link", spent, len(devices))
+
+
+async def quiet(devices):
+    last = None
+    while last != (last := sum(device.hub.counts["bytes_in"] for device in devices)):
+        await asyncio.sleep(0.5)

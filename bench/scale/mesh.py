@@ -1,0 +1,78 @@
+"""One mesh of real nodes, each with one seat, that reach one another only through a relay."""
+
+import time
+
+import psutil
+
+from bench.scale.meter import Meter, memory, report
+from tests.support.machines import until
+from tests.support.relays import Relay
+
+TEXT = "word " * 200
+BROADCASTS, DIRECTS = 20, 100
+
+
+def measure(lab, options):
+    count = options.devices
+    print(f"A mesh of {count} nodes and a relay on SQLite", flush=True)
+    relay = Relay(lab)
+    admin, *members = machines = [lab.machine(f"m{number}", send_budget=0) for number in range(count)]
+    seats = [machine.seat(f"p{number}#dev") for number, machine in enumerate(machines)]
+    nodes = [psutil.Process(machine.pid) for machine in machines]
+    carrier, alone = [psutil.Process(relay.process.pid)], memory(nodes) / count
+    everyone = Meter(nodes=lambda: nodes, relay=lambda: carrier)
+
+    def admit(newcomers):
+        for member in newcomers:
+            member.call("Join", code=admin.call("Invite", host=member.name)["code"])
+        settle(everyone)
+
+    admin.call("Adopt", code=relay.code)
+    admit(members[:-1])
+    with everyone.spent() as spent:
+        admit(members[-1:])
+    report("admitting the last node, all together", spent, 1)
+    for seat in seats:
+        until(lambda seat=seat: len(seat.seats()) == count, "every seat to be known", 600)
+
+    before = traffic(relay)
+    with everyone.spent() as idle:
+        time.sleep(options.idle)
+    report("idle, of one core, all together", idle, idle["wall"], "%")
+    moved = (traffic(relay) - before) / idle["wall"] / count
+    print(f"  idle traffic: {moved:.0f} bytes a second for each node, both ways together", flush=True)
+
+    # The sender is a member, and an admin gets a copy of what it sends to another.
+    sender, recipient = seats[1], seats[2]
+    meter = Meter(sender=lambda: nodes[1:2], others=lambda: nodes[:1] + nodes[2:], relay=lambda: carrier)
+    with meter.spent() as spent:
+        for _ in range(BROADCASTS):
+            sender.send("FACT", TEXT)
+            settle(meter)
+    report("a room entry of 1 kB", spent, BROADCASTS)
+    for seat in seats[2:]:
+        assert len(seat.inbox(limit=1000)) == BROADCASTS
+    settle(meter)
+    with meter.spent() as spent:
+        for _ in range(DIRECTS):
+            sender.send("FACT", TEXT, to=[f"{recipient.name.replace('#', '@m2#')}"], direct=True)
+            time.sleep(0.05)
+        settle(meter)
+    report("a direct entry of 1 kB", spent, DIRECTS)
+    assert len(recipient.inbox(limit=1000)) == DIRECTS
+    print(f"  memory: a node {alone:.0f} MB alone and {memory(nodes) / count:.0f} MB now", flush=True)
+    assert not lab.faults()
+
+
+def traffic(relay):
+    time.sleep(5)  # Metrics are sampled this often.
+    return relay.metric("tieline_relay_traffic_bytes_total")
+
+
+def settle(meter):
+    """Waits until the relay has had nothing to do for a moment."""
+    while True:
+        with meter.spent() as spent:
+            time.sleep(0.3)
+        if spent["relay"] < 0.005:
+            return
