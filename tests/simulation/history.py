@@ -103,7 +103,7 @@ class History:
                 assert world.link(a, b)
         world.wait(0)
         for _ in range(CALM_ROUNDS):
-            if not (fault := self.oracle.undelivered(present)):
+            if not (fault := self.oracle.undelivered(present) or self.oracle.unsettled()):
                 break
             self.tally["slow"] += 1
             world.wait(limits.MAX_RESEND_AFTER)
@@ -218,7 +218,9 @@ class History:
         return machine.disk_full
 
     def skew(self):
-        self._machine().skew = self.chance.choice([-86_400, -300, -1, 1, 300, 86_400])
+        machine = self._machine()
+        machine.skew = self.chance.choice([-86_400, -300, -1, 1, 300, 86_400])
+        machine.tick()
         return True
 
     def join(self):

@@ -123,6 +123,15 @@ class Oracle:
                 return f"{other} set an event aside: {reason}"
         return None
 
+    def unsettled(self):
+        """A link on which `tieline sync` would still wait."""
+        ends = [(one, wire.other(one)) for wire in self.world.wires for one in wire.ends]
+        for one, other in ends:
+            one.exchange.settle(other.device)
+            self.world.stirred.add(one)
+        self.world.run()
+        return next((f"{a} never settles with {b}" for a, b in ends if not a.exchange.idle(b.device)), None)
+
     def check_reasons(self, present):
         """Of a machine that stays away, its senders say that it is out of contact, and keep its mail."""
         for author in filter(lambda machine: machine.agent, present):

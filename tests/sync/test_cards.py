@@ -151,6 +151,15 @@ def test_a_peer_with_a_wild_clock_is_heard_by_ours(world, apart):
     assert b.state_of(a).heard_at == world.now - 50
 
 
+def test_a_clock_that_steps_back_makes_no_peer_seem_fresher(world, pair):
+    a, b = pair
+    world.cut(a, b)
+    world.pass_time(100)
+    a.skew = -300
+    a.tick()
+    assert a.now() - a.state_of(b).heard_at == 100
+
+
 def test_when_a_peer_was_heard_and_what_it_confirmed_survive_a_restart(world, pair):
     a, b = pair
     entry = a.send("hello")

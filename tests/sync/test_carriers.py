@@ -173,6 +173,17 @@ def test_a_carriers_word_does_not_end_the_senders_duty(world, apart):
     assert b.texts() == ["hello"]
 
 
+def test_only_entries_that_no_carrier_has_count_as_unsent(world, apart):
+    a, b, relay = apart
+    a.agent.withdraw(a.send("carried"))
+    meet(world, relay, a)
+    a.agent.withdraw(a.send("private", room=None, to=world.admin))
+    assert b.device not in a.agent.replication.unsent()
+    entry = a.send("unsent")
+    a.send("and another")
+    assert a.agent.replication.unsent()[b.device] == a.agent.position(entry) - 1
+
+
 def test_a_carrier_says_that_it_holds_only_what_is_on_its_disk(world, apart, monkeypatch):
     a, b, relay = apart
     world.link(a, relay)
@@ -190,11 +201,12 @@ def test_a_carrier_with_a_full_disk_claims_nothing_and_is_tried_again(world, apa
     world.run()
     relay.disk_full = True
     entry = a.send("hello")
+    a.exchange.settle(relay.device)
     world.wait(1)
-    assert a.progress(entry, b) == "unsent"
+    assert a.progress(entry, b) == "unsent" and not a.exchange.idle(relay.device)
     relay.disk_full = False
     world.wait(limits.RESEND_AFTER)
-    assert a.progress(entry, b) == "carried"
+    assert a.progress(entry, b) == "carried" and a.exchange.idle(relay.device)
 
 
 def test_an_epoch_that_a_carrier_cannot_prove_is_not_believed(world, apart):

@@ -228,6 +228,8 @@ class Exchange:
 
     def _follow(self, now: float) -> Membership | None:
         view = self.roster.view(now)
+        if self._station:
+            self._station.read_clock(now)
         if view is not self._swept:
             with contained():
                 self._carrier.follow(view)

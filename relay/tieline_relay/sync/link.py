@@ -41,12 +41,13 @@ class Handover:
 
 
 class Frame:
-    """A frame being filled. `unfinished` says that something had to stay behind."""
+    """A frame being filled."""
 
     def __init__(self) -> None:
         self.traffic = Traffic()
         self.room = FRAME_BYTES
-        self.unfinished = False
+        self.unfinished = False  # something had to stay behind
+        self.unreceipted = False  # the other end has not yet said that it stored all that it was sent
 
 
 @dataclass
@@ -77,7 +78,7 @@ class Settling:
             return
         traffic.settled, self.owed = self.owed, 0
         if self.answered:
-            self.wanted = False
+            self.wanted &= frame.unreceipted
         elif self.wanted and not self.asked:
             self.probe += 1
             traffic.probe, self.asked = self.probe, True

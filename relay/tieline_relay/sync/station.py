@@ -44,6 +44,7 @@ class Station:
         self._cards = Cards(journal, self._sealer, self._outbound)
         self._saved = dict(journal.load())
         self._presence_changed = False
+        self._now = 0.0
         self.peers: dict[DeviceId, Peer] = {}  # every device that has lanes and is not revoked
 
     def follow(self, view: Membership, now: float) -> None:
@@ -66,6 +67,14 @@ class Station:
     def confirmed(self, device: DeviceId, lane: int) -> int:
         record = self.peers[device].record if device in self.peers else self._saved.get(device)
         return record.lanes[lane].confirmed if record else 0
+
+    def read_clock(self, now: float) -> None:
+        """A clock that steps back must not make old word of a peer look fresh."""
+        if now < self._now:
+            for peer in self.peers.values():
+                peer.record.heard_at = max(0.0, peer.record.heard_at - (self._now - now))
+                peer.unsaved = True
+        self._now = now
 
     def presence_changed(self) -> None:
         self._presence_changed = True
@@ -122,6 +131,7 @@ class Station:
                     frame.unfinished = True
                     break
                 self._outbound.cut(peer, lane, flow, head, records, frame, now)
+            frame.unreceipted |= not flow.window.empty
 
     def _records_for(self, peer: Peer) -> tuple[list[Record], bool]:
         """The roster records that the peer may lack, as many as fit, and whether that is all of them."""

@@ -21,7 +21,7 @@ from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.membership import Member, Standing
 from tieline_relay.sync.exchange import Exchange
 from tieline_relay.sync.journal import Batch, NotStored, Outgoing
-from tieline_relay.sync.limits import LANES
+from tieline_relay.sync.limits import LANES, MAIL
 
 _GONE = {
     Standing.LEFT: "its machine left the mesh without confirming it",
@@ -80,10 +80,26 @@ class Replication:
                         through = min(through, owed.position - 1)
         return through
 
+    def unsent(self) -> dict[DeviceId, int]:
+        """For each standing peer with entries that neither it nor a carrier has, the position before them."""
+        found = {}
+        for device in (member.device for member in self._standing() if member.device in self._scopes):
+            with closing(
+                self._rows(self._scopes[device], MAIL, self._exchange.confirmed(device, MAIL))
+            ) as rows:
+                for row in rows:
+                    if (
+                        row.kind == "entry"
+                        and self._exchange.progress(device, MAIL, row.position) == "unsent"
+                    ):
+                        found[device] = row.position - 1
+                        break
+        return found
+
     def give_up(self, upto: int) -> None:
         """Tells the writers of what is about to be pruned, and is not confirmed, that it will not arrive."""
         for member in self._standing():
-            confirmed = max(self._paired, self._exchange.confirmed(member.device, LANES[0]))
+            confirmed = max(self._paired, self._exchange.confirmed(member.device, MAIL))
             reason = "it was pruned before its machine confirmed it"
             self._core.intake.cut_off(member.device, confirmed, reason, upto)
 
