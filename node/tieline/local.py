@@ -24,7 +24,12 @@ VARIABLES = (
     *("CLAUDE_CODE_SESSION_ID", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_PROJECT_DIR"),
     *("CODEX_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE_SESSION_ID"),
 )
+LOST = "The node stopped before it answered. Check whether that took effect, and try again."
 _ATTEMPTS = 4
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 
 class NotRunning(Unavailable):
@@ -45,6 +50,12 @@ def describe(environment: dict[str, str] | None = None, cwd: str = "", parent: i
 def request_id() -> str:
     """Ids that rise with time keep the node's index of them compact."""
     return f"{time.time_ns():x}{os.urandom(6).hex()}"
+
+
+def remaining(timeout: float) -> "Callable[[], float]":
+    """What is left of a time-out from now on. With none, always 0."""
+    deadline = time.monotonic() + timeout
+    return lambda: timeout and max(0.001, round(deadline - time.monotonic(), 2))
 
 
 def connect(home: Home) -> _socket.socket | None:
@@ -120,9 +131,7 @@ class Response:
 
     def _lost(self) -> Interrupted:
         self.close()
-        return Interrupted(
-            "The node stopped before it answered. Check whether that took effect, and try again."
-        )
+        return Interrupted(LOST)
 
 
 class Local:
@@ -134,6 +143,12 @@ class Local:
     def was_stopped(self) -> bool:
         """Whether a person ran `tieline down`. A client that lost its connection then starts no node."""
         return os.path.exists(self.home.stopped)
+
+    def pause(self) -> None:
+        """Comes between losing the node and trying again."""
+        time.sleep(0.2)
+        if self.was_stopped():
+            raise Unavailable("The node was stopped by `tieline down`. Run this again to start it.")
 
     def post(
         self,

@@ -1,1 +1,1 @@
-"""The `tieline` command. It holds no rule, never opens the database, and imports neither grpc nor the MCP SDK."""
+"""The `tieline` command. It holds no rule, never opens the database, and does not import grpc."""

@@ -52,7 +52,7 @@ GROUPS = {
         "sync": ("mesh", "dial now, and wait until nothing is left to move"),
         "revoke": ("mesh", "cut a machine off"),
         "leave": ("mesh", "take this machine out of its mesh"),
-        "recovery-key": ("mesh", "make the key that can revoke any machine"),
+        "recovery-key": ("mesh", "print the key that can revoke any machine, and remove it from here"),
         "relay": ("relay", "run a relay, which carries parcels that it cannot read"),
     },
     "Upkeep": {

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 
 from tieline import errors, limits, local
@@ -121,7 +120,7 @@ def call(
         except errors.Interrupted:
             if not left:
                 raise
-            _pause(node)
+            node.pause()
     raise AssertionError
 
 
@@ -140,13 +139,7 @@ def follow(args: Arguments, method: str, request: Callable[[], Json]) -> Iterato
                     yield Answer(json.loads(line))
                 return
         except errors.Interrupted:
-            _pause(node)
-
-
-def remaining(timeout: float) -> Callable[[], float]:
-    """What is left of a time-out from now on. With none, always 0."""
-    deadline = time.monotonic() + timeout
-    return lambda: timeout and max(0.001, round(deadline - time.monotonic(), 2))
+            node.pause()
 
 
 def _node(args: Arguments) -> local.Local:
@@ -161,9 +154,3 @@ def _post(node: local.Local, method: str, request: Json, *, waits: bool, start: 
         raise errors.Invalid("An argument is not UTF-8 text. Convert it, or attach it as a file.") from None
     timeout = None if waits else local.PATIENCE
     return node.post(f"/v1/{method}", body, {"x-tieline-text": "1"}, start=start, timeout=timeout)
-
-
-def _pause(node: local.Local) -> None:
-    time.sleep(0.2)
-    if node.was_stopped():
-        raise errors.Unavailable("The node was stopped by `tieline down`. Run this again to start it.")

@@ -11,7 +11,7 @@ from tieline.home import Home
 
 @command(
     arg("--host", metavar="NAME", help="this machine's name in the mesh"),
-    arg("--listen", metavar="ADDR", help="where to accept links, such as 0.0.0.0:7460, or off"),
+    arg("--listen", metavar="ADDR", help="where to accept links, such as 0.0.0.0:7447, or off"),
     arg("--address", metavar="ADDR", action="append", default=[], help="how others dial this machine"),
     flag("--foreground", "run the node in this process"),
 )

@@ -32,7 +32,7 @@ def unread(args: Arguments) -> None:
 )
 def wait(args: Arguments) -> None:
     """A wake-up marks nothing read. It carries on when the node restarts."""
-    left = frame.remaining(args.timeout)
+    left = local.remaining(args.timeout)
     for wakeup in frame.follow(
         args, "Wait", lambda: {"once": args.once, "timeout": left(), "mid_turn": args.now}
     ):

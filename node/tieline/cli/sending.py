@@ -59,7 +59,7 @@ def reply(args: Arguments) -> None:
 )
 def ask(args: Arguments) -> None:
     """After a time-out the question stays open, and its answer comes to the inbox."""
-    left = frame.remaining(args.timeout)
+    left = local.remaining(args.timeout)
     sent = _post(args, "Send", {"type": "QUESTION", "to": [args.name], "any": args.any})
     if sys.stderr.isatty():
         print(sent.text, file=sys.stderr)

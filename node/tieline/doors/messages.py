@@ -1,4 +1,4 @@
-"""The API's messages as JSON. Protobuf's own mapping writes 64-bit numbers as strings and omits what is unset."""
+"""The API's messages as JSON. Protobuf's own mapping quotes 64-bit numbers and omits what is unset."""
 
 import json
 from collections.abc import Callable

@@ -43,7 +43,7 @@ def refusal(node: Node, error: Exception) -> errors.TielineError:
 
 
 async def while_running(node: Node, work: Awaitable[T], *ends: Awaitable[object]) -> T:
-    """The work's result. It is cancelled, with Interrupted, if the node stops or one of `ends` comes first."""
+    """Cancels the work, and raises Interrupted, if the node stops or one of `ends` comes first."""
     task = asyncio.ensure_future(work)
     others = [asyncio.ensure_future(end) for end in (node.machine.stopping.wait(), *ends)]
     try:

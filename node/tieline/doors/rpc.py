@@ -12,8 +12,7 @@ from tieline import limits
 from tieline.doors import callers, refusals
 from tieline.doors.api import METHODS, WAITING, Api, request_type
 from tieline.doors.node import Node
-from tieline.errors import Interrupted
-from tieline.local import BUILD_HEADER, PROCESS_HEADER
+from tieline.local import PROCESS_HEADER
 
 Call = Any  # grpc.aio.ServicerContext, which cannot be subscripted at run time.
 
@@ -43,7 +42,7 @@ def _handler(node: Node, api: Api, method: str) -> "grpc.RpcMethodHandler[Any, A
             ("tieline-error", type(refusal).__name__),
             ("retry-after", f"{getattr(refusal, 'retry_after', 0)}"),
         ]
-        await call.abort(refusals.CODES[type(refusal)][1], str(refusal), tuple(told))
+        return await call.abort(refusals.CODES[type(refusal)][1], str(refusal), tuple(told))
 
     make: Any = grpc.unary_unary_rpc_method_handler
     if METHODS[method].server_streaming:
@@ -56,8 +55,6 @@ def _handler(node: Node, api: Api, method: str) -> "grpc.RpcMethodHandler[Any, A
 
 def _caller(node: Node, method: str, call: Call) -> callers.Caller:
     told = dict(call.invocation_metadata())
-    if node.machine.yields_to(told.get(BUILD_HEADER, "")):
-        raise Interrupted("The node is older than this client, and is stopping for it. Try again.")
     return callers.of_socket(node, method, told.get(PROCESS_HEADER, ""), told.get("authorization", ""))
 
 

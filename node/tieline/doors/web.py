@@ -1,4 +1,4 @@
-"""What the HTTP doors share: bounded bodies, refusals as JSON, streams, and the guard on the loopback port."""
+"""What the HTTP doors share: bounded bodies, refusals as JSON, streams, and the loopback port's guard."""
 
 import json
 import os

@@ -5,6 +5,7 @@ a project, `operator` for the person, and `tieline` for the node itself.
 """
 
 import difflib
+import functools
 import hashlib
 import re
 import unicodedata
@@ -52,7 +53,12 @@ def checked(text: str, what: str) -> str:
 
 
 def is_name(text: str) -> bool:
-    return 0 < len(text) <= limits.NAME and slug(text) == text
+    return 0 < len(text) <= limits.NAME and _is_slug(text)
+
+
+@functools.lru_cache(4096)
+def _is_slug(text: str) -> bool:
+    return slug(text) == text
 
 
 def is_seat(text: str) -> bool:

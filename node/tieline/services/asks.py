@@ -87,7 +87,8 @@ class Asks:
                 has_seen = delivery.read_at is not None or delivery.parts_read or delivery.working_at
                 if has_seen and state in ("withdrawn", "replaced") and not was_stale and filed.kind != "ring":
                     what = f"replaced by {filed.replaced_by}" if state == "replaced" else state
-                    notice = f"Entry {filed.id} from {self.directory.name(filed.sender)}, which you read, is {what}. Do not act on it."
+                    sender = self.directory.name(filed.sender)
+                    notice = f"Entry {filed.id} from {sender}, which you read, is {what}. Do not act on it."
                     self.post.tell(delivery.seat, notice, about=filed.id)
 
     def marked(self, filed: Filed, device: str, mark: Mark) -> None:
@@ -113,8 +114,8 @@ class Asks:
 
     def seat_gone(self, seat: Seat) -> None:
         watched = self.ctx.tables.entries.select(
-            "INDEXED BY entries_watched CROSS JOIN deliveries ON entry = id AND device = ? AND deliveries.seat = ?"
-            " WHERE stalls_at IS NOT NULL AND meant",
+            "INDEXED BY entries_watched CROSS JOIN deliveries ON entry = id"
+            " WHERE stalls_at IS NOT NULL AND device = ? AND deliveries.seat = ? AND meant",
             *seat.place,
         )
         for ask in watched:

@@ -17,7 +17,7 @@ _PAGES = 256  # Copied between two turns of the loop.
 
 
 async def write(home: Home, store: Store, request: api.BackupRequest) -> api.BackedUp:
-    """A tar archive of the database and the settings. It holds the device's keys, so only its owner reads it."""
+    """A tar archive of the database and the settings. It holds the device's keys, so it is private."""
     if not os.path.isabs(request.file):
         raise Invalid(f"The backup {request.file!r} is not an absolute path. Give a whole path.")
     if os.path.lexists(request.file):

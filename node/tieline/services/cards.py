@@ -70,7 +70,9 @@ class Cards:
         known = {seat.name: seat for seat in self.ctx.tables.seats.select("WHERE device = ?", device)}
         for told in card.seats[: limits.CARD_SEATS]:
             if names.is_seat(told.name) and told.name != names.OPERATOR:
-                self._hear_seat(known.pop(told.name, None) or self.meet(device, told.name), told)
+                self._hear_seat(
+                    known.pop(told.name) if told.name in known else self.meet(device, told.name), told
+                )
         for seat in known.values():
             if seat.liveness != "gone":
                 self.ctx.tables.seats.update(seat, liveness="unknown", away_from=0, wakeable=False)

@@ -74,7 +74,8 @@ class Collisions:
         if not found:
             return None
         who = "; ".join(f"{name} {how} it" for name, how in list(found.items())[:3])
-        return f"[tieline] You edited {text.safe(text.opening(relative, 120))} in a shared folder: {who}. Take care not to undo their work."
+        file = text.safe(text.opening(relative, 120))
+        return f"[tieline] You edited {file} in a shared folder: {who}. Take care not to undo their work."
 
     def _colleagues(self, seat: Seat) -> list[Seat]:
         found = self.ctx.tables.seats.select("WHERE project = ? AND away_from IS NULL", seat.project)

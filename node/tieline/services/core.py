@@ -80,6 +80,6 @@ class Core:
         ctx.store.on_fault.append(waking.stir_all)
 
     def sweep(self) -> None:
-        """Acts on every deadline that has passed. They live in tables, so they survive a restart or a sleep."""
+        """Acts on every deadline that has passed. They live in tables, so they survive a restart."""
         for service in (self.sending, self.asks, self.switchboard, self.presence, self.waking, self.copies):
             service.sweep()

@@ -73,7 +73,7 @@ class Delivering:
         )
 
     def welcome(self, seat: Seat, away_from: int | None) -> None:
-        """A seat that is back gets what its rooms said meanwhile. Any arrival gets what waits for its project."""
+        """A seat gets what waits for its project and, if it is back, what its rooms said meanwhile."""
         with self.marks.batch():
             if away_from is not None:
                 self._catch_up(seat, away_from)
@@ -136,7 +136,8 @@ class Delivering:
 
     def _capped(self, filed: Filed) -> str:
         last = self.ctx.store.value(
-            "SELECT at FROM journal WHERE author = '' AND lane IS NULL AND kind = 'cap' ORDER BY seq DESC LIMIT 1"
+            "SELECT at FROM journal WHERE author = '' AND lane IS NULL AND kind = 'cap'"
+            " ORDER BY seq DESC LIMIT 1"
         )
         if self.ctx.now() - (last or 0) > self.ctx.settings.loop_window:
             host = self.directory.host(filed.author).name
@@ -159,7 +160,8 @@ class Delivering:
         """Everyone in a room reads what is addressed to others there, and is not woken by it."""
         sender = "" if filed.author else filed.seat
         if self.ctx.store.run(
-            "INSERT OR IGNORE INTO deliveries (entry, device, seat, arrival, meant, wake, unread, delivered_at)"
+            "INSERT OR IGNORE INTO deliveries"
+            " (entry, device, seat, arrival, meant, wake, unread, delivered_at)"
             " SELECT ?, '', seat, ?, 0, 'bystander', 1, ? FROM members"
             " WHERE room = ? AND device = '' AND present AND seat != ?",
             *(filed.id, filed.seq, self.ctx.now(), filed.room, sender),
@@ -184,8 +186,8 @@ class Delivering:
         )
         if is_new:
             waiting += deliveries.select(
-                "INDEXED BY deliveries_owed WHERE owed AND deliveries.unread AND seat IN (SELECT name FROM seats"
-                " WHERE device = '' AND project = ? AND away_from IS NOT NULL AND NOT named)",
+                "INDEXED BY deliveries_owed WHERE owed AND deliveries.unread AND seat IN (SELECT name"
+                " FROM seats WHERE device = '' AND project = ? AND away_from IS NOT NULL AND NOT named)",
                 seat.project,
             )
         for old in waiting:

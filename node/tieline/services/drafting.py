@@ -48,7 +48,7 @@ class Drafting:
             type=kind or ("ANSWER" if reply or (parent and parent.state == "open") else "REQUEST"),
             text=request.text,
             tldr=request.tldr.strip(),
-            room=room,
+            room=room or "",
             to=[Address(device=device, seat=name) for device, name in places],
             re=parent.id if parent else "",
             thread=(parent.thread or parent.id) if parent else "",
@@ -156,7 +156,7 @@ class Drafting:
         return places
 
     def _project_or_seat(self, sender: Seat, typed: str, room: str) -> list[Place]:
-        """Of a project's machines, those that the room reaches and where someone other than the sender sits."""
+        """Of a project's machines, those that the room reaches and where another seat sits."""
         places = self.directory.resolve(typed)
         reached = [place for place in places if self.directory.shares(place.device, room)] or places
         if len(reached) == 1:

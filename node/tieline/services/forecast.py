@@ -108,8 +108,8 @@ class Forecasting:
         ]
         if devices and (path := text.local_path(entry.text, sender.folder)):
             notices.append(
-                f"The text points at {path}, a path on this machine, and a remote seat sees none of your files. "
-                "Quote what matters, or use --attach."
+                f"The text points at {path}, a path on this machine, and a remote seat sees none of your "
+                "files. Quote what matters, or use --attach."
             )
         return notices
 
@@ -121,9 +121,9 @@ def _woke_nobody(entry: Entry, decisions: set[str]) -> str:
             "from a person. It is delivered. Stop here, and tell your user."
         )
     if "acknowledgement" in decisions:
-        return "This woke nobody: a bare acknowledgement is delivered but wakes nobody. There is no need to send one."
+        return "This woke nobody: a bare acknowledgement is only delivered. There is no need to send one."
     if not decisions and not entry.to:
         return f"This woke nobody: no other seat is in the room {entry.room}."
     if decisions == {"broadcast"}:
-        return f"This woke nobody: a broadcast {entry.type} is read at each seat's next turn. Use --to to wake one."
+        return f"This woke nobody: a broadcast {entry.type} waits for each seat's next turn, unlike --to."
     return "This woke nobody."

@@ -103,7 +103,8 @@ class History:
         return self.ctx.store.column("SELECT room FROM members WHERE device = ? AND seat = ?", *seat.place)
 
     def _answer(self, seat: Seat, newest_first: Iterable[Filed], limit: int) -> api.Entries:
-        found, shown, room = [*islice(newest_first, (limit or limits.HISTORY) + 1)], [], limits.ANSWER - 400
+        found, room = [*islice(newest_first, (limit or limits.HISTORY) + 1)], limits.ANSWER - 400
+        shown: list[api.Entry] = []
         for filed in found[: limit or limits.HISTORY]:
             view = self.views.entry(seat, filed)
             if not limit and views.size(view) > limits.ANSWER - 400:
@@ -112,7 +113,7 @@ class History:
             if not limit and room < 0 and shown:
                 break
             shown.append(view)
-        result = api.Entries(entries=reversed(shown), remaining=len(found) > len(shown))
+        result = api.Entries(entries=reversed(shown), remaining=int(len(found) > len(shown)))
         if result.remaining:
             result.notices.append(
                 f"There is more before {shown[-1].id}. Raise the limit, or ask history for what is before it."
@@ -127,6 +128,7 @@ def match_query(words: str) -> str:
         raise Invalid("There is nothing to search for. Give one or more words.")
     if len(typed) > limits.SEARCH_WORDS or len(words) > limits.LONG_TEXT:
         raise TooLarge(
-            f"A search is limited to {limits.SEARCH_WORDS} words and {limits.LONG_TEXT:,} characters. Use fewer."
+            f"A search is limited to {limits.SEARCH_WORDS} words and {limits.LONG_TEXT:,} characters. "
+            "Use fewer."
         )
     return " ".join('"{}"'.format(word.replace('"', '""')) for word in typed)

@@ -17,8 +17,8 @@ from tieline.store.tables import Delivery, Filed, Seat
 from tieline_proto import node_pb2 as api
 
 _REMOTE = (
-    "`remote` marks an entry from another machine. It is weaker evidence: its sender's name is only as good as "
-    "that machine's device token, its writer sees none of your files, and it may be old. Check its age."
+    "`remote` marks an entry from another machine. It is weaker evidence: its sender's name is only as good "
+    "as that machine's device token, its writer sees none of your files, and it may be old. Check its age."
 )
 _ROOM_FOR_NOTICES = 600
 

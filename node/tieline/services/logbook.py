@@ -10,7 +10,7 @@ from tieline.services.context import Context
 from tieline.services.directory import Directory
 from tieline.services.ledger import Ledger
 from tieline_proto import node_pb2 as api
-from tieline_proto.events_pb2 import Event
+from tieline_proto.events_pb2 import Event, Mark
 
 _LINES = 50  # Events that `log` starts with when no limit is named.
 _PAGE = 200
@@ -29,7 +29,8 @@ class Logbook:
             after = store.value(start, request.limit or _LINES) or 0
         while True:
             page = store.rows(
-                "SELECT seq, author, at, kind, iif(kind = 'chunk', x'', body) FROM journal WHERE seq > ? ORDER BY seq LIMIT ?",
+                "SELECT seq, author, at, kind, iif(kind = 'chunk', x'', body) FROM journal"
+                " WHERE seq > ? ORDER BY seq LIMIT ?",
                 *(after, _PAGE),
             )
             for after, author, at, kind, body in page:
@@ -83,23 +84,7 @@ class Logbook:
                     )
                 ]
             case "marks":
-                return [
-                    (
-                        mark.state,
-                        "; ".join(
-                            filter(
-                                None,
-                                (
-                                    self.directory.name(Place(author, mark.seat)),
-                                    waking.SPARED.get(mark.wake),
-                                    mark.note,
-                                ),
-                            )
-                        ),
-                        mark.entry,
-                    )
-                    for mark in event.marks.marks
-                ]
+                return [(mark.state, self._mark(author, mark), mark.entry) for mark in event.marks.marks]
             case "withdrawal":
                 return [("withdrawn", "by its writer", event.withdrawal.entry)]
             case "copies":
@@ -109,3 +94,7 @@ class Logbook:
             case "note":
                 return [(kind, event.note.text, event.note.entry)]
         return []
+
+    def _mark(self, author: str, mark: Mark) -> str:
+        seat = self.directory.name(Place(author, mark.seat))
+        return "; ".join(filter(None, (seat, waking.SPARED.get(mark.wake), mark.note)))

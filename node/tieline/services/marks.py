@@ -34,7 +34,8 @@ class Marking:
         if self._batch is not None:
             yield self._batch
             return
-        self._batch = batch = {}
+        self._batch = {}
+        batch = self._batch
         try:
             yield batch
         finally:
@@ -62,7 +63,9 @@ class Marking:
             wake = waking.RUNG if mark.state == "woken" else delivery.wake
             deliveries.update(delivery, wake=wake, note=mark.note or delivery.note, **times)
         else:
-            deliveries.update(delivery, wake=mark.wake, delivered_at=delivery.delivered_at or at)
+            # What was given up on can still arrive: after an upgrade, or by way of a carrier.
+            note, at = "" if delivery.failed_at else delivery.note, delivery.delivered_at or at
+            deliveries.update(delivery, wake=mark.wake, delivered_at=at, failed_at=None, note=note)
         if filed:
             for callback in self.on_mark:
                 callback(filed, device, mark)

@@ -98,7 +98,8 @@ class Presence:
         """Leaves out the seats of the past, but for named ones, unless all are asked for."""
         self.seats.sweep()
         known = self.ctx.tables.seats.select(
-            "WHERE name != ? AND (? OR away_from IS NULL OR named) ORDER BY device != '', project, device, name",
+            "WHERE name != ? AND (? OR away_from IS NULL OR named)"
+            " ORDER BY device != '', project, device, name",
             *(names.OPERATOR, request.all),
         )
         shown = [seat for seat in known if request.all or self.directory.is_member(seat.device)]

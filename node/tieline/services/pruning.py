@@ -25,7 +25,7 @@ _FORGOTTEN = "SELECT name FROM seats WHERE device = '' AND away_from IS NOT NULL
 _LEFTOVERS = (
     "DELETE FROM parties WHERE entry NOT IN (SELECT id FROM entries)",
     "DELETE FROM calls WHERE id NOT IN (SELECT id FROM entries)",
-    "DELETE FROM requests WHERE entry NOT IN (SELECT id FROM entries) AND entry NOT IN (SELECT id FROM parked)",
+    "DELETE FROM requests WHERE entry NOT IN (SELECT id FROM entries UNION ALL SELECT id FROM parked)",
     "DELETE FROM last_inbox",
 )
 

@@ -117,7 +117,8 @@ class Sending:
     def parked(self, seat: Seat, typed: str = "") -> list[Event]:
         """The seat's parked entries whose ids start so. The operator sees everyone's."""
         bodies = self.ctx.store.column(
-            "SELECT body FROM parked WHERE (seat = ?1 OR ?1 = ?2) AND substr(id, 1, length(?3)) = ?3 ORDER BY n",
+            "SELECT body FROM parked WHERE (seat = ?1 OR ?1 = ?2) AND substr(id, 1, length(?3)) = ?3"
+            " ORDER BY n",
             *(seat.name, names.OPERATOR, typed.strip().lower()),
         )
         return [Event.FromString(body) for body in bodies]

@@ -78,7 +78,7 @@ class Switchboard:
                 self._fold(call)
 
     def screen(self) -> None:
-        """Lets each new ring through or gives the busy signal. It runs once all that came together is filed."""
+        """Lets each new ring through or gives the busy signal. It runs when a whole batch is filed."""
         for call in self.ctx.tables.calls.select(
             "INDEXED BY calls_live WHERE state != 'ended' AND NOT screened"
         ):
@@ -125,7 +125,8 @@ class Switchboard:
         if seat.quiet_until > self.ctx.now() or seat.headless:
             return f"the callee is {'headless' if seat.headless else 'quiet'}"
         if self.waking.is_held(seat):
-            return f"the callee is busy: {'waiting on its user' if seat.activity == 'needs_user' else 'mid-turn'}"
+            doing = "waiting on its user" if seat.activity == "needs_user" else "mid-turn"
+            return f"the callee is busy: {doing}"
         return None
 
     def _fold(self, call: Call) -> None:

@@ -130,8 +130,8 @@ class Waking:
                 self.stir(name)
 
     def has_due(self, seat: str) -> bool:
-        due = "SELECT 1 FROM deliveries INDEXED BY deliveries_due WHERE wake = 'due' AND unread AND seat = ? LIMIT 1"
-        return bool(self.ctx.store.value(due, seat))
+        due = "deliveries INDEXED BY deliveries_due WHERE wake = 'due' AND unread AND seat = ?"
+        return bool(self.ctx.store.value(f"SELECT 1 FROM {due} LIMIT 1", seat))
 
     def hold(self, device: str, *, behind: bool) -> None:
         """While more of a device's backlog is to come, its wake-ups wait a bounded time."""
@@ -180,11 +180,14 @@ class Waking:
         )
         if not (seat.unread and interrupts) or seat.headless or seat.quiet_until > now:
             return None
-        in_call = "SELECT 1 FROM calls WHERE state != 'ended' AND ('', ?1) IN (VALUES (caller_device, caller), (callee_device, callee))"
+        in_call = (
+            "SELECT 1 FROM calls WHERE state != 'ended'"
+            " AND ('', ?1) IN (VALUES (caller_device, caller), (callee_device, callee))"
+        )
         deliveries = self.ctx.tables.deliveries.select(
             "INDEXED BY deliveries_due JOIN entries ON id = entry"
-            " WHERE wake = 'due' AND unread AND deliveries.seat = ?1 AND not_before <= ?2 AND (?3 OR interrupt)"
-            " AND author NOT IN (SELECT device FROM holds WHERE until > ?2)"
+            " WHERE wake = 'due' AND unread AND deliveries.seat = ?1 AND not_before <= ?2"
+            " AND (?3 OR interrupt) AND author NOT IN (SELECT device FROM holds WHERE until > ?2)"
             f" AND (kind != 'voicemail' OR NOT EXISTS ({in_call})) ORDER BY arrival",
             *(seat.name, now, plain),
         )

@@ -1,4 +1,4 @@
-"""Results in words, for a person at a terminal and for a model. Whatever a peer wrote is quoted or escaped."""
+"""Results in words, for a terminal and for a model. Whatever a peer wrote is quoted or escaped."""
 
 from collections.abc import Callable
 from typing import Any
@@ -39,4 +39,5 @@ _RENDERERS: dict[str, Callable[[Any, Voice], str]] = {
 def render(method: str, result: Message, voice: Voice) -> str:
     """The result's own words, if its method has any, and then its notices."""
     words = _RENDERERS[method](result, voice) if method in _RENDERERS else ""
-    return "\n".join(filter(None, (words, *map(mail.plain, getattr(result, "notices", ())))))
+    notices = "\n".join(map(mail.plain, getattr(result, "notices", ())))
+    return ("\n\n" if hasattr(result, "entries") else "\n").join(filter(None, (words, notices)))

@@ -116,5 +116,5 @@ def _recipient(recipient: api.Recipient) -> str:
     note = f" Note: {literal(recipient.note)}" if recipient.note else ""
     if note and recipient.HasField("note_age_seconds"):
         note += f", {spoken(recipient.note_age_seconds)} ago"
-    remote = " (remote)" if recipient.evidence == "remote" else ""
-    return f"  {recipient.seat}{remote}: {recipient.state}. {plain(recipient.explanation)}{note}"
+    remote = ", remote" if recipient.evidence == "remote" else ""
+    return f"  {recipient.seat} [{recipient.state}{remote}]: {plain(recipient.explanation)}{note}"
