@@ -1,5 +1,4 @@
 import argparse
-import asyncio
 import os
 import resource
 
@@ -7,6 +6,7 @@ os.environ["GRPC_VERBOSITY"] = "NONE"
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 from bench.scale import links, mesh
+from tests.support.light import run_async
 from tests.support.machines import Lab
 from tests.support.postgres import postgres
 from tieline_relay.sync.limits import HEARTBEAT
@@ -30,7 +30,7 @@ for part in options.only or PARTS:
         if part == "mesh":
             mesh.measure(lab, options)
         elif part == "sqlite":
-            asyncio.run(links.measure(lab, options))
+            run_async(links.measure(lab, options))
         else:
             with postgres() as server:
-                asyncio.run(links.measure(lab, options, server, processes=2 if part == "siblings" else 1))
+                run_async(links.measure(lab, options, server, processes=2 if part == "siblings" else 1))

@@ -8,6 +8,7 @@ import psutil
 
 from bench.scale.meter import Meter, memory, report
 from tests.support.light import crowd, link, until
+from tests.support.machines import free_port
 from tests.support.postgres import sql
 from tests.support.relays import Relay
 from tieline_relay import limits
@@ -15,18 +16,20 @@ from tieline_relay.service.storage import FolderStorage, in_database
 from tieline_relay.service.tenants import new_code
 
 ROUNDS = 5
-AT_ONCE = 20  # meshes that each have one parcel under way
+AT_ONCE = 20  # devices that dial together, and parcels under way together
 
 
 async def measure(lab, options, server=None, processes=1):
     url = server.new_database() if server else ""
-    relays = [Relay(lab, database=url)]
-    relays += [Relay(lab, "--address", relays[0].listen, database=url) for _ in range(processes - 1)]
+    # Every light device has the same source address, as if it came through a load balancer.
+    address = f"127.0.0.1:{free_port()}"
+    flags = "--behind-balancer", "--address", address
+    relays = [Relay(lab, *flags, database=url, listen="" if n else address) for n in range(processes)]
     running = [psutil.Process(relay.process.pid) for relay in relays]
     meter = Meter(relay=lambda: running, **({"database": server.processes} if server else {}))
     count, empty = options.links // options.mesh_size, memory(running)
     links = count * options.mesh_size
-    where = f"PostgreSQL, {processes} processes" if server else "SQLite"
+    where = f"PostgreSQL, in {processes} process{'es' * (processes > 1)}" if server else "SQLite"
     print(f"A relay on {where}: {links} links in {count} meshes", flush=True)
 
     with closing(
@@ -39,7 +42,8 @@ async def measure(lab, options, server=None, processes=1):
             for mesh in meshes:
                 for number, device in enumerate(mesh):
                     device.pin(relays[number % processes].listen)
-                await link(*mesh)
+            for start in range(0, links, AT_ONCE):
+                await link(*all_of_them.devices[start : start + AT_ONCE])
             await quiet(all_of_them.devices)
         report("a new link, with its first cards", spent, links)
         grown = 1e3 * (memory(running) - empty) / links

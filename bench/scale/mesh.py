@@ -9,7 +9,7 @@ from tests.support.machines import until
 from tests.support.relays import Relay
 
 TEXT = "word " * 200
-BROADCASTS, DIRECTS = 20, 100
+BROADCASTS, DIRECTS = 10, 100
 
 
 def measure(lab, options):

@@ -21,6 +21,9 @@ from tieline_relay.spool.sqlite import SqliteSpool
 from tieline_relay.sync.journal import Batch, Outgoing
 from tieline_relay.sync.limits import MAIL
 
+# One loop for the whole process, as gRPC goes on calling a loop after its last channel has closed.
+run_async = asyncio.Runner(loop_factory=asyncio.new_event_loop).run
+
 
 class Memory:
     """A journal whose events each name their recipients, and tables that keep a roster."""
@@ -160,7 +163,7 @@ def with_crowd(test):
             await test(*arguments, crowd=made, **fixtures)
 
     def run(*arguments, **fixtures):
-        asyncio.run(story(*arguments, **fixtures))
+        run_async(story(*arguments, **fixtures))
 
     wanted = [each for each in inspect.signature(test).parameters.values() if each.name != "crowd"]
     run.__signature__ = inspect.Signature(wanted)

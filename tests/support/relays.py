@@ -15,9 +15,9 @@ _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Relay:
-    def __init__(self, lab, *flags, database=""):
+    def __init__(self, lab, *flags, database="", listen=""):
         self.machine = lab.machine("relay", up=False, **({"database": database} if database else {}))
-        self.listen, self.metrics = (f"127.0.0.1:{free_port()}" for _ in range(2))
+        self.listen, self.metrics = listen or f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
         self._flags = ["--listen", self.listen, "--metrics", self.metrics, *flags]
         self._log = self.machine.root / "relay.log"
         self.start()

@@ -65,7 +65,8 @@ class _Process:
         self._show = show
         self._relay = Relay(identity.keys, storage.store, storage.spool)
         self._certificate = None if options.behind_proxy else options.certificate or identity.certificate
-        self._reception = Reception(self._relay.hub_of, self._relay)
+        fronted = options.behind_proxy or options.behind_balancer
+        self._reception = Reception(self._relay.hub_of, self._relay, by_source=not fronted)
         self._listener = Listener(self._reception)
         self._metrics: Metrics | None = None
         self._addresses: list[str] = []
