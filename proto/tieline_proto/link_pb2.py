@@ -26,49 +26,51 @@ from tieline_proto import lanes_pb2 as tieline__proto_dot_lanes__pb2
 from tieline_proto import mesh_pb2 as tieline__proto_dot_mesh__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18tieline_proto/link.proto\x12\x0ftieline.link.v1\x1a\x19tieline_proto/lanes.proto\x1a\x18tieline_proto/mesh.proto\"\xfb\x04\n\x05\x46rame\x12\'\n\x05hello\x18\x01 \x01(\x0b\x32\x16.tieline.link.v1.HelloH\x00\x12/\n\tchallenge\x18\x02 \x01(\x0b\x32\x1a.tieline.link.v1.ChallengeH\x00\x12\'\n\x05proof\x18\x03 \x01(\x0b\x32\x16.tieline.link.v1.ProofH\x00\x12/\n\tinventory\x18\x04 \x01(\x0b\x32\x1a.tieline.link.v1.InventoryH\x00\x12+\n\x07records\x18\x05 \x01(\x0b\x32\x18.tieline.link.v1.RecordsH\x00\x12+\n\x07refusal\x18\x06 \x01(\x0b\x32\x18.tieline.link.v1.RefusalH\x00\x12,\n\x07traffic\x18\x07 \x01(\x0b\x32\x19.tieline.lanes.v1.TrafficH\x00\x12%\n\x04ping\x18\x08 \x01(\x0b\x32\x15.tieline.link.v1.PingH\x00\x12%\n\x04pong\x18\t \x01(\x0b\x32\x15.tieline.link.v1.PongH\x00\x12,\n\x04join\x18\n \x01(\x0b\x32\x1c.tieline.link.v1.JoinRequestH\x00\x12-\n\x06\x61nswer\x18\x0b \x01(\x0b\x32\x1b.tieline.link.v1.JoinAnswerH\x00\x12%\n\x04meet\x18\x0c \x01(\x0b\x32\x15.tieline.link.v1.MeetH\x00\x12-\n\x08newcomer\x18\r \x01(\x0b\x32\x19.tieline.link.v1.NewcomerH\x00\x12-\n\x08\x61\x64option\x18\x0e \x01(\x0b\x32\x19.tieline.link.v1.AdoptionH\x00\x42\x06\n\x04kind\"X\n\x05Hello\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07\x64ialler\x18\x03 \x01(\t\x12\x10\n\x08listener\x18\x04 \x01(\t\x12\r\n\x05nonce\x18\x05 \x01(\x0c\"+\n\tChallenge\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05nonce\x18\x02 \x01(\x0c\"E\n\x05Proof\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"\x18\n\tInventory\x12\x0b\n\x03ids\x18\x01 \x03(\x0c\"A\n\x07Records\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\x0c\n\x04more\x18\x02 \x01(\x08\"]\n\x07Refusal\x12\'\n\x06reason\x18\x01 \x01(\x0e\x32\x17.tieline.link.v1.Reason\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"\x17\n\x04Ping\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\",\n\x04Pong\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\x12\x13\n\x0b\x61nswered_ms\x18\x02 \x01(\x03\"q\n\x04\x43ode\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\x0c\x12\x0f\n\x07\x65xpires\x18\x04 \x01(\x04\x12*\n\x08\x63ontacts\x18\x05 \x03(\x0b\x32\x18.tieline.link.v1.Contact\")\n\x07\x43ontact\x12\x0b\n\x03pin\x18\x01 \x01(\x0c\x12\x11\n\taddresses\x18\x02 \x03(\t\"\x96\x01\n\x0bJoinRequest\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07inviter\x18\x03 \x01(\t\x12\x0c\n\x04\x63ode\x18\x04 \x01(\x0c\x12)\n\x04keys\x18\x05 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\r\n\x05proof\x18\x06 \x01(\x0c\x12\x0f\n\x07held_ms\x18\x07 \x01(\x04\"w\n\nJoinAnswer\x12\x0f\n\x07request\x18\x01 \x01(\x0c\x12\x11\n\x07welcome\x18\x02 \x01(\x0cH\x00\x12*\n\x07refusal\x18\x03 \x01(\x0e\x32\x17.tieline.link.v1.ReasonH\x00\x12\x0e\n\x04held\x18\x04 \x01(\x08H\x00\x42\t\n\x07outcome\"B\n\x07Welcome\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\r\n\x05rooms\x18\x02 \x03(\t\"3\n\x04Meet\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\t\"R\n\x08Newcomer\x12)\n\x04keys\x18\x01 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\r\n\x05relay\x18\x03 \x01(\x08\"8\n\x08\x41\x64option\x12\x0c\n\x04mesh\x18\x01 \x01(\t\x12\x0f\n\x07welcome\x18\x02 \x01(\x0c\x12\r\n\x05proof\x18\x03 \x01(\x0c*\xfd\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x13\n\x0fREASON_STRANGER\x10\x01\x12\x12\n\x0eREASON_VERSION\x10\x02\x12\x0f\n\x0bREASON_BUSY\x10\x03\x12\x17\n\x13REASON_NOT_A_MEMBER\x10\x04\x12\x12\n\x0eREASON_UPGRADE\x10\x05\x12\x15\n\x11REASON_WRONG_CODE\x10\x06\x12\x14\n\x10REASON_USED_CODE\x10\x07\x12\x17\n\x13REASON_EXPIRED_CODE\x10\x08\x12\x16\n\x12REASON_CLOSED_CODE\x10\t\x12\x16\n\x12REASON_ROSTER_FULL\x10\n2B\n\x04Mesh\x12:\n\x04Link\x12\x16.tieline.link.v1.Frame\x1a\x16.tieline.link.v1.Frame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18tieline_proto/link.proto\x12\x0ftieline.link.v1\x1a\x19tieline_proto/lanes.proto\x1a\x18tieline_proto/mesh.proto\"\xc0\x05\n\x05\x46rame\x12\'\n\x05hello\x18\x01 \x01(\x0b\x32\x16.tieline.link.v1.HelloH\x00\x12/\n\tchallenge\x18\x02 \x01(\x0b\x32\x1a.tieline.link.v1.ChallengeH\x00\x12\'\n\x05proof\x18\x03 \x01(\x0b\x32\x16.tieline.link.v1.ProofH\x00\x12/\n\tinventory\x18\x04 \x01(\x0b\x32\x1a.tieline.link.v1.InventoryH\x00\x12+\n\x07records\x18\x05 \x01(\x0b\x32\x18.tieline.link.v1.RecordsH\x00\x12+\n\x07refusal\x18\x06 \x01(\x0b\x32\x18.tieline.link.v1.RefusalH\x00\x12,\n\x07traffic\x18\x07 \x01(\x0b\x32\x19.tieline.lanes.v1.TrafficH\x00\x12%\n\x04ping\x18\x08 \x01(\x0b\x32\x15.tieline.link.v1.PingH\x00\x12%\n\x04pong\x18\t \x01(\x0b\x32\x15.tieline.link.v1.PongH\x00\x12,\n\x04join\x18\n \x01(\x0b\x32\x1c.tieline.link.v1.JoinRequestH\x00\x12-\n\x06\x61nswer\x18\x0b \x01(\x0b\x32\x1b.tieline.link.v1.JoinAnswerH\x00\x12%\n\x04meet\x18\x0c \x01(\x0b\x32\x15.tieline.link.v1.MeetH\x00\x12-\n\x08newcomer\x18\r \x01(\x0b\x32\x19.tieline.link.v1.NewcomerH\x00\x12-\n\x08\x61\x64option\x18\x0e \x01(\x0b\x32\x19.tieline.link.v1.AdoptionH\x00\x12+\n\x07\x65nquiry\x18\x0f \x01(\x0b\x32\x18.tieline.link.v1.EnquiryH\x00\x12\x16\n\x0cintroduction\x18\x10 \x01(\x0cH\x00\x42\x06\n\x04kind\"X\n\x05Hello\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07\x64ialler\x18\x03 \x01(\t\x12\x10\n\x08listener\x18\x04 \x01(\t\x12\r\n\x05nonce\x18\x05 \x01(\x0c\"+\n\tChallenge\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05nonce\x18\x02 \x01(\x0c\"E\n\x05Proof\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"K\n\x07\x45nquiry\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tsignature\x18\x04 \x01(\x0c\"\x18\n\tInventory\x12\x0b\n\x03ids\x18\x01 \x03(\x0c\"A\n\x07Records\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\x0c\n\x04more\x18\x02 \x01(\x08\"]\n\x07Refusal\x12\'\n\x06reason\x18\x01 \x01(\x0e\x32\x17.tieline.link.v1.Reason\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"\x17\n\x04Ping\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\",\n\x04Pong\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\x12\x13\n\x0b\x61nswered_ms\x18\x02 \x01(\x03\"q\n\x04\x43ode\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\x0c\x12\x0f\n\x07\x65xpires\x18\x04 \x01(\x04\x12*\n\x08\x63ontacts\x18\x05 \x03(\x0b\x32\x18.tieline.link.v1.Contact\")\n\x07\x43ontact\x12\x0b\n\x03pin\x18\x01 \x01(\x0c\x12\x11\n\taddresses\x18\x02 \x03(\t\"\x96\x01\n\x0bJoinRequest\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07inviter\x18\x03 \x01(\t\x12\x0c\n\x04\x63ode\x18\x04 \x01(\x0c\x12)\n\x04keys\x18\x05 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\r\n\x05proof\x18\x06 \x01(\x0c\x12\x0f\n\x07held_ms\x18\x07 \x01(\x04\"w\n\nJoinAnswer\x12\x0f\n\x07request\x18\x01 \x01(\x0c\x12\x11\n\x07welcome\x18\x02 \x01(\x0cH\x00\x12*\n\x07refusal\x18\x03 \x01(\x0e\x32\x17.tieline.link.v1.ReasonH\x00\x12\x0e\n\x04held\x18\x04 \x01(\x08H\x00\x42\t\n\x07outcome\"B\n\x07Welcome\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\r\n\x05rooms\x18\x02 \x03(\t\"3\n\x04Meet\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\t\"R\n\x08Newcomer\x12)\n\x04keys\x18\x01 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\r\n\x05relay\x18\x03 \x01(\x08\"8\n\x08\x41\x64option\x12\x0c\n\x04mesh\x18\x01 \x01(\t\x12\x0f\n\x07welcome\x18\x02 \x01(\x0c\x12\r\n\x05proof\x18\x03 \x01(\x0c*\xfd\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x13\n\x0fREASON_STRANGER\x10\x01\x12\x12\n\x0eREASON_VERSION\x10\x02\x12\x0f\n\x0bREASON_BUSY\x10\x03\x12\x17\n\x13REASON_NOT_A_MEMBER\x10\x04\x12\x12\n\x0eREASON_UPGRADE\x10\x05\x12\x15\n\x11REASON_WRONG_CODE\x10\x06\x12\x14\n\x10REASON_USED_CODE\x10\x07\x12\x17\n\x13REASON_EXPIRED_CODE\x10\x08\x12\x16\n\x12REASON_CLOSED_CODE\x10\t\x12\x16\n\x12REASON_ROSTER_FULL\x10\n2B\n\x04Mesh\x12:\n\x04Link\x12\x16.tieline.link.v1.Frame\x1a\x16.tieline.link.v1.Frame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tieline_proto.link_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REASON']._serialized_start=1897
-  _globals['_REASON']._serialized_end=2150
+  _globals['_REASON']._serialized_start=2043
+  _globals['_REASON']._serialized_end=2296
   _globals['_FRAME']._serialized_start=99
-  _globals['_FRAME']._serialized_end=734
-  _globals['_HELLO']._serialized_start=736
-  _globals['_HELLO']._serialized_end=824
-  _globals['_CHALLENGE']._serialized_start=826
-  _globals['_CHALLENGE']._serialized_end=869
-  _globals['_PROOF']._serialized_start=871
-  _globals['_PROOF']._serialized_end=940
-  _globals['_INVENTORY']._serialized_start=942
-  _globals['_INVENTORY']._serialized_end=966
-  _globals['_RECORDS']._serialized_start=968
-  _globals['_RECORDS']._serialized_end=1033
-  _globals['_REFUSAL']._serialized_start=1035
-  _globals['_REFUSAL']._serialized_end=1128
-  _globals['_PING']._serialized_start=1130
-  _globals['_PING']._serialized_end=1153
-  _globals['_PONG']._serialized_start=1155
-  _globals['_PONG']._serialized_end=1199
-  _globals['_CODE']._serialized_start=1201
-  _globals['_CODE']._serialized_end=1314
-  _globals['_CONTACT']._serialized_start=1316
-  _globals['_CONTACT']._serialized_end=1357
-  _globals['_JOINREQUEST']._serialized_start=1360
-  _globals['_JOINREQUEST']._serialized_end=1510
-  _globals['_JOINANSWER']._serialized_start=1512
-  _globals['_JOINANSWER']._serialized_end=1631
-  _globals['_WELCOME']._serialized_start=1633
-  _globals['_WELCOME']._serialized_end=1699
-  _globals['_MEET']._serialized_start=1701
-  _globals['_MEET']._serialized_end=1752
-  _globals['_NEWCOMER']._serialized_start=1754
-  _globals['_NEWCOMER']._serialized_end=1836
-  _globals['_ADOPTION']._serialized_start=1838
-  _globals['_ADOPTION']._serialized_end=1894
-  _globals['_MESH']._serialized_start=2152
-  _globals['_MESH']._serialized_end=2218
+  _globals['_FRAME']._serialized_end=803
+  _globals['_HELLO']._serialized_start=805
+  _globals['_HELLO']._serialized_end=893
+  _globals['_CHALLENGE']._serialized_start=895
+  _globals['_CHALLENGE']._serialized_end=938
+  _globals['_PROOF']._serialized_start=940
+  _globals['_PROOF']._serialized_end=1009
+  _globals['_ENQUIRY']._serialized_start=1011
+  _globals['_ENQUIRY']._serialized_end=1086
+  _globals['_INVENTORY']._serialized_start=1088
+  _globals['_INVENTORY']._serialized_end=1112
+  _globals['_RECORDS']._serialized_start=1114
+  _globals['_RECORDS']._serialized_end=1179
+  _globals['_REFUSAL']._serialized_start=1181
+  _globals['_REFUSAL']._serialized_end=1274
+  _globals['_PING']._serialized_start=1276
+  _globals['_PING']._serialized_end=1299
+  _globals['_PONG']._serialized_start=1301
+  _globals['_PONG']._serialized_end=1345
+  _globals['_CODE']._serialized_start=1347
+  _globals['_CODE']._serialized_end=1460
+  _globals['_CONTACT']._serialized_start=1462
+  _globals['_CONTACT']._serialized_end=1503
+  _globals['_JOINREQUEST']._serialized_start=1506
+  _globals['_JOINREQUEST']._serialized_end=1656
+  _globals['_JOINANSWER']._serialized_start=1658
+  _globals['_JOINANSWER']._serialized_end=1777
+  _globals['_WELCOME']._serialized_start=1779
+  _globals['_WELCOME']._serialized_end=1845
+  _globals['_MEET']._serialized_start=1847
+  _globals['_MEET']._serialized_end=1898
+  _globals['_NEWCOMER']._serialized_start=1900
+  _globals['_NEWCOMER']._serialized_end=1982
+  _globals['_ADOPTION']._serialized_start=1984
+  _globals['_ADOPTION']._serialized_end=2040
+  _globals['_MESH']._serialized_start=2298
+  _globals['_MESH']._serialized_end=2364
 # @@protoc_insertion_point(module_scope)

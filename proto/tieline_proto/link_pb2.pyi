@@ -77,6 +77,10 @@ class Frame(_message.Message):
     MEET_FIELD_NUMBER: _builtins.int
     NEWCOMER_FIELD_NUMBER: _builtins.int
     ADOPTION_FIELD_NUMBER: _builtins.int
+    ENQUIRY_FIELD_NUMBER: _builtins.int
+    INTRODUCTION_FIELD_NUMBER: _builtins.int
+    introduction: _builtins.bytes
+    """Records that place the listener, sealed to the device that enquired"""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -105,6 +109,8 @@ class Frame(_message.Message):
     def newcomer(self) -> Global___Newcomer: ...
     @_builtins.property
     def adoption(self) -> Global___Adoption: ...
+    @_builtins.property
+    def enquiry(self) -> Global___Enquiry: ...
     def __init__(
         self,
         *,
@@ -122,12 +128,14 @@ class Frame(_message.Message):
         meet: Global___Meet | None = ...,
         newcomer: Global___Newcomer | None = ...,
         adoption: Global___Adoption | None = ...,
+        enquiry: Global___Enquiry | None = ...,
+        introduction: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "hello", b"hello", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "traffic", b"traffic"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "hello", b"hello", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "challenge", "proof", "inventory", "records", "refusal", "traffic", "ping", "pong", "join", "answer", "meet", "newcomer", "adoption"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "challenge", "proof", "inventory", "records", "refusal", "traffic", "ping", "pong", "join", "answer", "meet", "newcomer", "adoption", "enquiry", "introduction"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -211,6 +219,37 @@ class Proof(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Proof: _TypeAlias = Proof  # noqa: Y015
+
+@_typing.final
+class Enquiry(_message.Message):
+    """Asks which device of the mesh listens here."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    MESH_FIELD_NUMBER: _builtins.int
+    DEVICE_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    mesh: _builtins.str
+    device: _builtins.str
+    signature: _builtins.bytes
+    """over `device`"""
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        mesh: _builtins.str = ...,
+        device: _builtins.str = ...,
+        signature: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "mesh", b"mesh", "signature", b"signature", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Enquiry: _TypeAlias = Enquiry  # noqa: Y015
 
 @_typing.final
 class Inventory(_message.Message):

@@ -48,6 +48,7 @@ CROSSED_DIALS = 5  # two links of one pair made within this time are both ends d
 MAX_QUEUED_FRAMES = 512  # pairing frames and pongs that wait for a peer that does not read
 TICK = 5
 QUICK_REDIAL = 2  # the longest pause in the first minute of an outage
+ENQUIRY_PAUSE = 5  # between asking an address who listens there now
 SLOW_REDIAL = 30  # the longest pause of all
 
 # How long a command waits for links

@@ -328,3 +328,18 @@ async def test_a_machine_that_wakes_from_sleep_does_not_trust_its_old_links(node
     clock = time.time
     monkeypatch.setattr(time, "time", lambda: clock() + 3600)
     await until(lambda: b.linked(a) and old not in b.hub.links.values())
+
+
+@story
+async def test_a_sleeper_finds_a_listener_that_was_paired_anew_at_the_same_address(nodes):
+    a, old = await nodes("a"), await nodes("hub", listen=True)
+    await a.adopt(await old.offer())
+    sleeper = await nodes.invited(a, "sleeper")
+    await sleeper.stop()
+    await old.leave()
+    await a.adopt(await old.offer())
+    await sleeper.start()
+    assert [(peer.host, peer.linked) for peer in (await sleeper.sync()).peers][:2] == [
+        ("a", False),
+        ("hub", True),
+    ]

@@ -40,12 +40,16 @@ class Route(Protocol):
 
 @dataclass(frozen=True)
 class Direct:
-    """TLS to an address. It trusts `certificate`, else the one that hashes to `pin`, else a CA."""
+    """TLS to an address. It trusts `certificate`, else the one that hashes to `pin`, else a CA.
+
+    `trusting` takes any listener's own certificate, for an exchange that may be overheard or forged.
+    """
 
     address: str
     certificate: bytes = b""
     pin: bytes = b""
     ca_file: str = ""
+    trusting: bool = False
 
     @asynccontextmanager
     async def channel(self) -> AsyncIterator[grpc.aio.Channel]:
@@ -54,9 +58,9 @@ class Direct:
         options: list[tuple[str, int | str]] = [*CHANNEL_OPTIONS]
         options.append(("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0))
         certificate = self.certificate
-        if self.pin:
+        if self.pin or self.trusting:
             certificate = await asyncio.to_thread(_fetch_certificate, address, proxy)
-            if digest(certificate) != self.pin:
+            if not self.trusting and digest(certificate) != self.pin:
                 raise Unreachable("its certificate is not the one in the code")
         if certificate:
             options.append(("grpc.ssl_target_name_override", PINNED_NAME))

@@ -1,6 +1,7 @@
 """Keeps a link open to every listener in the roster."""
 
 import asyncio
+import math
 import random
 import time
 from contextlib import suppress
@@ -10,13 +11,16 @@ from datetime import UTC, datetime, timedelta
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
+from tieline_proto import link_pb2
 from tieline_relay import limits
 from tieline_relay.errors import MeshError
 from tieline_relay.keys import DeviceId
 from tieline_relay.log import logger
 from tieline_relay.membership import Standing
 from tieline_relay.net.dial import Direct, Route
+from tieline_relay.net.enquiry import enquire
 from tieline_relay.net.hub import Hub
+from tieline_relay.net.wire import WRONG_CERTIFICATE, TurnedAway
 
 
 def pause(outage: float) -> float:
@@ -31,7 +35,8 @@ class Line:
 
     routes: list[Route]
     down_since: float = field(default_factory=time.monotonic)
-    tried_at: float = 0
+    tried_at: float = -math.inf
+    enquired_at: float = -math.inf
     attempt: asyncio.Task[None] | None = None
     problem: str = ""
 
@@ -71,6 +76,7 @@ class Dialler:
     def restart(self) -> None:
         """Dials now whatever is unlinked, in place of any attempt that has been getting no answer."""
         for device, line in list(self.lines.items()):
+            line.enquired_at = -math.inf
             stuck = time.monotonic() - line.tried_at > limits.QUICK_REDIAL
             if line.attempt and stuck and device not in self._hub.links:
                 line.attempt.cancel()
@@ -110,6 +116,13 @@ class Dialler:
             self._attempts.add(line.attempt)
             line.attempt.add_done_callback(self._attempts.discard)
 
+    async def _enquire(self, line: Line) -> None:
+        if time.monotonic() - line.enquired_at >= limits.ENQUIRY_PAUSE:
+            line.enquired_at = time.monotonic()
+            addresses = [route.address for route in line.routes if isinstance(route, Direct)]
+            with suppress(MeshError):
+                self._hub.learn(await enquire(self._hub.keys, self._hub.roster.mesh, addresses, self.ca_file))
+
     async def _attempt(self, device: DeviceId, line: Line) -> None:
         linked_for = 0.0
         try:
@@ -121,6 +134,11 @@ class Dialler:
             line.problem = ""
         except MeshError as error:
             line.problem = str(error)
+            if WRONG_CERTIFICATE in line.problem:
+                line.problem += ". If it was wiped, adopt it again."
+            stranger = isinstance(error, TurnedAway) and error.reason == link_pb2.REASON_STRANGER
+            if stranger or WRONG_CERTIFICATE in line.problem:
+                await self._enquire(line)
         except Exception:
             logger.exception("link_failed")
             line.problem = "an internal error, which is in the log"

@@ -13,7 +13,10 @@ from tieline_relay.net.wire import TurnedAway
 
 
 class Gate:
-    def __init__(self) -> None:
+    """Behind a proxy all diallers have one address. Without `by_source`, the proxy limits by address."""
+
+    def __init__(self, by_source: bool = True) -> None:
+        self._by_source = by_source
         self.refused = 0
         self._inside: Counter[str] = Counter()
         # For each source, when its failures will all have been forgiven.
@@ -26,10 +29,8 @@ class Gate:
     @asynccontextmanager
     async def stranger(self, source: str) -> AsyncIterator[None]:
         owed = (self._debts.get(source, 0) - time.monotonic()) * limits.FAILURES_PER_SECOND
-        crowded = (
-            self.strangers >= limits.MAX_STRANGERS or self._inside[source] >= limits.MAX_STRANGERS_OF_SOURCE
-        )
-        if crowded or owed >= limits.FAILURE_BURST:
+        greedy = self._inside[source] >= limits.MAX_STRANGERS_OF_SOURCE or owed >= limits.FAILURE_BURST
+        if self.strangers >= limits.MAX_STRANGERS or (greedy and self._by_source):
             self.refused += 1
             raise TurnedAway(link_pb2.REASON_BUSY)
         self._inside[source] += 1

@@ -20,6 +20,7 @@ from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.log import note
 from tieline_relay.net import handshake
 from tieline_relay.net.addresses import Address
+from tieline_relay.net.enquiry import introduce
 from tieline_relay.net.gate import Gate
 from tieline_relay.net.hub import Hub
 from tieline_relay.net.tls import Certificate
@@ -40,8 +41,10 @@ _SERVER_OPTIONS = [
 
 
 class Reception(link_pb2_grpc.MeshServicer):
-    def __init__(self, hub_of: Callable[[MeshId], Hub | None], offers: Offers) -> None:
-        self.gate = Gate()
+    def __init__(
+        self, hub_of: Callable[[MeshId], Hub | None], offers: Offers, by_source: bool = True
+    ) -> None:
+        self.gate = Gate(by_source)
         self._hub_of = hub_of
         self._offers = offers
 
@@ -76,6 +79,11 @@ class Reception(link_pb2_grpc.MeshServicer):
                 peer = DeviceId(frame.hello.dialler)
                 hub.learn(handshake.check(hub.roster, peer, handshake.DIALLER, signed, proof))
                 return hub, peer, signed
+            case "enquiry":
+                check_version(frame.enquiry.version)
+                if not (hub := self._hub_of(MeshId(frame.enquiry.mesh))):
+                    raise TurnedAway(link_pb2.REASON_STRANGER)
+                await wire.write(introduce(hub.roster, hub.keys.device, frame.enquiry))
             case "join":
                 check_version(frame.join.version)
                 if not (hub := self._hub_of(MeshId(frame.join.mesh))):

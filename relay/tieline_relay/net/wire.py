@@ -20,6 +20,7 @@ OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
+WRONG_CERTIFICATE = "its certificate is not the expected one"
 _NEW_CODE = "Ask for a new one."
 _REASONS = {
     link_pb2.REASON_STRANGER: "The listener does not know this machine. If it was wiped, adopt it again.",
@@ -36,8 +37,8 @@ _REASONS = {
 _CAUSES = {
     "connection refused": "connection refused",
     "proxy": "the proxy did not let it through",
-    "handshake": "its certificate is not the expected one",
-    "verification": "its certificate is not the expected one",
+    "handshake": WRONG_CERTIFICATE,
+    "verification": WRONG_CERTIFICATE,
     "resolv": "its name does not resolve",
     "unreachable": "no route to it",
     "no route": "no route to it",

@@ -1,13 +1,11 @@
 """This node's part in one mesh, from the moment it enters to the moment it is out."""
 
-import sys
 from contextlib import suppress
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline.errors import Unavailable
 from tieline.services.core import Core
-from tieline.services.journal import MAIL
 from tieline.services.replication import Replication
 from tieline.store.database import MEMORY
 from tieline.store.roster import RosterStore
@@ -77,21 +75,9 @@ class Enrolment:
         members = self.hub.view().members.values()
         return [m for m in members if m.standing is Standing.MEMBER and m.device != self.keys.device]
 
-    def unsent(self) -> dict[DeviceId, int]:
-        """For each node that lacks entries which no carrier has either, the position before the first."""
-        exchange, found = self.hub.exchange, {}
-        for device, member in self.hub.view().members.items():
-            if member.standing is Standing.MEMBER and exchange.backlog(device):
-                lane = self.replication.read(member, MAIL, exchange.confirmed(device, MAIL), sys.maxsize)
-                for position, name, *_ in lane.events:
-                    if exchange.progress(device, MAIL, position) == "unsent" and self._core.ledger.get(name):
-                        found[device] = position - 1
-                        break
-        return found
-
     def give_up(self, why: str) -> None:
         """Tells the writers of what is unsent that it will stay so."""
-        unsent = self.unsent()
+        unsent = self.replication.unsent()
         with self._core.ctx.store.transaction():
             for device, after in unsent.items():
                 self._core.intake.cut_off(device, after, why)

@@ -67,7 +67,9 @@ class Parting:
         if self.device.enrolment is not enrolment:
             raise Conflict("This machine has left meanwhile. See `tieline peers`.")
         members = enrolment.hub.view().members
-        if company and (unsent := names.listed(members[device].host for device in enrolment.unsent())):
+        if company and (
+            unsent := names.listed(members[device].host for device in enrolment.replication.unsent())
+        ):
             handed_over = enrolment.hub.links and all(map(enrolment.hub.exchange.idle, enrolment.hub.links))
             if not (handed_over or request.force or request.clone):
                 raise Conflict(

@@ -1,0 +1,90 @@
+"""Pairing with a box on which only a real sshd is open."""
+
+import getpass
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.machines import until
+from tests.support.needs import need
+from tieline.errors import Unavailable
+
+
+@pytest.fixture
+def pair(net, lab):
+    """A laptop whose SSH config knows `devbox`, and that box, with no node running."""
+    near, far = net.host(), net.host()
+    far.filter("tcp dport 22 accept", "drop")
+    laptop = lab.machine("laptop", prefix=near.prefix, up=False)
+    box = lab.machine("box", prefix=far.prefix, up=False, host="box")
+    for key in (box.root / "host_key", laptop.root / "id"):
+        subprocess.run([need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    (box.root / "sshd_config").write_text(
+        f"HostKey {box.root}/host_key\nAuthorizedKeysFile {laptop.root}/id.pub\n"
+        "PidFile none\nStrictModes no\n"
+        f"PermitUserRC no\nDisableForwarding yes\nSetEnv {' '.join(map('='.join, box.env.items()))}\n"
+    )
+    os.makedirs("/run/sshd", exist_ok=True)
+    lab.start([*far.prefix, need("sshd"), "-D", "-f", box.root / "sshd_config"])
+    until(lambda: far.run(need("ss"), "-Hltn", "sport = 22").stdout, "sshd")
+
+    # ssh finds its config through the passwd file, not through HOME.
+    (laptop.root / "known_hosts").write_text(f"{far.ip} {(box.root / 'host_key.pub').read_text()}")
+    (laptop.root / "ssh_config").write_text(
+        f"Host devbox\n HostName {far.ip}\n IdentityFile {laptop.root}/id\n IdentitiesOnly yes\n"
+        f" UserKnownHostsFile {laptop.root}/known_hosts\n GlobalKnownHostsFile none\n"
+    )
+    (wrapper := laptop.root / "ssh").write_text(
+        f'#!/bin/sh\nexec {need("ssh")} -F {laptop.root}/ssh_config "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    laptop.env["PATH"] = f"{laptop.root}:{laptop.env['PATH']}"
+    laptop.up("--host", "laptop")
+    return laptop, box, f"ssh://{getpass.getuser()}@devbox"
+
+
+def test_one_command_pairs_the_box_and_the_tunnel_comes_back_after_it_is_killed(pair):
+    laptop, box, url = pair
+    assert laptop.json("adopt", url)["host"] == "box"
+    assert box.call("Up")["listen"] is None
+    lead, dev = laptop.seat("web#lead"), box.seat("api#dev")
+
+    def exchange(words):
+        lead.send("FACT", words)
+        assert [entry["text"] for entry in until(lambda: box.pid and _inbox(dev))] == [words]
+
+    exchange("Through the tunnel.")
+    (ssh,) = psutil.Process(laptop.pid).children()
+    ssh.send_signal(signal.SIGKILL)
+    exchange("Through the next one.")
+    box.kill()
+    exchange("This one starts the box's node.")
+    laptop.down()
+    laptop.up()
+    exchange("And after a restart here.")
+
+    box.run("down")
+    assert "No node is running" in laptop.fails("sync")
+    assert not box.pid
+
+
+def _inbox(seat):
+    try:
+        return seat.inbox()
+    except Unavailable:
+        return []
+
+
+def test_what_goes_wrong_over_ssh_is_said_in_one_line_and_pairs_nothing(pair):
+    laptop, box, url = pair
+    assert "Permission denied" in laptop.fails("adopt", "ssh://nobody-here@devbox")
+    assert "give --remote-command" in laptop.fails("adopt", url, "--remote-command", "/no/such/tieline")
+    assert "not an SSH address" in laptop.fails("adopt", "ssh://-oProxyCommand=true")
+    assert "prints text at login" in laptop.fails("adopt", url, "--remote-command", "echo Welcome; tieline")
+    Path(laptop.root / "known_hosts").write_text("")
+    assert "Host key verification failed" in laptop.fails("adopt", url)
+    assert not any(machine.call("Peers")["this_machine"]["fingerprint"] for machine in (laptop, box))
