@@ -15,6 +15,8 @@ from tieline.harness.files import OwnFile, SettingsFile, packaged
 HOOK_TIMEOUT = 15
 # Just under the longest time that a JavaScript timer can hold.
 WAITER_TIMEOUT = 2_000_000
+# Where an MCP call does not say who made it, a hook or plugin adds these arguments.
+SESSION_ARGUMENT, SUBAGENT_ARGUMENT = "_session", "_subagent"
 
 
 class Moment(enum.Enum):
@@ -55,6 +57,8 @@ class Adapter(ABC):
     # Whether one process runs one session at a time, so that its pid names the seat.
     one_session_a_process: bool
     reports_compaction = True
+    # Whether the MCP server has a way to start a turn.
+    woken_by_bridge = False
     # Whether the session's start is reported only with its first prompt.
     starts_with_a_turn = False
 
@@ -95,7 +99,7 @@ class Adapter(ABC):
 
     def caller(self, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> tuple[str | None, bool]:
         """The session id that an MCP call carries, if any, and whether a subagent made the call."""
-        return None, False
+        return None, bool(arguments.get(SUBAGENT_ARGUMENT))
 
     def wake_command(self, executable: str, session_id: str, doorbell: str) -> list[str] | None:
         """What a waiting hook runs to start a turn. With None it prints the doorbell and exits 2."""

@@ -1,9 +1,10 @@
 """Which session a command, a hook or an MCP call acts for. The harness says so, and never the model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 import psutil
 
@@ -69,11 +70,21 @@ def of_bridge(adapter: Adapter | None, process: Process) -> Caller:
         # A server's variables may be those of an outer harness, or of another session.
         session_id = adapter.session_id(env) if adapter.one_session_a_process else ""
         caller = _caller(adapter, process, host, session_id)
+        # A server is told less than a hook, so it never takes back that a run is headless.
         return replace(caller, session=replace(caller.session, headless=caller.session.headless or None))
     # A name alone is shared with the session's shell, which has nothing else to go by.
     key = plain.key or ("" if plain.seat else _process_key("mcp", process.pid))
     pid = plain.pid if plain.pid_is_session else host.pid
     return Caller(replace(plain, key=key, pid=pid, pid_is_session=True))
+
+
+def of_call(caller: Caller, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> Caller:
+    """Narrows a server's caller by what the harness put on one call."""
+    if caller.adapter is None:
+        return caller
+    key, is_subagent = caller.adapter.caller(meta, arguments)
+    session = replace(caller.session, key=key) if isinstance(key, str) else caller.session
+    return replace(caller, session=session, is_subagent=is_subagent)
 
 
 def _caller(adapter: Adapter, process: Process, host: Ancestor | None, session_id: str) -> Caller:

@@ -12,9 +12,6 @@ from typing import Any
 from tieline.harness.adapter import HOOK_TIMEOUT, WAITER_TIMEOUT, Adapter, Moment, Scope, folder_from, skill
 from tieline.harness.files import Hooks, OwnFile, Permission, Server, SettingsFile, handler
 
-# Subagents share the session's MCP server, so a hook marks their calls with this argument.
-SUBAGENT_ARGUMENT = "_subagent"
-
 
 class Claude(Adapter):
     name, title = "claude", "Claude Code"
@@ -38,7 +35,7 @@ class Claude(Adapter):
     edit_tools = MappingProxyType(
         {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
     )
-    one_session_a_process = True
+    one_session_a_process = woken_by_bridge = True
 
     def folder(self) -> Path:
         return folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
@@ -73,6 +70,3 @@ class Claude(Adapter):
         return variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0" or not {"-p", "--print"}.isdisjoint(
             command
         )
-
-    def caller(self, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> tuple[str | None, bool]:
-        return None, SUBAGENT_ARGUMENT in arguments

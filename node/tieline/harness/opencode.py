@@ -6,7 +6,16 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from tieline.harness.adapter import Adapter, Moment, Scope, folder_from, patched_files, shared_skill
+from tieline.harness.adapter import (
+    SESSION_ARGUMENT,
+    SUBAGENT_ARGUMENT,
+    Adapter,
+    Moment,
+    Scope,
+    folder_from,
+    patched_files,
+    shared_skill,
+)
 from tieline.harness.files import OwnFile, Server, SettingsFile, packaged
 
 
@@ -60,4 +69,4 @@ class OpenCode(Adapter):
 
     def caller(self, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> tuple[str | None, bool]:
         """The plugin writes both arguments over anything that the model put there."""
-        return arguments.get("_session"), bool(arguments.get("_subagent"))
+        return arguments.get(SESSION_ARGUMENT), bool(arguments.get(SUBAGENT_ARGUMENT))

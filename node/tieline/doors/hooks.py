@@ -1,0 +1,67 @@
+"""The door for `tieline hook`: a harness's event goes in, and what the hook must print comes out."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from typing import Any
+
+import psutil
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from tieline.doors import web
+from tieline.doors.node import Node
+from tieline.harness import adapters, callers
+from tieline.harness.adapter import Adapter
+from tieline.harness.bells import Bells
+from tieline.harness.events import HookEvent
+from tieline.harness.seating import Seating
+from tieline.harness.turns import Turns
+from tieline.local import PROCESS_HEADER
+from tieline.services.sessions import Process
+
+_EVENT_BYTES = 16 * 1024 * 1024  # An event holds a tool's whole result.
+
+
+def routes(node: Node) -> list[BaseRoute]:
+    core = node.core
+    seating = Seating(core.ctx, core.seats)
+    turns = Turns(core.ctx, core.seats, seating, core.presence, core.waking, core.collisions)
+    bells = Bells(core.ctx, seating, core.waking)
+
+    async def event(request: Request) -> Response:
+        adapter, caller, told = await _read(request)
+        output = await core.ctx.store.write(lambda: turns.react(adapter, caller, told))
+        return JSONResponse(output) if output else Response()
+
+    async def wait(request: Request) -> Response:
+        adapter, caller, _ = await _read(request)
+        return web.Lines(node, _orders(adapter, caller, bells.rung(caller, "hook")))
+
+    return [
+        Route("/hook/{harness}", event, methods=["POST"]),
+        Route("/hook/{harness}/wait", wait, methods=["POST"]),
+    ]
+
+
+async def _read(request: Request) -> tuple[Adapter, callers.Caller, HookEvent]:
+    adapter = adapters.named(request.path_params["harness"])
+    process = Process.parse(request.headers.get(PROCESS_HEADER, ""))
+    told = HookEvent.parse(await web.body(request, _EVENT_BYTES))
+    return adapter, callers.of_hook(adapter, process, told.session_id, told.cwd), told
+
+
+async def _orders(
+    adapter: Adapter, caller: callers.Caller, doorbells: AsyncGenerator[str]
+) -> AsyncGenerator[dict[str, Any]]:
+    """A hook that wakes its harness by exiting takes one doorbell, so that none is lost with it."""
+    program = adapter.name
+    if caller.session.pid_is_session:
+        with suppress(psutil.Error):
+            program = psutil.Process(caller.session.pid).exe()
+    async with aclosing(doorbells):
+        async for doorbell in doorbells:
+            command = adapter.wake_command(program, caller.session.key, doorbell)
+            yield {"doorbell": doorbell, "command": command}
+            if not command:
+                return

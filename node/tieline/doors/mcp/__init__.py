@@ -1,0 +1,5 @@
+"""The MCP door. `tieline mcp` pipes stdio to it, and on the loopback port it takes a seat's token."""
+
+from tieline.doors.mcp.door import Door
+
+__all__ = ["Door"]

@@ -1,0 +1,160 @@
+"""The MCP routes, and who is behind each request."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import BaseRoute, Route
+from starlette.types import Message, Receive, Scope, Send
+
+from tieline.doors import callers, refusals, web
+from tieline.doors.api import Api
+from tieline.doors.mcp.use import Use
+from tieline.doors.node import Node
+from tieline.errors import Invalid
+from tieline.harness import adapters
+from tieline.harness import callers as harnesses
+from tieline.harness.bells import Bells
+from tieline.harness.seating import Seating
+from tieline.local import PROCESS_HEADER
+from tieline.services.sessions import Process
+
+if TYPE_CHECKING:
+    from tieline.doors.mcp.sdk import Sdk
+
+_WAIT_LIMIT = 50  # For a harness with no adapter: most give up on a call at 60 s.
+_BRIDGE = "tieline.bridge"  # The scope's key for the session behind a request that came over stdio.
+
+
+class Door:
+    def __init__(self, node: Node, api: Api) -> None:
+        self._node, self._api, self._write = node, api, node.core.ctx.store.write
+        self._seating = Seating(node.core.ctx, node.core.seats)
+        self._bells = Bells(node.core.ctx, self._seating, node.core.waking)
+        self._sdk: Sdk | None = None
+
+    def on_socket(self) -> list[BaseRoute]:
+        return [
+            Route("/mcp", self._from_bridge, methods=["POST"]),
+            Route("/mcp/join", self._join, methods=["POST"]),
+            Route("/mcp/leave", self._leave, methods=["POST"]),
+            Route("/mcp/wait", self._wait, methods=["POST"]),
+        ]
+
+    def on_port(self) -> list[BaseRoute]:
+        return [Route("/mcp", self._from_token, methods=["POST"])]
+
+    async def close(self) -> None:
+        if self._sdk:
+            self._sdk.task.cancel()
+            await asyncio.wait([self._sdk.task])
+
+    async def _from_bridge(self, request: Request) -> Response:
+        request.scope[_BRIDGE] = _bridge(request)
+        body, sdk = await web.body(request), await self._loaded()
+        ours = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
+        request.scope["headers"] = [*ours, *sdk.headers_for(body)]
+        return _Served(sdk, body)
+
+    async def _from_token(self, request: Request) -> Response:
+        callers.of_token(self._node, request.headers.get("authorization", ""))
+        return _Served(await self._loaded(), await web.body(request))
+
+    async def _join(self, request: Request) -> Response:
+        """For a session that no hook reports."""
+        caller = _bridge(request)
+        if caller.session.key or not caller.adapter:
+            await self._write(lambda: self._seating.take(self._seating.current(caller)))
+        return Response()
+
+    async def _leave(self, request: Request) -> Response:
+        caller = _bridge(request)
+
+        def leave() -> None:
+            seat = self._seating.find(caller)
+            if seat and not seat.harness and seat.pid == caller.session.pid:
+                self._node.core.seats.end(seat)
+
+        await self._write(leave)
+        return Response()
+
+    async def _wait(self, request: Request) -> Response:
+        await web.body(request)
+        return web.Lines(self._node, self._doorbells(_bridge(request)))
+
+    async def _doorbells(self, caller: harnesses.Caller) -> AsyncGenerator[dict[str, str]]:
+        """The process may go on to another session, so this outlasts a seat."""
+        while caller.adapter and caller.adapter.woken_by_bridge and not caller.session.headless:
+            async with aclosing(self._bells.rung(caller, "bridge")) as doorbells:
+                async for doorbell in doorbells:
+                    yield {"doorbell": doorbell}
+            seat = self._seating.find(self._seating.current(caller))
+            if seat and seat.liveness != "gone":
+                return
+
+    async def _loaded(self) -> "Sdk":
+        if self._sdk is None:
+            module = await asyncio.to_thread(import_module, "tieline.doors.mcp.sdk")
+            self._sdk = self._sdk or module.Sdk(self._run)
+        await self._sdk.ready.wait()
+        return self._sdk
+
+    async def _run(
+        self, request: Request, tool: str, given: Mapping[str, Any], meta: Mapping[str, Any]
+    ) -> str:
+        try:
+            work = self._use(request, given, meta).run(tool, given)
+            if tool == "wait":
+                work = refusals.while_running(self._node, work, web.hung_up(request.receive))
+            return await work
+        except Exception as error:
+            raise refusals.refusal(self._node, error) from None
+
+    def _use(self, request: Request, given: Mapping[str, Any], meta: Mapping[str, Any]) -> Use:
+        node, headers = self._node, request.headers
+        if _BRIDGE not in request.scope:
+            return Use(node, self._api, callers.of_token(node, headers["authorization"]), _WAIT_LIMIT)
+        caller = harnesses.of_call(request.scope[_BRIDGE], meta, given)
+        try:
+            key, since = headers.get("x-tieline-call", ""), float(headers.get("x-tieline-since", 0))
+        except ValueError:
+            raise Invalid("The bridge's request is malformed. Restart the session.") from None
+        return Use(
+            node,
+            self._api,
+            callers.Caller(lambda: self._seating.take(self._seating.current(caller))),
+            caller.adapter.wait_limit if caller.adapter else _WAIT_LIMIT,
+            caller.is_subagent,
+            key,
+            since,
+        )
+
+
+def _bridge(request: Request) -> harnesses.Caller:
+    name = request.headers.get("x-tieline-harness")
+    process = Process.parse(request.headers.get(PROCESS_HEADER, ""))
+    return harnesses.of_bridge(adapters.named(name) if name else None, process)
+
+
+class _Served(Response):
+    """Hands the SDK a request whose body has been read."""
+
+    def __init__(self, sdk: "Sdk", body: bytes) -> None:
+        self._sdk, self._unread = sdk, [{"type": "http.request", "body": body}]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def replay() -> Message:
+            return self._unread.pop() if self._unread else await receive()
+
+        async def body_only(message: Message) -> None:
+            if message["type"] != "http.response.start":
+                await send(message)
+
+        if _BRIDGE in scope:
+            # Stdio has no status, and the bridge can hang up on a `wait` only once it has the head.
+            await send({"type": "http.response.start", "status": 200})
+        await self._sdk.manager.handle_request(scope, replay, body_only if _BRIDGE in scope else send)

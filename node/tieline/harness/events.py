@@ -1,0 +1,43 @@
+"""A hook's input. All four harnesses give it the same shape, OpenCode through its plugin."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from tieline.errors import Invalid
+
+
+@dataclass(frozen=True)
+class HookEvent:
+    """Each field has the name of its key. One that is missing or of another type is empty."""
+
+    session_id: str
+    cwd: str
+    hook_event_name: str
+    source: str  # Why a session starts.
+    reason: str  # Why it ends.
+    prompt: str
+    tool_name: str
+    tool_input: dict[str, Any]
+    agent_id: str  # Set inside a subagent.
+    stop_hook_active: bool  # A hook has kept this turn open before.
+    is_interrupt: bool
+
+    @classmethod
+    def parse(cls, body: bytes) -> "HookEvent":
+        try:
+            given = json.loads(body.decode("utf-8-sig", "replace"))
+        except (ValueError, RecursionError) as error:
+            raise Invalid(f"The hook's input is not JSON: {error}.") from None
+        if not (isinstance(given, dict) and isinstance(given.get("session_id"), str) and given["session_id"]):
+            raise Invalid("The hook's input is not an object with a session_id.")
+        return cls(**{field.name: _typed(given, field.name, field.type) for field in fields(cls)})
+
+
+def _typed(given: Mapping[str, Any], key: str, kind: Any) -> Any:
+    empty, value = kind(), given.get(key)
+    if not isinstance(value, type(empty)):
+        return empty
+    # JavaScript can cut a text inside a surrogate pair.
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
