@@ -213,3 +213,38 @@ def test_a_link_is_idle_only_once_all_has_moved_both_ways(world, pair):
     assert a.exchange.idle(b.device) and len(a.agent.file(entry)) == 2 << 20 and b.texts() == ["hello"]
     world.cut(a, b)
     assert not a.exchange.idle(b.device)
+
+
+def test_only_receipts_marks_and_presence_may_linger(world, pair):
+    a, b = pair
+    calls = []
+    b.agent.replication.detach()
+    b.agent.replication.attach(b.exchange, lambda: calls.append("now"), lambda: calls.append("soon"))
+
+    def lingers(sender, receiver):
+        return [
+            receiver.exchange.receive(sender.device, f, world.now) for f in world.intercept(sender, receiver)
+        ]
+
+    a.send("ready?", to=b, type="QUESTION")
+    assert lingers(a, b) == [True]
+    b.read()
+    focus(b, "the parser")
+    assert calls == ["soon"] * 3 and lingers(b, a) == [True]
+    b.send("yes")
+    assert calls[3:] == ["now"]
+    world.run()
+    a.exchange.settle(b.device)
+    assert lingers(a, b) == lingers(b, a) == [False]
+    world.run()
+    a.send("see this", to=b, file=bytes(2 << 20))
+    assert lingers(a, b) == lingers(b, a) == [False]
+
+
+def test_what_a_node_carries_does_not_linger(world):
+    a, b, c = world.add("a", "b", "c")
+    world.link(a, c)
+    world.link(b, c)
+    world.run()
+    a.send("private", room=None, to=b)
+    assert [c.exchange.receive(a.device, frame, world.now) for frame in world.intercept(a, c)] == [False]

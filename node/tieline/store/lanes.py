@@ -45,7 +45,7 @@ class LaneStore:
                 for table in ("lane_peers", "cursors", "set_aside"):
                     self._store.run(f"DELETE FROM {table}")
                 self._store.set_meta("lanes_mesh", mesh)
-                self._store.set_meta("lanes_paired", self._end())
+                self._store.set_meta("lanes_paired", self.end())
         return int(self._store.meta("lanes_paired"))
 
     def meet(self, device: str, scope: bytes) -> int:
@@ -56,7 +56,7 @@ class LaneStore:
                 self._store.run(
                     "INSERT INTO lane_peers (device, scope, met) VALUES (?, ?, ?)"
                     " ON CONFLICT DO UPDATE SET scope = excluded.scope, met = excluded.met",
-                    *(device, scope, self._end()),
+                    *(device, scope, self.end()),
                 )
         return int(self._store.value(found, device, scope))
 
@@ -75,6 +75,11 @@ class LaneStore:
     def head(self, lane: int) -> int:
         sql = "SELECT seq FROM journal WHERE lane = ? AND lane IS NOT NULL ORDER BY seq DESC LIMIT 1"
         return int(self._store.value(sql, lane) or 0)
+
+    def has_news(self, after: int) -> bool:
+        """Whether anything but marks was put into a lane past that position."""
+        sql = "SELECT 1 FROM journal WHERE seq > ? AND lane IS NOT NULL AND kind != 'marks' LIMIT 1"
+        return bool(self._store.value(sql, after))
 
     def rows(self, reach: Reach, lane: int, after: int) -> Generator[LaneRow]:
         """Reads no further than it is asked to. Close it before the next write."""
@@ -134,7 +139,7 @@ class LaneStore:
         else:
             self._store.run("UPDATE set_aside SET tried_by = ?, reason = ? WHERE n = ?", version, reason, n)
 
-    def _end(self) -> int:
+    def end(self) -> int:
         return int(self._store.value("SELECT seq FROM sqlite_sequence WHERE name = 'journal'") or 0)
 
 

@@ -22,7 +22,7 @@ from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import Journal
-from tieline_relay.sync.limits import IN_CONTACT, LANES
+from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES
 from tieline_relay.sync.link import Frame, Link
 from tieline_relay.sync.station import Opened, Station
 
@@ -75,19 +75,20 @@ class Exchange:
             self._carrier.link_down(peer)
         self._reroute(now)
 
-    def receive(self, peer: DeviceId, traffic: Traffic, now: float) -> None:
+    def receive(self, peer: DeviceId, traffic: Traffic, now: float) -> bool:
+        """Says whether all that the frame calls for may linger, as a receipt for a little mail may."""
         link = self._usable(peer, now)
         if link is None:
-            return
+            return False
         self._hear(peer, now)
         cards = list(self._sort(link, traffic.cards, now))
         parcels = [opened for opened, _ in self._sort(link, traffic.parcels, now)]
         # The records in those envelopes may have revoked a sender, or the peer itself.
         if self._usable(peer, now) is not link:
-            return
+            return False
         link.settling.hear(traffic)
         if self._station is None:
-            return
+            return False
         for (header, contents), held in cards:
             with contained():
                 self._station.take_card(link, header, contents, held, now)
@@ -97,6 +98,11 @@ class Exchange:
             if traffic.HasField("contacts"):
                 link.contacts = {DeviceId(c.device): c.linked for c in traffic.contacts.contacts}
                 self._reroute(now)
+        carried = len(cards) + len(parcels) < len(traffic.cards) + len(traffic.parcels)
+        awaited = traffic.probe or any(
+            each.unfinished or each.settling.wanted for each in self._links.values()
+        )
+        return not (carried or awaited or traffic.HasField("contacts") or traffic.ByteSize() > LINGER_BYTES)
 
     def next_traffic(self, peer: DeviceId, now: float) -> Traffic | None:
         """The next frame for the link. Once returned it counts as sent."""
@@ -121,6 +127,7 @@ class Exchange:
                 with contained():
                     self._carrier.add_parcels(peer, lane, frame, now)
         link.settling.close(frame)
+        link.unfinished = frame.unfinished
         return frame.traffic if frame.traffic.ListFields() else None
 
     def tick(self, now: float) -> None:

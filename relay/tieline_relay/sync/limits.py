@@ -17,6 +17,10 @@ MIN_WINDOW = PARCEL_BYTES
 MAX_WINDOW = 4 << 20
 QUEUE_DELAY = 0.25  # the window shrinks once it delays what follows it by more than this
 
+# Receipts, marks and presence wait this long for each other, so that they delay no wake-up and share a frame.
+LINGER = 0.02
+LINGER_BYTES = 64 << 10  # a larger frame is answered at once, as its sender's window may be waiting
+
 RESEND_AFTER = 15.0  # without a receipt; it doubles each time
 MAX_RESEND_AFTER = 240.0
 HEARTBEAT = 120.0  # between cards, and between a carrier's inventories

@@ -88,6 +88,7 @@ class Settling:
 class Link:
     peer: DeviceId
     settling: Settling = field(default_factory=Settling)
+    unfinished: bool = False  # its last frame left something behind
     # This node as a sender
     flows: dict[LaneOf, Flow] = field(default_factory=lambda: defaultdict(Flow))
     contacts: dict[DeviceId, bool] = field(default_factory=dict)  # the peer's, and whether each is linked

@@ -50,18 +50,21 @@ class Replication:
         self._ctx = core.ctx
         self._lanes = LaneStore(core.ctx.store)
         self._paired = self._lanes.enter(mesh)
+        self._seen = self._lanes.end()
         self._receiving = Receiving(core, self._lanes)
         self._scopes: dict[DeviceId, Scope] = {}
 
-    def attach(self, exchange: Exchange, wake: Callable[[], None]) -> None:
-        """`wake` is called whenever there may be something new to send."""
-        self._exchange, self._wake = exchange, wake
+    def attach(
+        self, exchange: Exchange, wake: Callable[[], None], linger: Callable[[], None] | None = None
+    ) -> None:
+        """`wake` is called when there is something to send at once, and `linger` when it may wait."""
+        self._exchange, self._wake, self._linger = exchange, wake, linger or wake
         self.peers = MeshPeers(exchange, self._ctx.now)
-        self._ctx.journal_grew.callbacks.append(wake)
+        self._ctx.journal_grew.callbacks.append(self._journal_grew)
         self._ctx.presence_changed.callbacks.append(self._presence_changed)
 
     def detach(self) -> None:
-        self._ctx.journal_grew.callbacks.remove(self._wake)
+        self._ctx.journal_grew.callbacks.remove(self._journal_grew)
         self._ctx.presence_changed.callbacks.remove(self._presence_changed)
 
     def set_aside(self) -> dict[str, tuple[int, str]]:
@@ -212,4 +215,11 @@ class Replication:
 
     def _presence_changed(self) -> None:
         self._exchange.presence_changed()
-        self._wake()
+        self._linger()
+
+    def _journal_grew(self) -> None:
+        seen, self._seen = self._seen, self._lanes.end()
+        if self._lanes.has_news(seen):
+            self._wake()
+        else:
+            self._linger()
