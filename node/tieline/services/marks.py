@@ -57,7 +57,7 @@ class Marking:
         filed = self.ctx.tables.entries.get(mark.entry)
         delivery = self.row(mark.entry, device, mark.seat)
         if mark.state == "inherited":
-            deliveries.remove(delivery)
+            deliveries.update(delivery, meant=False)
         elif mark.state in _TIMES:
             times = {_TIMES[mark.state]: at}
             wake = waking.RUNG if mark.state == "woken" else delivery.wake

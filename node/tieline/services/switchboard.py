@@ -16,6 +16,8 @@ from tieline.services.waking import Waking
 from tieline.store.tables import Call, Filed, Seat
 from tieline_proto.events_pb2 import Address, CallStep, Entry, Event
 
+_GOES_ON = "both rang at once, and it goes on as call "
+
 
 def role(call: Call, place: Place) -> str:
     caller, callee = call.ends
@@ -90,9 +92,11 @@ class Switchboard:
             ):
                 # Both nodes keep the call with the lower id, and its callee's node answers it.
                 kept, merged = sorted((call, crossed), key=lambda each: each.id)
-                self.take(merged, callee, "merged", f"both rang at once, and it goes on as call {kept.id}")
+                self.take(merged, callee, "merged", _GOES_ON + kept.id)
                 if kept is call:
                     self.take(call, callee, "answer")
+            elif not others and self._was_merged_into(call):
+                self.take(call, callee, "answer")
             elif reason := self._engaged(callee, in_call=bool(others)):
                 self.take(call, callee, "busy", reason)
 
@@ -113,6 +117,13 @@ class Switchboard:
                 self.take(call, end, "unanswered", f"no answer in {spoken(settings.ring_timeout)}")
             elif call.state == OPEN and now - call.active_at >= settings.silence_timeout:
                 self.take(call, end, "dropped", f"silent for {spoken(settings.silence_timeout)}")
+
+    def _was_merged_into(self, call: Call) -> bool:
+        """Whether the caller's node saw the two rings cross first, and has ended the callee's own."""
+        latest = self.ctx.tables.calls.first(
+            "WHERE caller_device = ? AND caller = ? ORDER BY seq DESC", *call.ends[1]
+        )
+        return latest is not None and latest.reason == _GOES_ON + call.id
 
     def _engaged(self, callee: Place, *, in_call: bool) -> str | None:
         seat = self.seats.get(callee.seat)

@@ -77,10 +77,9 @@ class Tracing:
 
     def trace(self, reader: Seat, filed: Filed) -> api.Trace:
         entry, state = self.ledger.body(filed), self.ledger.state(filed)
-        known = self.ctx.tables.deliveries.select("WHERE entry = ? AND meant", filed.id)
-        recipients = [
-            self._recipient(filed, entry, state, d) for d in known + self._unheard(filed, entry, known)
-        ]
+        known = self.ctx.tables.deliveries.select("WHERE entry = ? AND (meant OR device != '')", filed.id)
+        every = known + self._unheard(filed, entry, known)
+        recipients = [self._recipient(filed, entry, state, delivery) for delivery in every if delivery.meant]
         return api.Trace(
             id=filed.id, state=state, entry=clip(self.views.entry(reader, filed)), recipients=recipients
         )
