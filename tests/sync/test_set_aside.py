@@ -7,6 +7,7 @@ from tests.sync.frames import emit, rewrite
 from tieline.rules import emitting
 from tieline.services.replication import caps, receiving
 from tieline.services.replication.scope import Scope
+from tieline.services.sessions import Session
 from tieline_proto.events_pb2 import Entry, Event, Mark, Marks, Note, SetAside, Withdrawal
 from tieline_relay.records import Role
 from tieline_relay.sync import limits
@@ -140,6 +141,21 @@ def test_files_over_their_cap_hold_up_no_mail(world, pair, monkeypatch):
     world.wait(limits.RESEND_AFTER)
     assert b.texts() == ["see this", "ready?"] and "over its cap" in a.state_of(b).refusal
     assert b.store.value("SELECT sum(size) FROM chunks") < len(data) and b.agent.status(sent)
+
+
+def test_cards_cannot_grow_a_peers_database_past_the_cap(world, pair, monkeypatch):
+    a, b = pair
+    monkeypatch.setitem(caps.DAILY_BYTES, Role.MEMBER, 10_000)
+    for batch in range(10):
+        with a.store.transaction():
+            a.store.run("DELETE FROM seats WHERE name != ?", SEAT)
+            for n in range(50):
+                a.agent.core.seats.take(Session("", "/", project="many", seat=f"s{batch}-{n}"))
+        world.run()
+    a.send("hello")
+    world.run()
+    assert 50 <= b.store.value("SELECT count(*) FROM seats WHERE project = 'many'") <= 150
+    assert b.texts() == ["hello"]
 
 
 def test_a_guests_cap_is_lower_than_a_members():

@@ -4,7 +4,7 @@ from tieline.rules import budget
 from tieline_relay.records import Role
 from tieline_relay.sync.journal import NotStored
 
-# For each lane: this much at once, refilled over a day.
+# For each lane, and for cards: this much at once, refilled over a day.
 DAILY_BYTES = {Role.ADMIN: 4 << 30, Role.MEMBER: 4 << 30, Role.GUEST: 256 << 20}
 EVENT_OVERHEAD = 512  # What an event's rows and indexes are reckoned to add to its bytes.
 PRESENCE_BYTES = 1 << 20  # Of one card, so that it always fits a frame.

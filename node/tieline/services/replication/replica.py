@@ -178,10 +178,12 @@ class Replication:
     def apply(self, peer: Member, items: Sequence[Item], cursor: Cursor, behind: bool) -> None:
         device, lane, now = peer.device, cursor.lane, self._ctx.now()
         size = sum(item.ByteSize() + caps.EVENT_OVERHEAD for item in items)
-        spent = caps.charge(peer.role, *self._lanes.spent(device, lane), now, size)
+        owner = f"lane {lane} {device}"
+        spent = caps.charge(peer.role, *self._lanes.spent(owner), now, size)
 
         def finish() -> None:
-            self._lanes.move(device, lane, cursor.SerializeToString(), spent, now)
+            self._lanes.move(device, lane, cursor.SerializeToString())
+            self._lanes.spend(owner, spent, now)
 
         self._receiving.take(device, lane, items, behind, finish)
 
@@ -202,7 +204,11 @@ class Replication:
         except DecodeError as error:
             raise PeerFault("a card's presence is malformed") from error
         with self._ctx.store.transaction():
+            before, owner, now = self._lanes.size(), f"cards {peer.device}", self._ctx.now()
             self._core.cards.hear(peer.device, card)
+            # Most cards only change what is known, so a device is charged for what the database grows by.
+            if (growth := self._lanes.size() - before) > 0:
+                self._lanes.spend(owner, caps.charge(peer.role, *self._lanes.spent(owner), now, growth), now)
 
     def _rows(self, scope: Scope, lane: int, after: int) -> Generator[LaneRow]:
         with closing(self._lanes.rows(scope.reach, lane, after)) as rows:

@@ -7,10 +7,9 @@ CREATE TABLE lane_peers (
   record BLOB            -- A PeerRecord. It may lag, which costs a resend.
 ) WITHOUT ROWID;
 
--- Where this node stands in each peer's lanes, and how much each has lately brought.
+-- Where this node stands in each peer's lanes.
 CREATE TABLE cursors (
-  device TEXT, lane INTEGER, cursor BLOB NOT NULL, spent REAL NOT NULL, spent_at REAL NOT NULL,
-  PRIMARY KEY (device, lane)
+  device TEXT, lane INTEGER, cursor BLOB NOT NULL, PRIMARY KEY (device, lane)
 ) WITHOUT ROWID;
 
 -- Events that were received and not applied.
