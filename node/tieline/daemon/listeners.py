@@ -7,19 +7,23 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
-from tieline.doors import http, rpc
+from tieline.doors import http, page, rpc
 from tieline.doors.api import Api
 from tieline.doors.node import Node
 from tieline.errors import Unavailable
+from tieline.services.doctor import Doctor
 
 _GRACE = 2  # Seconds that requests under way get to finish when the node stops.
 
 
 async def open_doors(node: Node, api: Api, stack: AsyncExitStack) -> None:
     """The HTTP socket opens last and closes first: clients take it as the sign that the node is up."""
+    doctor = Doctor(node.home, node.core, node.mesh, node.machine)
+    api.for_machine["Doctor"] = lambda _: doctor.examine(node.port_fault)
+    page_routes = page.routes(node, api)
     stack.push_async_callback((await rpc.serve(node, api)).stop, _GRACE)
     if port := _port(node):
-        await _serve(http.port_app(node, api, []), port, stack)
+        await _serve(http.port_app(node, api, page_routes), port, stack)
     Path(node.home.http_socket).unlink(missing_ok=True)
     unix = socket.socket(socket.AF_UNIX)
     unix.bind(node.home.http_socket)

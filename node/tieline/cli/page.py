@@ -1,0 +1,46 @@
+"""Opening the operator's page."""
+
+import getpass
+import os
+import socket
+import sys
+import webbrowser
+
+from tieline.cli import frame
+from tieline.cli.frame import Arguments, Json, command, flag
+
+
+@command(flag("--print", "only print the link"))
+def open(args: Arguments) -> None:
+    """The link works once, within 10 minutes. With --json no browser is started."""
+    link = frame.call(args, "Open", repeatable=True).result
+    frame.show(args, link, _instructions(link) if args.json or args.print else launch(link))
+
+
+def launch(link: Json) -> str:
+    """Opens the link in a browser if this machine has one, and returns what to tell the person."""
+    if _has_screen() and webbrowser.open(link["url"]):
+        return f"The page is opening in your browser. If it does not, use this link, once:\n\n  {link['url']}"
+    return _instructions(link)
+
+
+def _has_screen() -> bool:
+    """Without one, `webbrowser` would start a text browser, which only uses the link up."""
+    if sys.platform == "darwin" and "SSH_CONNECTION" not in os.environ:
+        return True
+    return any(os.environ.get(name) for name in ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY"))
+
+
+def _instructions(link: Json) -> str:
+    port, came = link["port"], os.environ.get("SSH_CONNECTION", "").split()
+    # The address and port by which this shell came are known to work.
+    host, ssh_port = came[2:] if len(came) == 4 else (socket.gethostname(), "22")
+    try:
+        user = f"{getpass.getuser()}@"
+    except (KeyError, OSError):
+        user = ""
+    return (
+        f"Open this link in a browser. It works once, within 10 minutes.\n\n  {link['url']}\n\n"
+        "If your browser is on another machine, first run there:\n\n"
+        f"  ssh -L {port}:127.0.0.1:{port} -N {f'-p {ssh_port} ' * (ssh_port != '22')}{user}{host}"
+    )

@@ -1,0 +1,156 @@
+"""Has systemd or launchd start the node, so that a box syncs after a reboot with no agent running."""
+
+import hashlib
+import os
+import plistlib
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from tieline import launch, local
+from tieline.cli import frame, machine
+from tieline.cli.frame import Arguments, arg, command, flag
+from tieline.errors import Unavailable
+from tieline.home import Home
+
+_PATIENCE = 30  # Seconds for the service manager to answer, and for its node to listen.
+_RUN = [sys.executable, "-P", "-m", "tieline", "up", "--foreground"]
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A node that `tieline down` or an upgrade stops exits 0, so the manager leaves it stopped."""
+
+    path: Path
+    text: str
+    probe: list[str]  # Succeeds if the manager runs for this user.
+    start: list[list[str]]
+    stop: list[str]
+    linger: list[str]  # Lets it run while the user is logged out.
+
+
+@command(
+    arg("action", type=str.lower, choices=("install", "uninstall")),
+    flag("--dry-run", "show the file, and change nothing"),
+)
+def service(args: Arguments) -> None:
+    """It writes a systemd user unit, or on macOS a launchd agent, for this state folder."""
+    home = Home()
+    unit = launchd(home) if sys.platform == "darwin" else systemd(home)
+    started, installing = False, args.action == "install"
+    if args.dry_run:
+        words = f"Would write {unit.path}:\n\n{unit.text}" if installing else f"Would remove {unit.path}."
+    elif installing:
+        started, words = _install(args, home, unit)
+    else:
+        words = _uninstall(unit)
+    frame.show(args, {"path": str(unit.path), "text": unit.text, "started": started}, words)
+
+
+def systemd(home: Home) -> Unit:
+    name = f"tieline{_suffix(home)}.service"
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    text = "\n".join(
+        [
+            "[Unit]\nDescription=tieline node\n\n[Service]",
+            f"ExecStart={' '.join(map(_quoted, _RUN))}",
+            *(f"Environment={_quoted(f'{key}={value}')}" for key, value in _environment(home).items()),
+            "Restart=on-failure\nRestartSec=5\n\n[Install]\nWantedBy=default.target\n",
+        ]
+    )
+    control = ["systemctl", "--user"]
+    return Unit(
+        folder / "systemd/user" / name,
+        text,
+        probe=[*control, "daemon-reload"],
+        start=[[*control, "enable", name], [*control, "restart", name]],
+        stop=[*control, "disable", "--now", name],
+        linger=["loginctl", "--no-ask-password", "enable-linger"],
+    )
+
+
+def launchd(home: Home) -> Unit:
+    label, domain = f"tieline.node{_suffix(home)}", f"gui/{os.getuid()}"
+    path = Path.home() / "Library/LaunchAgents" / f"{label}.plist"
+    agent = {
+        "Label": label,
+        "ProgramArguments": _RUN,
+        "EnvironmentVariables": _environment(home),
+        "RunAtLoad": True,
+        "KeepAlive": {"SuccessfulExit": False},
+        "StandardErrorPath": home.log,
+    }
+    return Unit(
+        path,
+        plistlib.dumps(agent).decode(),
+        probe=["launchctl", "print", domain],
+        start=[["launchctl", "bootstrap", domain, str(path)]],
+        stop=["launchctl", "bootout", f"{domain}/{label}"],
+        linger=[],
+    )
+
+
+def _install(args: Arguments, home: Home, unit: Unit) -> tuple[bool, str]:
+    home.make()
+    unit.path.parent.mkdir(parents=True, exist_ok=True)
+    unit.path.write_text(unit.text, encoding="utf-8")
+    if fault := _failure(unit.probe):
+        steps = " && ".join(" ".join(step) for step in [*unit.start, *filter(None, [unit.linger])])
+        return False, f"Wrote {unit.path}, but it is not enabled: {fault}\nFrom a login session, run: {steps}"
+    _failure(unit.stop)
+    machine.stop(args)  # A node that a command started makes way for the manager's.
+    for step in unit.start:
+        if fault := _failure(step):
+            raise Unavailable(f"Wrote {unit.path}, but {fault} Mend that and run this again.")
+    _await_node(home)
+    words = f"Wrote {unit.path}. The node runs as process {launch.running(home)}, and starts at each "
+    if not unit.linger:
+        return True, words + "login."
+    if _failure(unit.linger):
+        return True, words + "login. To start it at boot, run: sudo loginctl enable-linger $USER"
+    return True, words + "boot."
+
+
+def _uninstall(unit: Unit) -> str:
+    if not unit.path.exists():
+        return f"There is no {unit.path}."
+    _failure(unit.stop)  # It fails for a unit that was never enabled.
+    unit.path.unlink()
+    _failure(unit.probe)
+    return f"Removed {unit.path}. Any command still starts the node."
+
+
+def _await_node(home: Home) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while not (connection := local.connect(home)):
+        if time.monotonic() > deadline:
+            raise Unavailable("The service is enabled, but its node did not start. Run `tieline doctor`.")
+        time.sleep(0.05)
+    connection.close()
+
+
+def _failure(step: list[str]) -> str:
+    """Runs the step, and says in a sentence why it failed, if it did."""
+    try:
+        done = subprocess.run(
+            step, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_PATIENCE
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"{step[0]} cannot be run ({getattr(error, 'strerror', error)})."
+    return f"`{' '.join(step)}` failed ({' '.join(done.stderr.split())})." if done.returncode else ""
+
+
+def _environment(home: Home) -> dict[str, str]:
+    """PATH lets the node find ssh and a triage command."""
+    return {"TIELINE_HOME": home.path, "PATH": os.environ.get("PATH", os.defpath)}
+
+
+def _suffix(home: Home) -> str:
+    is_usual = home.path == Home("~/.tieline").path
+    return "" if is_usual else f"-{hashlib.sha256(os.fsencode(home.path)).hexdigest()[:8]}"
+
+
+def _quoted(word: str) -> str:
+    return '"{}"'.format(word.translate(str.maketrans({"\\": "\\\\", '"': '\\"', "%": "%%", "\n": "\\n"})))

@@ -1,0 +1,85 @@
+"""The operator's page on the loopback port. Its routes are private to the files in `static`."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from tieline.doors import messages, web
+from tieline.doors.api import Api
+from tieline.doors.node import Node
+from tieline.doors.page.access import COOKIE_LIFE, Access
+from tieline.doors.page.requests import Requests
+from tieline.errors import NotFound
+
+_STATIC = Path(__file__).with_name("static")
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_HEADERS = {
+    # With trusted types required and none allowed, no script can turn a string into markup.
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+    "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+
+
+def routes(node: Node, api: Api) -> list[BaseRoute]:
+    """Also gives the API its Open method."""
+    page = _Page(node, api)
+    api.for_machine["Open"] = page.access.link
+    return [
+        Route("/", partial(_guarded, node, page.shell)),
+        Route("/open", partial(_guarded, node, page.open)),
+        Route("/static/{name}", partial(_guarded, node, page.static)),
+        Route("/page/{name}", partial(_guarded, node, page.ask), methods=["POST"]),
+    ]
+
+
+async def _guarded(node: Node, serve: Callable[[Request], Awaitable[Response]], request: Request) -> Response:
+    try:
+        response = await serve(request)
+    except Exception as error:
+        response = web.refuse(node, error)
+    response.headers.update(_HEADERS)
+    return response
+
+
+class _Page:
+    def __init__(self, node: Node, api: Api) -> None:
+        self.access, self._requests = Access(node), Requests(node, api)
+        # Read now, so that an upgrade on disk never pairs new scripts with this node.
+        self._files = {path.name: path.read_bytes() for path in _STATIC.iterdir() if path.suffix in _TYPES}
+
+    async def shell(self, request: Request) -> Response:
+        """The files hold no data. Without a cookie they show how to sign in."""
+        return self._file("index.html", 200 if self.access.has_cookie(request) else 401)
+
+    async def open(self, request: Request) -> Response:
+        key = request.query_params.get("key", "") if request.method == "GET" else ""
+        if not (granted := self.access.redeem(key)):
+            return (
+                RedirectResponse("/", 303) if self.access.has_cookie(request) else await self.shell(request)
+            )
+        response = RedirectResponse(f"/#proof={granted[1]}", 303)
+        response.set_cookie(self.access.cookie, granted[0], COOKIE_LIFE, httponly=True, samesite="strict")
+        return response
+
+    async def static(self, request: Request) -> Response:
+        return self._file(request.path_params["name"], 200)
+
+    async def ask(self, request: Request) -> Response:
+        self.access.check(request)
+        fields = messages.parse_object(await web.body(request))
+        return JSONResponse(await self._requests.answer(request.path_params["name"], fields))
+
+    def _file(self, name: str, status: int) -> Response:
+        if name not in self._files:
+            raise NotFound("The page has no such file. Reload it.")
+        return Response(self._files[name], status, media_type=_TYPES[Path(name).suffix])
