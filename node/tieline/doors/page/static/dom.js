@@ -1,0 +1,67 @@
+// Building and updating elements. A string only ever becomes a text node.
+
+export const $ = (selector, root = document) => root.querySelector(selector);
+
+/** h("p.hint", {title: "…", onclick}, ...children). What is null, false or "" is left out. */
+export function h(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  return fill(document.createElement(tag), classes, children);
+}
+
+export function svg(spec, ...children) {
+  const [tag, ...classes] = spec.split(".");
+  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, children);
+}
+
+function fill(element, classes, children) {
+  element.classList.add(...classes.filter(Boolean));
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (name === "style") for (const pair of Object.entries(value)) element.style.setProperty(...pair);
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+const present = (children) => children.flat(3).filter((child) => child || child === 0);
+const drawn = new WeakMap();
+
+/** Fills an element anew only if its data changed, so that a selection or the focus in it lasts. */
+export function draw(element, data, make) {
+  const now = JSON.stringify(data);
+  if (drawn.get(element) === now) return;
+  drawn.set(element, now);
+  const controls = () => [...element.querySelectorAll("button")];
+  const focused = element.contains(document.activeElement) ? controls().indexOf(document.activeElement) : -1;
+  element.replaceChildren(...present([make(data)]));
+  controls()[focused]?.focus({ preventScroll: true });
+}
+
+/** Makes the children match the items. `make` returns an element with an `update(item)` method. */
+export function sync(parent, items, key, make) {
+  const wanted = new Map(items.map((item) => [key(item), item]));
+  const kept = new Map();
+  for (const child of [...parent.children]) {
+    if (wanted.has(child.key)) kept.set(child.key, child);
+    else child.remove();
+  }
+  let next = parent.firstElementChild;
+  for (const [name, item] of wanted) {
+    const child = kept.get(name) ?? Object.assign(make(item), { key: name });
+    child.update(item);
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+}
+
+/** A maker for `sync` of elements that hold nothing but what their item says. */
+export const plain = (spec, make) => () => {
+  const element = h(spec);
+  return Object.assign(element, { update: (item) => draw(element, item, make) });
+};
+
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}

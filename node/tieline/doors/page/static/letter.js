@@ -1,0 +1,67 @@
+// How one entry is written: who to whom, its text, and what became of it.
+
+import { h } from "./dom.js";
+import { ago, bytes, name, names, span, tag } from "./words.js";
+
+const LATE = 60; // Seconds on the way, past which an entry says so.
+const STATES = { open: "", answered: "good", withdrawn: "faint", replaced: "faint", expired: "faint", parked: "warn" };
+const CALLS = { ringing: ["ringing", "warn"], open: ["in progress", "good"], ended: ["ended", ""], voicemail: ["voicemail", "warn"] };
+
+export const kindOf = (item) => (item.call ? "call" : item.kind === "notice" ? "notice" : item.type.toLowerCase());
+export const isRing = (item) => item.call?.id === item.id;
+
+export function route({ from, to, room }) {
+  const more = to.length > 3 && ` and ${to.length - 3} more`;
+  return h(
+    "span.route",
+    name(from),
+    to.length > 0 && [h("span.arrow", " → "), names(to.slice(0, 3)), more],
+    room ? h("span.room", " in ", h("bdi", room)) : !to.length && " direct",
+  );
+}
+
+export function heading(item) {
+  const kind = kindOf(item);
+  return [h(`span.kind.${kind}`, kind), " ", route(item), " ", item.remote && tag("remote", "remote")];
+}
+
+export function body(item) {
+  return [
+    item.re && h("p.quote", name(item.re.from), " ", h("bdi", item.re.text)),
+    isRing(item) && h("p.subject", { dir: "auto" }, item.call.subject),
+    item.tldr && h("p.subject", { dir: "auto" }, item.tldr),
+    h("p.text", { dir: "auto" }, item.text),
+    item.files.length > 0 &&
+      h("p.files", item.files.map((file) => h("span.tag", h("bdi", file.name), ` · ${bytes(file.size)}`))),
+  ];
+}
+
+export function lastLine({ last, ending }) {
+  return [
+    last && h("p.quote.last", name(last.from), " ", h("bdi", last.text)),
+    ending && h("p.quote.last", h("bdi", ending)),
+  ];
+}
+
+export const callState = (call) => tag(...CALLS[call.state]);
+
+export function outcome(item) {
+  const delay = item.received - item.at;
+  return h(
+    "p.outcome",
+    isRing(item) ? callState(item.call) : item.state in STATES && tag(item.state, STATES[item.state]),
+    item.routine && tag("routine", "faint"),
+    item.outcome.map(([tone, words]) => h(`span.fate.${tone}`, words)),
+    delay > LATE && h("span.fate.warn", `arrived ${span(delay)} after it was written`),
+  );
+}
+
+export function threadLine(item, shown) {
+  const step = item.call && !["line", "ring"].includes(item.kind) ? item.kind : !item.call && kindOf(item);
+  return h(
+    `li.${item.id === shown ? "this" : ""}`,
+    h("p.by", name(item.from), " ", step && h(`span.kind.${step}`, step), " ", ago(item.at)),
+    item.text && h("p.text", { dir: "auto" }, item.text),
+    h("p.outcome", item.outcome.filter(([tone]) => tone !== "calm").map(([tone, words]) => h(`span.fate.${tone}`, words))),
+  );
+}

@@ -1,0 +1,38 @@
+// Never arrived: each message with its reason.
+
+import { $, h, plain, setText, sync } from "./dom.js";
+import { route } from "./letter.js";
+import { trace } from "./row.js";
+import { ago, name, number, tag } from "./words.js";
+
+const FIRST = 8;
+const TONES = { refused: "fault", undeliverable: "fault", parked: "warn", unsent: "warn", carried: "warn", expired: "" };
+let items = [];
+let isWhole = false;
+
+export function showStrays(latest) {
+  items = latest;
+  sync($("#stray-items"), isWhole ? items : items.slice(0, FIRST), (item) => item.key, plain("article.stray", describe));
+  for (const total of document.querySelectorAll("#strays .count, #tabs .count")) {
+    setText(total, items.length ? number(items.length) : "");
+  }
+  $("#strays-none").hidden = items.length > 0;
+  $("#strays-more").hidden = items.length <= FIRST;
+  setText($("#strays-more"), isWhole ? "Show fewer" : `Show ${number(items.length - FIRST)} more`);
+}
+
+/** A refused message never became an entry, so its reason is all that there is to trace. */
+function describe(item) {
+  const parts = [
+    h("span.top", tag(item.state, TONES[item.state]), ago(item.at)),
+    item.id ? route(item) : h("span.route", name(item.from)),
+    item.text && h("bdi.said", item.text),
+    h("bdi.hint", item.reason),
+  ];
+  return item.id ? h("button", { onclick: () => trace(item.id) }, parts) : h("div", parts);
+}
+
+$("#strays-more").addEventListener("click", () => {
+  isWhole = !isWhole;
+  showStrays(items);
+});

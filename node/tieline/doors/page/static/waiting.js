@@ -1,0 +1,86 @@
+// What is waiting on you.
+
+import { compose, writer } from "./compose.js";
+import { $, draw, h, setText, sync } from "./dom.js";
+import { route } from "./letter.js";
+import { ask } from "./node.js";
+import { trace } from "./row.js";
+import { toast } from "./sheet.js";
+import { ago, count, name, number, tag } from "./words.js";
+
+const FIRST = 5;
+const LABELS = { ask: "Ask", dialog: "Dialog", loop: "Loop", cap: "Cap", stall: "Stalled", outage: "Stalled" };
+let items = [];
+let isWhole = false;
+
+export function showWaiting(latest) {
+  items = latest;
+  $("#waiting").classList.toggle("clear", !items.length);
+  draw($("#waiting-title"), items.length, (n) =>
+    n ? ["Waiting on you ", h("span.count", number(n))] : "Nothing is waiting on you",
+  );
+  sync($("#waiting-items"), isWhole ? items : items.slice(0, FIRST), (item) => item.key, make);
+  $("#waiting-more").hidden = items.length <= FIRST;
+  setText($("#waiting-more"), isWhole ? "Show fewer" : `Show ${number(items.length - FIRST)} more`);
+  $("#to-waiting").hidden = !items.length;
+  setText($("#to-waiting"), `${number(items.length)} waiting`);
+}
+
+function make({ kind, entry }) {
+  const content = h("div.content");
+  const answer = { act: "reply", fields: () => ({ re: entry.id }), verb: "Answer" };
+  const box = entry && writer({ ...answer, key: `reply ${entry.id}`, label: `Answer ${entry.from}` });
+  const element = h(`article.need.${kind}`, h("span.label", LABELS[kind]), content, box);
+  return Object.assign(element, { update: (item) => draw(content, item, describe) });
+}
+
+const action = (label, onclick) => h("button.link", { onclick }, label);
+
+function describe(item) {
+  const [title, ...rest] = WORDS[item.kind](item);
+  const dismiss = () => ask("dismiss", { key: item.key }).catch((error) => toast(error.message));
+  const actions = h(
+    "span.actions",
+    item.entry && action("Open", () => trace(item.entry.id)),
+    item.kind === "loop" && action("Write", () => compose(item.who[0])),
+    item.id && [action("Trace", () => trace(item.id)), action("Dismiss", dismiss)],
+    item.at && ago(item.at),
+  );
+  return [h("header", h("p", title), actions), rest];
+}
+
+const WORDS = {
+  ask: ({ entry }) => [
+    [route(entry), " ", entry.remote && tag("remote", "remote")],
+    entry.tldr && h("p.subject", { dir: "auto" }, entry.tldr),
+    h("p.text", { dir: "auto" }, entry.text),
+  ],
+  dialog: ({ seat }) => {
+    const isOld = seat.remote && seat.liveness === "unknown";
+    return [
+      [name(seat.seat), isOld ? " was stuck on a permission dialog when last heard" : " is stuck on a permission dialog"],
+      h("p.hint", `Answer it in its own window on ${seat.host}.`, seat.doing && [" It is on: ", h("bdi", seat.doing)]),
+    ];
+  },
+  loop: ({ who, count: n }) => [
+    [name(who[0]), " and ", name(who[1]), " kept waking each other"],
+    h("p.hint", `The loop limit stopped ${count(n, "wake-up")}. A word from you lets them go on.`),
+  ],
+  cap: ({ who, count: n }) => [
+    [h("b", who[0]), " is over its cap on wake-ups at ", h("b", who[1])],
+    h("p.hint", `${count(n, "entry", "entries")} arrived and woke nobody.`),
+  ],
+  stall: ({ reason, text }) => [reason, h("p.quote", h("bdi", text))],
+  outage: ({ host, count: n, reason }) => [
+    [`${n < 50 ? count(n, "entry has", "entries have") : "50 or more entries have"} not reached `, h("b", host)],
+    h("p.hint", reason),
+  ],
+};
+
+$("#waiting-more").addEventListener("click", () => {
+  isWhole = !isWhole;
+  showWaiting(items);
+});
+new IntersectionObserver(([{ isIntersecting }]) => $("#to-waiting").classList.toggle("near", isIntersecting), {
+  rootMargin: "-60px 0px 0px",
+}).observe($("#waiting"));
