@@ -80,6 +80,20 @@ def test_a_cloud_box_joins_posts_its_result_through_a_relay_and_is_gone(lab):
     assert [(e["from"], e["text"]) for e in lead.inbox()] == [(f"work@{host}#shell", "Build 412 passed.")]
 
 
+def test_a_guest_is_invited_to_rooms_and_its_seats_start_in_them(lab):
+    desk, guest = lab.machine("desk", listen=True), lab.machine("guest")
+    lead = desk.seat("web#lead")
+    for room in ("lobby", "review"):
+        lead.call("Rooms", action="create", room=room)
+    guest.run("join", desk.run("invite", "guest", "--guest", "--room", "Lobby", "--room", "review").stdout)
+    visitor = guest.seat("docs#visitor")
+    assert "shares lobby review" in desk.run("peers").stdout
+    for room in ("main", "lobby"):
+        lead.send("FACT", f"Said in {room}.", room=room)
+    guest.run("sync")
+    assert [entry["text"] for entry in visitor.inbox()] == ["Said in lobby."]
+
+
 def test_after_everything_is_killed_starting_only_an_agent_resumes_sync(lab):
     desk, box = lab.mesh("desk", "box")
     lead, dev = desk.seat("web#lead"), box.seat("api#dev")

@@ -39,9 +39,9 @@ class World(People):
         store.save_records(self.mesh, self.copy(), [])
         return Hub(self.keys[name], self.mesh, store, SqliteSpool(":memory:"))
 
-    async def listen(self, hub):
+    async def listen(self, hub, **options):
         certificate = Certificate.generate()
-        listener = Listener(Reception({self.mesh: hub}.get, None))
+        listener = Listener(Reception({self.mesh: hub}.get, None, **options))
         address = str(await listener.bind(Address("127.0.0.1", 0), certificate))
         self.stack.push_async_callback(listener.stop)
         self.stack.callback(hub.close)
@@ -218,6 +218,26 @@ async def test_a_silent_stranger_is_dropped_and_few_are_let_in_at_once(world):
             await wire.read()
         async with dial([route], opening, "challenge"):
             pass
+
+
+@in_world
+async def test_behind_a_proxy_only_the_total_of_strangers_is_limited(world):
+    world.patch.setattr(limits, "MAX_STRANGERS_OF_SOURCE", 1)
+    world.patch.setattr(limits, "MAX_STRANGERS", 2)
+    world.admit("a", "b")
+    route = await world.listen(world.hub("a"), by_source=False)
+    opening = Frame(hello=handshake.hello(world.keys["b"], world.roster, world.id("a")))
+    async with dial([route], opening, "challenge"), dial([route], opening, "challenge"):
+        with pytest.raises(TurnedAway, match="turning connections away"):
+            await world.hub("b").connect(world.id("a"), [route])
+
+
+@in_world
+async def test_a_connection_that_never_starts_tls_is_closed(world):
+    address = Address.parse((await world.listen(world.hub("a"))).address)
+    reader, writer = await asyncio.open_connection(address.host, address.port)
+    assert await reader.read() == b""
+    writer.close()
 
 
 @in_world

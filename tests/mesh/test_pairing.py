@@ -215,6 +215,13 @@ async def test_a_member_holds_a_join_for_a_sleeping_admin_and_never_sees_the_sec
 
 
 @story
+async def test_a_join_through_a_carrier_returns_knowing_the_inviters_seats(nodes):
+    a, carrier = await nodes("a"), await nodes("carrier", listen=True)
+    await a.adopt(await carrier.offer())
+    assert "app@a#agent" in (await nodes.invited(a, "b")).seats()
+
+
+@story
 async def test_a_held_join_that_is_refused_later_says_so(nodes):
     a, holder = await nodes("a"), await nodes("holder", listen=True)
     await a.adopt(await holder.offer())

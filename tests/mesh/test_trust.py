@@ -10,6 +10,7 @@ import pytest
 
 from tests.mesh.nodes import story, until
 from tieline.errors import Conflict, Forbidden, Invalid, NotFound, TielineError
+from tieline_proto.mesh_pb2 import Statement
 from tieline_relay import limits
 
 
@@ -91,8 +92,13 @@ async def test_a_guest_that_listens_carries_nothing_and_is_named_in_no_invite(no
 @story
 async def test_a_revoked_device_is_cut_before_revoke_returns_and_is_told(nodes):
     a, b = await nodes.star("a", "b")
-    (revoked,) = (await a.revoke("B")).revoked
-    assert (revoked.standing, revoked.linked, a.hub.links) == ("revoked", False, {})
+    third = await nodes.invited(a, "third", listen=True)
+    await until(lambda: third.linked(b) and third.linked(a))
+    result = await a.revoke("B")
+    assert [(peer.host, peer.standing) for peer in result.revoked] == [("b", "revoked")]
+    assert not a.linked(b)
+    assert result.notices or not third.linked(b)
+    await until(lambda: not third.linked(b))
     with pytest.raises(NotFound, match="revoked"):
         a.send("hello?", "app@b")
     await until(lambda: b.mesh.me().standing == "revoked")
@@ -159,6 +165,37 @@ async def test_the_stolen_first_laptop_is_cut_with_the_recovery_key_and_nobody_p
     await until(lambda: texts(box) == ["still here"])
     assert (await desk.peers())["laptop"].standing == "revoked"
     assert (await nodes.invited(box, "laptop")).mesh.me().name == "laptop"
+
+
+@story
+async def test_a_machine_that_fell_with_its_admin_can_be_kept_afterwards(nodes):
+    a = await nodes("a", listen=True)
+    deputy = await nodes.invited(a, "deputy", role="admin")
+    b = await nodes.invited(deputy, "b")
+    keep = await b.fingerprint()
+    assert f"--keep {keep}" in (await a.revoke("deputy")).notices[0]
+    await until(lambda: b.mesh.me().standing == "revoked")
+    await a.revoke("deputy", keep=[keep])
+    await b.sync()
+    b.send("back again", "app@a")
+    await until(a.read)
+
+
+@story
+async def test_a_record_that_nobody_understands_halts_the_mesh_until_its_admin_is_revoked(nodes):
+    a, b = await nodes.star("a", "b")
+    c = await nodes.invited(a, "c", listen=True)
+    await until(lambda: b.linked(c))
+    key, keep = await a.recovery_key(), await b.fingerprint()
+    record = a.hub.roster.signer(a.hub.keys, time.time()).sign(Statement(version=2))
+    await a.stop()
+    for node in (b, c):
+        node.hub.learn([record])
+    with pytest.raises(Forbidden, match="Upgrade this machine"):
+        await c.sync(timeout=0)
+    assert not c.hub.links
+    await c.revoke("a", recovery_key=key, keep=[keep])
+    await until(lambda: b.linked(c))
 
 
 @story

@@ -54,7 +54,10 @@ class Dialler:
     def review(self) -> None:
         """Follows the roster. A new listener, or one with a new address, is dialled at once."""
         members = self._hub.view().members
-        out = members[self._hub.keys.device].standing is not Standing.MEMBER
+        me = members[self._hub.keys.device]
+        # A device that only fell with its admin goes on dialling, as it may yet be kept.
+        fallen = me.standing is Standing.REVOKED and me.token.id not in self._hub.roster.facts.revokers
+        out = me.standing is not Standing.MEMBER and not fallen
         for device, member in members.items():
             routes = [self.tunnels[device]] if device in self.tunnels else []
             if member.listener:

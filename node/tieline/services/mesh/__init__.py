@@ -22,7 +22,7 @@ from tieline.services.mesh.syncing import Syncing
 from tieline.services.peers import Host, Progress
 from tieline.services.replication import Replication
 from tieline.settings import Settings
-from tieline.store.database import Store
+from tieline.store.database import DISK_FAULTS, Store
 from tieline_proto import node_pb2 as api
 from tieline_relay import limits
 from tieline_relay.errors import MeshError, Refused
@@ -96,7 +96,7 @@ class Mesh:
                 enrolment.hub.drop_links("the network changed, or the machine slept")
                 enrolment.dialler.restart()
             enrolment.tick()
-            with suppress(Unavailable):
+            with suppress(Unavailable, *DISK_FAULTS):
                 self._listening.announce(enrolment)
                 self._device.tables.forget_joins(time.time() - limits.JOIN_HOLD)
 
@@ -164,8 +164,8 @@ class Mesh:
     async def sync(self, request: api.SyncRequest) -> api.PeerList:
         await self._joining.ask_again()
         if self._device.enrolment:
-            await self._syncing.sync(self._device.member(), request.timeout)
-            self._device.member()  # It may just have learnt that it is out.
+            await self._syncing.sync(self._device.enrolment, request.timeout)
+            self._device.member()  # Only now, as dialling can bring the news that it is out, or kept.
         return await self.peers(api.Empty())
 
     async def revoke(self, request: api.RevokeRequest) -> api.Revoked:

@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from tieline.errors import Unavailable
 from tieline.home import Home
 from tieline.services.mesh.device import Device
 from tieline.services.mesh.enrolment import Enrolment
@@ -53,7 +54,7 @@ class Listening:
         """As `apply`, with the node's own settings, keeping a failure to be shown and tried again."""
         try:
             await self.apply(self._device.settings())
-        except MeshError as error:
+        except (MeshError, Unavailable) as error:
             self.fault = str(error)
 
     def announce(self, enrolment: Enrolment) -> None:

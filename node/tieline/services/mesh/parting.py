@@ -27,7 +27,7 @@ class Parting:
 
     async def revoke(self, request: api.RevokeRequest) -> api.Revoked:
         root = read_recovery_key(request.recovery_key) if request.recovery_key else None
-        # A thief's admin can revoke this machine first, or halt the mesh. The plan says if it may still act.
+        # The recovery key also works in a mesh that a thief has halted with a record that nobody understands.
         enrolment = self.device.enrolled() if root else self.device.member()
         hub, view = enrolment.hub, enrolment.hub.view()
         target = _by_fingerprint(view, request.host) or _by_name(view, request.host)

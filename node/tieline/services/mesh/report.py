@@ -80,6 +80,11 @@ class Report:
         )
         await enrolment.settle(limits.SPREAD_TIME)
         member = hub.view().members[newcomer]
+        if mine and hub.links and (inviter := member.token.issuer):
+            # Its card may be coming by way of a carrier.
+            await hub.within(
+                limits.QUICK_REDIAL, lambda: hub.exchange.peer(inviter.device, time.time()).in_contact
+            )
         return api.Paired(
             host=member.host,
             role=member.role.value,

@@ -59,7 +59,7 @@ class Syncing:
                 f"The link with {busy} was not done after {durations.spoken(seconds)}. "
                 "The node goes on with it; see `tieline peers`."
             )
-        if others and not hub.links:
+        if others and not hub.links and not hub.view().needs_upgrade:
             problems = {device: line.problem for device, line in enrolment.dialler.lines.items()}
             causes = [f"{m.host}: {problems[m.device].rstrip('.')}" for m in others if problems.get(m.device)]
             cause = names.listed(causes, 3) or f"{names.listed(m.host for m in others)} did not link"
