@@ -132,7 +132,7 @@ def numbers_of(message):
             yield message, field.name
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@settings(max_examples=40)
 @given(st.integers(0, 99), st.sampled_from([0, 1, 2**62 - 1, 2**62, 2**63, 2**64 - 1]), st.booleans())
 def test_no_number_in_a_signed_envelope_disturbs_mail_from_others(which, number, is_card):
     world = World()

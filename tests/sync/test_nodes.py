@@ -12,7 +12,7 @@ import pytest
 
 from tests.support.machines import until
 from tests.support.relays import Relay
-from tieline.errors import Unavailable
+from tieline.errors import TimedOut, Unavailable
 
 UNLIMITED = {"send_budget": 10**9, "device_budget": 10**9}
 
@@ -191,7 +191,8 @@ def test_a_64_mib_file_does_not_delay_a_question_and_resumes_after_a_kill(linked
     desk.down()
     box.up()
     assert sorted(texts(reader.inbox())) == ["ready?", "the dump"]
-    assert "bytes have arrived" in reader.fails("save", sent, code=3)
+    with pytest.raises(TimedOut, match=r"Only [1-9].* bytes have arrived"):
+        reader.call("Save", id=sent, folder=str(box.root / "saved"))
     desk.up()
     until(lambda: received() == len(data), "the whole file", 120)
     (saved,) = reader.call("Save", id=sent, folder=str(box.root / "saved"))["files"]
