@@ -25,6 +25,7 @@ from tieline_relay.roster import Roster
 from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
 from tieline_relay.sync.journal import Journal
+from tieline_relay.sync.limits import LINGER
 from tieline_relay.tables import MeshTables
 
 
@@ -49,6 +50,7 @@ class Hub:
         self._saved = set(map(record_id, stored))
         self._enforced = self.view()
         self._change = asyncio.Event()
+        self._lingering: asyncio.TimerHandle | None = None
         self._closed = False
 
     def view(self) -> Membership:
@@ -76,8 +78,17 @@ class Hub:
 
     def wake(self) -> None:
         """Something may be ready to send."""
+        if self._lingering:
+            self._lingering.cancel()
+            self._lingering = None
         for link in self.links.values():
             link.wake()
+        self.changed()
+
+    def linger(self) -> None:
+        """Something is ready to send, and may wait a moment for more."""
+        if self.links and not self._lingering:
+            self._lingering = asyncio.get_running_loop().call_later(LINGER, self.wake)
         self.changed()
 
     def changed(self) -> None:
@@ -228,8 +239,10 @@ class Hub:
             case "traffic":
                 self.counts["parcels_in"] += len(frame.traffic.parcels)
                 self.counts["bytes_in"] += frame.traffic.ByteSize()
-                self.exchange.receive(link.peer, frame.traffic, time.time())
-                self.wake()
+                if self.exchange.receive(link.peer, frame.traffic, time.time()):
+                    self.linger()
+                else:
+                    self.wake()
             case "records":
                 self.learn(frame.records.records)
                 link.known.update(self.roster.records.keys() & map(record_id, frame.records.records))

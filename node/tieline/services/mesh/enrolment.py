@@ -49,7 +49,7 @@ class Enrolment:
         self._standings: dict[DeviceId, Standing] = {}
 
     def open(self, *, new: bool) -> None:
-        self.replication.attach(self.hub.exchange, self.hub.wake)
+        self.replication.attach(self.hub.exchange, self.hub.wake, self.hub.linger)
         self._core.ctx.journal_grew.callbacks.append(self._hurry)
         self.hub.on_membership = self._follow
         if not new:
