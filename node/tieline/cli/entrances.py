@@ -1,19 +1,21 @@
-"""Help and completion for the two commands that harnesses run. `tieline.__main__` goes to them directly."""
+"""Help and completion for the commands that harnesses run. `tieline.__main__` goes to them directly."""
 
-from tieline.cli.frame import Arguments, arg, command
+from tieline.cli.frame import Arguments, arg, command, flag
+
+_HARNESSES = ("claude", "codex", "gemini", "opencode")
 
 
-@command()
-def mcp(_: Arguments) -> int:
+@command(arg("harness", nargs="?", type=str.lower, choices=_HARNESSES))
+def mcp(args: Arguments) -> int:
     """`tieline install` has each harness run this."""
     from tieline.cli import bridge
 
-    return bridge.main([])
+    return bridge.main([args.harness] if args.harness else [])
 
 
-@command(arg("harness", type=str.lower, choices=("claude", "codex", "gemini", "opencode")))
+@command(arg("harness", type=str.lower, choices=_HARNESSES), flag("--wait", "wait for a wake-up"))
 def hook(args: Arguments) -> int:
     """`tieline install` has each harness run this."""
     from tieline.cli import hook
 
-    return hook.main([args.harness])
+    return hook.main([args.harness, *["--wait"] * args.wait])

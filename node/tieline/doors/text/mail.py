@@ -58,7 +58,7 @@ def entry(view: api.Entry, voice: Voice) -> str:
         arriving = f", {file.arrived:,} here so far" if file.arrived < file.size else ""
         lines.append(f"Attached: {literal(file.name)} ({file.size:,} bytes{arriving}).")
     if view.attachments:
-        lines.append(f"`tieline save {view.id}` writes the files out.")
+        lines.append(f"To write the files out: {voice.save.format(id=view.id)}.")
     if view.kind == "ring" and view.state == "open" and view.wakes:
         lines.append(f"It is ringing: {voice.answer_call}.")
     return "\n".join(lines)

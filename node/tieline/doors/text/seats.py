@@ -38,17 +38,15 @@ def focus(result: api.FocusResult, _: Voice) -> str:
     return "\n".join(rows)
 
 
-def quiet(seat: api.Seat, _: Voice) -> str:
+def quiet(seat: api.Seat, voice: Voice) -> str:
     if seat.quiet:
-        return f"{seat.seat} is quiet: mail arrives and wakes nothing. `tieline quiet --off` ends that."
+        return f"{seat.seat} is quiet: mail arrives and wakes nothing. To end that: {voice.quiet_off}."
     return f"{seat.seat} is not quiet."
 
 
-def busy(seat: api.Seat, _: Voice) -> str:
+def busy(seat: api.Seat, voice: Voice) -> str:
     if seat.busy_reason:
-        return (
-            f"{seat.seat} is busy: wake-ups are held and calls go to voicemail, until `tieline busy --off`."
-        )
+        return f"{seat.seat} is busy: wake-ups are held and calls go to voicemail. To end that: {voice.busy_off}."
     return f"{seat.seat} is free to be disturbed."
 
 

@@ -4,17 +4,14 @@ from typing import NamedTuple
 
 
 class Voice(NamedTuple):
-    inbox: str
-    show: str  # With {id}: the whole entry.
-    part: str  # With {id} and {part}.
-    answer_call: str
-    all_agents: str
+    inbox: str = "`tieline inbox`"
+    show: str = "`tieline show {id}`"
+    part: str = "`tieline show {id} --part {part}`"
+    save: str = "`tieline save {id}`"
+    answer_call: str = "`tieline answer` or `tieline decline`"
+    all_agents: str = "`tieline agents --all`"
+    quiet_off: str = "`tieline quiet --off`"
+    busy_off: str = "`tieline busy --off`"
 
 
-SHELL = Voice(
-    inbox="`tieline inbox`",
-    show="`tieline show {id}`",
-    part="`tieline show {id} --part {part}`",
-    answer_call="`tieline answer` or `tieline decline`",
-    all_agents="`tieline agents --all`",
-)
+SHELL = Voice()

@@ -104,6 +104,7 @@ CREATE INDEX entries_re ON entries (re) WHERE re IS NOT NULL;
 CREATE INDEX entries_written ON entries (written_at);
 CREATE INDEX entries_open ON entries (author, seat) WHERE state = 'open';
 CREATE INDEX entries_expiring ON entries (expires_at) WHERE expires_at IS NOT NULL AND state IN ('open', 'plain');
+CREATE INDEX entries_expired ON entries (seq) WHERE state = 'expired';
 CREATE INDEX entries_watched ON entries (stalls_at) WHERE stalls_at IS NOT NULL;
 
 -- The local seats that wrote or were sent each direct entry.
@@ -143,6 +144,8 @@ CREATE INDEX deliveries_rung ON deliveries (seat, woken_at) WHERE wake = 'rung' 
 CREATE INDEX deliveries_read ON deliveries (seat, read_at, arrival) WHERE device = '' AND NOT unread;
 CREATE INDEX deliveries_owed ON deliveries (seat, arrival) WHERE owed;
 CREATE INDEX deliveries_failed ON deliveries (failed_at) WHERE failed_at IS NOT NULL;
+CREATE INDEX deliveries_stopped ON deliveries (delivered_at) WHERE wake IN ('loop', 'cap');
+CREATE INDEX deliveries_person ON deliveries (delivered_at) WHERE wake = 'person' AND device != '';
 CREATE TRIGGER unread_added AFTER INSERT ON deliveries WHEN new.unread BEGIN
   UPDATE seats SET unread = unread + 1 WHERE device = '' AND name = new.seat;
 END;
