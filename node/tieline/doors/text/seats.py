@@ -46,7 +46,7 @@ def quiet(seat: api.Seat, voice: Voice) -> str:
 
 def busy(seat: api.Seat, voice: Voice) -> str:
     if seat.busy_reason:
-        return f"{seat.seat} is busy: wake-ups are held and calls go to voicemail. To end that: {voice.busy_off}."
+        return f"{seat.seat} is busy: wake-ups wait, calls go to voicemail. To end that: {voice.busy_off}."
     return f"{seat.seat} is free to be disturbed."
 
 
