@@ -44,7 +44,7 @@ async def measure(lab, options, server=None, processes=1):
                     device.pin(relays[number % processes].listen)
             for start in range(0, links, AT_ONCE):
                 await link(*all_of_them.devices[start : start + AT_ONCE])
-            await quiet(all_of_them.devices)
+            await asyncio.sleep(1)  # for the last cards
         report("a new link, with its first cards", spent, links)
         grown = 1e3 * (memory(running) - empty) / links
         print(f"  memory: {empty / processes:.0f} MB a process, and {grown:.0f} kB a link", flush=True)
@@ -76,17 +76,10 @@ async def converse(meshes, size):
 
 
 async def recover(server, meter, devices):
-    for device in devices:
-        assert device.hub.links
+    assert all(device.hub.links for device in devices)
     server.crash()
     await until(lambda: not any(device.hub.links for device in devices))
     server.start()
     with meter.spent() as spent:
         await until(lambda: all(device.settled for device in devices), 600)
     report("linking again after a crash of the database, a link", spent, len(devices))
-
-
-async def quiet(devices):
-    last = None
-    while last != (last := sum(device.hub.counts["bytes_in"] for device in devices)):
-        await asyncio.sleep(0.5)

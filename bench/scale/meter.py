@@ -40,6 +40,6 @@ def report(what, spent, per, unit="ms"):
     """Prints each group's CPU time, divided by `per`."""
     scale = {"ms": 1e3, "%": 100}[unit]
     costs = [
-        f"{name} {scale * seconds / per:.3g} {unit}" for name, seconds in spent.items() if name != "wall"
+        f"{name} {scale * seconds / per:.1f} {unit}" for name, seconds in spent.items() if name != "wall"
     ]
     print(f"  {what}: {', '.join(costs)} (in {spent['wall']:.1f} s)", flush=True)

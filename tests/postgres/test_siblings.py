@@ -6,6 +6,8 @@ from tests.relay.meshes_contract import MeshesContract, met
 from tests.support.light import link, until, with_crowd
 from tests.support.postgres import PASSWORD, sql
 from tests.support.relays import Relay
+from tieline_proto.link_pb2 import Frame, JoinAnswer, JoinRequest
+from tieline_relay.net.dial import Direct, dial
 
 
 @pytest.fixture
@@ -55,6 +57,21 @@ async def test_a_parcel_left_at_one_is_pushed_to_a_device_on_the_other(relay, si
     assert there.got == [b"%d" % number for number in range(1, 21)]
     assert relay.manage("--meshes")["meshes"][0]["spool_bytes"] == 0
     assert not sibling.events("address_changed")
+
+
+@with_crowd
+async def test_a_newcomer_at_one_reaches_its_inviter_at_the_other(relay, sibling, crowd):
+    (admin,) = await crowd.mesh(relay.code, 1)
+    admin.hub.desk.redeem = lambda request, now: b"welcome"
+    await link(admin)
+    ((_, line),) = admin.dialler.lines.items()
+    route = Direct(sibling.listen, line.routes[0].certificate)
+    request = Frame(join=JoinRequest(version=1, mesh=admin.mesh, inviter=admin.id, code=b"code"))
+    answer = JoinAnswer(held=True)
+    while answer.held:
+        async with dial([route], request, "answer") as (_, frame):
+            answer = frame.answer
+    assert answer.welcome == b"welcome"
 
 
 @with_crowd

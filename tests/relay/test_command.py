@@ -2,13 +2,19 @@
 
 import json
 import socket
+from contextlib import AsyncExitStack
 
 import apsw
 import pytest
 
 from tests.relay.meshes_contract import MeshesContract, met
 from tests.support import light
+from tests.support.machines import free_port
 from tests.support.relays import Relay
+from tieline_proto.link_pb2 import Frame
+from tieline_relay import limits
+from tieline_relay.net import handshake
+from tieline_relay.net.dial import dial
 
 
 @pytest.fixture
@@ -41,6 +47,20 @@ async def test_it_counts_what_it_carries_logs_json_and_stops_cleanly(relay, crow
     assert {line["device"] for line in relay.events("link_down")} == {here.id, away.id}
     assert {json.loads(line)["level"] for line in relay.log().splitlines()} == {"info"}
     assert relay.code not in relay.log()
+
+
+@light.with_crowd
+async def test_behind_a_balancer_a_crowd_from_one_address_is_let_in(lab, crowd):
+    address = f"127.0.0.1:{free_port()}"
+    relay = Relay(lab, "--behind-balancer", "--address", address, listen=address)
+    (device,) = await crowd.mesh(relay.code, 1)
+    device.dialler.review()
+    ((relay_id, line),) = device.dialler.lines.items()
+    opening = Frame(hello=handshake.hello(device.hub.keys, device.hub.roster, relay_id))
+    async with AsyncExitStack() as waiting:
+        for _ in range(limits.MAX_STRANGERS_OF_SOURCE + 1):
+            _, answer = await waiting.enter_async_context(dial(line.routes, opening, "challenge"))
+    assert answer.challenge.nonce
 
 
 def test_an_unused_code_is_replaced_when_it_expires(lab):

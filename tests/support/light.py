@@ -131,9 +131,11 @@ class Crowd:
 
         code = codes.read_code(codes.Kind.OFFER, offer)
         roster.merge(await offers.adopt(code, codes.routes(code.contacts[0], ca_file), grant))
-        devices = [Device(each, roster, self._scheduler) for each in keys]
-        self.devices += devices
-        return devices
+        return [self.device(each, roster) for each in keys]
+
+    def device(self, keys, roster):
+        self.devices.append(Device(keys, roster, self._scheduler))
+        return self.devices[-1]
 
     async def close(self):
         for device in self.devices:

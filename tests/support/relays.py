@@ -15,8 +15,10 @@ _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Relay:
-    def __init__(self, lab, *flags, database="", listen=""):
-        self.machine = lab.machine("relay", up=False, **({"database": database} if database else {}))
+    def __init__(self, lab, *flags, database="", listen="", machine=None):
+        self.machine = machine or lab.machine("relay", up=False)
+        if database:
+            self.machine.env["TIELINE_DATABASE"] = database
         self.listen, self.metrics = listen or f"127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
         self._flags = ["--listen", self.listen, "--metrics", self.metrics, *flags]
         self._log = self.machine.root / "relay.log"

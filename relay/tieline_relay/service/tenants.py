@@ -62,5 +62,7 @@ def find(storage: Storage, typed: str) -> MeshId:
 
 
 def remove(storage: Storage, mesh: MeshId) -> None:
+    # The bulk goes first, or each running process would stop to delete it on hearing of the removal.
+    storage.spool.drop_mesh(mesh)
     storage.store.remove(mesh)
     storage.spool.drop_mesh(mesh)

@@ -34,7 +34,10 @@ class Outcome(Enum):
 
 
 class Spool(Protocol):
-    """Each call is atomic, and raises NotStored if the store fails. Only `flush` promises the disk."""
+    """A call raises NotStored if the store fails. Only `flush` promises the disk.
+
+    Each call is atomic, except that those which drop or expire may stop part-way and be made again.
+    """
 
     def limit(self, mesh: MeshId, size: int) -> None:
         """Bounds what all of a mesh's routes hold together. Each process is told anew."""

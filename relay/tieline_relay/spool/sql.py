@@ -182,24 +182,28 @@ class SqlSpool(ABC):
         return sorted(device for (device,) in rows)
 
     def drop(self, mesh: MeshId, device: DeviceId, *, sent_too: bool) -> None:
+        for end in ("recipient", "sender") if sent_too else ("recipient",):
+            self._clear(mesh, f"{end} = ?", device)
         with self._writing(mesh):
             self._run("DELETE FROM contacts WHERE mesh = ? AND device = ?", mesh, device)
-            for table in ("parcels", "lanes", "cards"):
-                for end in ("recipient", "sender") if sent_too else ("recipient",):
-                    self._run(f"DELETE FROM {table} WHERE mesh = ? AND {end} = ?", mesh, device)
 
     def drop_mesh(self, mesh: MeshId) -> None:
+        self._clear(mesh, "TRUE")
         with self._writing(mesh):
-            for table in ("parcels", "lanes", "cards", "contacts"):
-                self._run(f"DELETE FROM {table} WHERE mesh = ?", mesh)
+            self._run("DELETE FROM contacts WHERE mesh = ?", mesh)
 
     def expire(self, mesh: MeshId, before: float) -> None:
+        self._clear(mesh, "kept_at < ?", before)
+
+    def _clear(self, mesh: MeshId, where: str, *values: object) -> None:
+        """Removes parcels and cards, a lane to a transaction: a whole mesh's could outlast a time limit."""
+        for sender, recipient, lane in self._run(
+            "SELECT sender, recipient, lane FROM lanes WHERE mesh = ?", mesh
+        ):
+            with self._writing(mesh):
+                self._remove(Route(mesh, sender, recipient), lane, where, *values)
         with self._writing(mesh):
-            self._run("DELETE FROM cards WHERE mesh = ? AND kept_at < ?", mesh, before)
-            for sender, recipient, lane in self._run(
-                "SELECT sender, recipient, lane FROM lanes WHERE mesh = ?", mesh
-            ):
-                self._remove(Route(mesh, sender, recipient), lane, "kept_at < ?", before)
+            self._run(f"DELETE FROM cards WHERE mesh = ? AND {where}", mesh, *values)
 
     def _epoch(self, route: Route, lane: int) -> int:
         rows = self._run(f"SELECT epoch FROM lanes WHERE {_LANE}", *route, lane)
