@@ -1,5 +1,7 @@
 """Relay processes on one database, with each light device held to one of them."""
 
+import json
+
 import pytest
 
 from tests.relay.meshes_contract import MeshesContract, met
@@ -100,6 +102,17 @@ async def test_a_process_that_was_cut_off_catches_up_before_it_takes_a_link(lab,
     await until(lambda: member.got and not stolen.hub.view().current(stolen.id))
     assert (member.got, stolen.got) == ([b"while you were out"], [])
     assert [line["device"] for line in sibling.events("link_up")].count(stolen.id) == 1
+
+
+@with_crowd
+async def test_a_mesh_whose_roster_cannot_be_read_is_told_to_wait_not_that_it_is_unknown(url, relay, crowd):
+    here, _ = await met(crowd, relay.code)
+    sql(url, "ALTER TABLE tieline.records RENAME TO mislaid")
+    sql(url, "SELECT pg_notify('tieline', %s)", json.dumps(["mesh", here.mesh]))
+    await until(lambda: "turning connections away" in problem(here))
+    sql(url, "ALTER TABLE tieline.mislaid RENAME TO records")
+    await link(here)
+    assert relay.events("roster_not_read") and not relay.events("database_lost")
 
 
 @with_crowd

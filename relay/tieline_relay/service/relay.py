@@ -6,6 +6,7 @@ link reads the spool afresh, and its sender refills whatever is missing.
 """
 
 import logging
+import re
 import time
 
 from tieline_proto.link_pb2 import REASON_BUSY, Newcomer
@@ -22,6 +23,8 @@ from tieline_relay.records import Role
 from tieline_relay.service.store import RelayStore
 from tieline_relay.spool.base import Change, Spool
 from tieline_relay.sync.journal import NotStored
+
+_MESH_ID = re.compile("[0-9a-f]{1,64}")  # a stranger names the mesh, and the name goes to the store
 
 
 class Relay:
@@ -55,24 +58,20 @@ class Relay:
         self.ready = True
 
     def hub_of(self, mesh: MeshId) -> Hub | None:
+        """None only if the store says so, for a dialler takes that as final."""
         if not self.ready:
             raise TurnedAway(REASON_BUSY)
-        if mesh not in self.hubs and mesh.isalnum():
-            self.mesh_changed(mesh)
+        if mesh not in self.hubs and _MESH_ID.fullmatch(mesh):
+            try:
+                self._read(mesh)
+            except NotStored as error:
+                raise TurnedAway(REASON_BUSY) from error
         return self.hubs.get(mesh)
 
     def mesh_changed(self, mesh: MeshId) -> None:
-        """Reads what the store holds of a mesh. If it cannot, the mesh is not served until it can."""
+        """A mesh whose change cannot be read is not served until it can."""
         try:
-            quota = self._store.quota(mesh)
-            if quota is None:
-                return self._forget(mesh)
-            self.spool.limit(mesh, quota)
-            if hub := self.hubs.get(mesh):
-                hub.learn(self._store.records(mesh))
-                hub.desk.refresh(time.time())
-            else:
-                self._build(mesh)
+            self._read(mesh)
         except NotStored as error:
             note("roster_not_read", logging.ERROR, mesh=mesh, reason=str(error))
             self._close(mesh)
@@ -121,6 +120,18 @@ class Relay:
             self.spool.limit(mesh, quota)
         for mesh in (quotas.keys() ^ self.hubs.keys()) | self._closed.keys():
             self.mesh_changed(mesh)
+
+    def _read(self, mesh: MeshId) -> None:
+        quota = self._store.quota(mesh)
+        if quota is None:
+            self._forget(mesh)
+            return
+        self.spool.limit(mesh, quota)
+        if hub := self.hubs.get(mesh):
+            hub.learn(self._store.records(mesh))
+            hub.desk.refresh(time.time())
+        else:
+            self._build(mesh)
 
     def _build(self, mesh: MeshId) -> None:
         hub = Hub(self._keys, mesh, self._store, self.spool)
