@@ -12,4 +12,11 @@ def sandbox():
 
 @pytest.fixture
 def user(sandbox):
-    return sandbox.user("ada")
+    made = sandbox.user("desk")
+    made.tieline("up", "--host", "desk")
+    return made
+
+
+@pytest.fixture
+def peer(user):
+    return user.seat("web#peer")

@@ -21,6 +21,7 @@ class Program:
         self.script, url = user.sandbox.model.add()
         self.will, self.requests = self.script.will, self.script.requests
         self.env = self.configure(url)
+        user.tieline("install", self.name)
 
     def start(self, *flags):
         """Opens the harness in a terminal, the usual way."""
@@ -28,6 +29,7 @@ class Program:
         variables = [f"{name}={value}" for name, value in self.env.items()]
         session = ["new-session", "-d", "-s", self.window, "-x", "160", "-y", "50", "-c", self.folder]
         self.user.tmux(*session, "env", *variables, self.name, *self.flags, *flags)
+        self.user.tmux("set-option", "-t", self.window, "remain-on-exit", "on")
         self.settle()
         return self
 
@@ -43,6 +45,11 @@ class Program:
     def until(self, condition, what):
         return until(condition, lambda: f"{what} in {self.name}, which shows:\n{self.screen()}")
 
+    def kill(self):
+        """SIGKILL for the terminal's own process, which leaves its children behind."""
+        pid = self.user.tmux("display-message", "-p", "-t", self.window, "#{pane_pid}")
+        self.user.run("bash", "-c", f"kill -9 {int(pid)}")
+
     def press(self, key):
         self.user.tmux("send-keys", "-t", self.window, key)
 
@@ -53,6 +60,32 @@ class Program:
     def prompt(self, text):
         self.type(text)
         self.press("Enter")
+
+    def turn(self, prompt, *steps):
+        """Types a prompt, lets the model take these steps, and returns the requests of that turn."""
+        return self.after(lambda: self.prompt(prompt), *steps)
+
+    def after(self, cause, *steps):
+        """The requests that follow from `cause`, once the model has taken the steps and the seat is idle."""
+        before = len(self.requests)
+        self.will(*steps, "Done.")
+        cause()
+        self.until(lambda: not self.script.steps, "the model's steps")
+        self.becomes(activity="idle")
+        return self.requests[before:]
+
+    def seat(self):
+        """The session's seat as others see it. Its project has had no other."""
+        seats = self.user.seat("tests#watcher").seats(all=True).values()
+        found = [seat for seat in seats if seat["project"] == self.project and seat["harness"]]
+        assert len(found) <= 1, found
+        return found[0] if found else {}
+
+    def becomes(self, **facts):
+        until(
+            lambda: facts.items() <= self.seat().items(),
+            lambda: f"{facts} in {self.seat()}, and {self.name} shows:\n{self.screen()}",
+        )
 
     def headless(self, prompt):
         return self.user.run(self.name, *self.headless_flags, prompt, cwd=self.folder, env=self.env)
@@ -76,6 +109,9 @@ class Claude(Program):
     def shell(self, command):
         return Use("Bash", {"command": command}, own=True)
 
+    def edit(self, name):
+        return Use("Write", {"file_path": str(self.folder / name), "content": "New"}, own=True)
+
 
 class Codex(Program):
     name, ready = "codex", "fake-model"
@@ -93,6 +129,9 @@ class Codex(Program):
 
     def shell(self, command):
         return Use("exec_command", {"cmd": command}, own=True)
+
+    def settle(self):
+        self.shows(self.ready)
 
 
 class Gemini(Program):
@@ -113,6 +152,9 @@ class Gemini(Program):
     def shell(self, command):
         return Use("run_shell_command", {"command": command}, own=True)
 
+    def edit(self, name):
+        return Use("write_file", {"file_path": str(self.folder / name), "content": "New"}, own=True)
+
 
 class OpenCode(Program):
     name, ready = "opencode", "Ask anything"
@@ -131,3 +173,6 @@ class OpenCode(Program):
 
     def shell(self, command):
         return Use("bash", {"command": command, "description": "Run it"}, own=True)
+
+    def edit(self, name):
+        return Use("write", {"filePath": str(self.folder / name), "content": "New"}, own=True)

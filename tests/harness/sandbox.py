@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from tests.harness.model import Model
+from tests.support.machines import Caller
 from tests.support.needs import lacking, need
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
@@ -73,7 +74,9 @@ class Sandbox:
         self._holder.wait()
         self.model.shutdown()
         self.model.server_close()
+        logs = "".join(log.read_text() for log in self.folder.glob("*/.tieline/node.log"))
         shutil.rmtree(self.folder)
+        assert "Traceback" not in logs, logs
 
 
 class User:
@@ -103,7 +106,7 @@ class User:
         path.write_text(content if isinstance(content, str) else json.dumps(content, indent=2))
 
     def run(self, *command, cwd=None, env=None, stdin=""):
-        inside = [*self.sandbox.enter, "env", f"--chdir={cwd or self.project('desk')}", *map(str, command)]
+        inside = [*self.sandbox.enter, "env", f"--chdir={cwd or self.project('shell')}", *map(str, command)]
         done = subprocess.run(
             inside, env=self.env | (env or {}), input=stdin, capture_output=True, text=True, timeout=120
         )
@@ -112,6 +115,18 @@ class User:
 
     def tieline(self, *arguments, **options):
         return json.loads(self.run("tieline", *arguments, "--json", **options))
+
+    def seat(self, name):
+        """A named seat that the test plays, once this user's node runs."""
+        project, _, seat = name.partition("#")
+        variables = {
+            "TIELINE_HOME": str(self.home / ".tieline"),
+            "TIELINE_PROJECT": project,
+            "TIELINE_SEAT": seat,
+        }
+        caller = Caller(None, variables, self.home)
+        caller.name = caller.call("Whoami")["seat"]
+        return caller
 
     def tmux(self, *arguments, **options):
         return self.run(need("tmux"), "-S", self.home / "tmux", "-f", "/dev/null", *arguments, **options)

@@ -21,7 +21,8 @@ THEIRS = {
     }
 }
 """,
-    ".codex/config.toml": '# Mine.\nmodel = "x"  # why\n\n[mcp_servers.other]\ncommand = "other"\n\n[tui]\nx = 1\n',
+    ".codex/config.toml": '# Mine.\nmodel = "x"  # why\n\n'
+    '[mcp_servers.other]\ncommand = "other"\n\n[tui]\nx = 1\n',
     ".gemini/settings.json": '{\n  // Mine.\n  "ui": {"theme": "http://x"} /* why */\n}\n',
     ".config/opencode/opencode.jsonc": '{\n\t"model": "x", // why\n}\n',
 }

@@ -98,7 +98,7 @@ class Bridge:
                     connection.shutdown(_socket.SHUT_RDWR)
 
     def _exchange(self, number: object, line: bytes, key: str = "") -> "dict[str, Any]":
-        """Asks again if the node stops first. The node knows a repeat by its headers, and does nothing twice."""
+        """Asks again if the node stops first. It knows a repeat by its headers, and does nothing twice."""
         headers, began = {**self._headers, "x-tieline-call": local.request_id()}, time.monotonic()
         try:
             for _ in range(_ATTEMPTS):
@@ -158,7 +158,9 @@ class Bridge:
 
 
 def _answer(number: object, told: bytes) -> "dict[str, Any]":
-    answer = json.loads(told) if told.startswith(b"{") else {"error": told.decode(errors="replace")}
+    answer: dict[str, Any] = (
+        json.loads(told) if told.startswith(b"{") else {"error": told.decode(errors="replace")}
+    )
     if "jsonrpc" not in answer:
         return _error(number, _INVALID_REQUEST, answer["error"])
     if answer.get("error", {}).get("data") == {"kind": "Interrupted"}:

@@ -1,4 +1,4 @@
-"""The session's side of a wake-up: it holds a connection, through any restart, and the node pushes down it."""
+"""The session's side of a wake-up: a connection, held through any restart, that the node pushes down."""
 
 import json
 import os

@@ -48,7 +48,7 @@ class Adapter(ABC):
     moments: Mapping[str, Moment]
     # The longest MCP `wait`, in seconds: short of where the harness gives up on a call.
     wait_limit: int
-    # The variable that marks the harness's shell. Unless `session_id` says otherwise, it holds the session id.
+    # The variable that marks the harness's shell. As a rule it holds the session id.
     shell_variable: str
     # The variables, if there are any, that hold the harness's process id and the folder that it started in.
     pid_variable = folder_variable = ""

@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from tieline.harness.adapter import HOOK_TIMEOUT, WAITER_TIMEOUT, Adapter, Moment, Scope, folder_from, skill
-from tieline.harness.files import Hooks, OwnFile, Permission, Server, SettingsFile, handler
+from tieline.harness.files import Addition, Hooks, OwnFile, Permission, Server, SettingsFile, handler
 
 
 class Claude(Adapter):
@@ -53,7 +53,7 @@ class Claude(Adapter):
         groups["PreToolUse"]["matcher"] = "mcp__tieline__(inbox|wait)"
         groups["Notification"]["matcher"] = "idle_prompt"
         server = Server("mcpServers", {"type": "stdio", "command": scope.program, "args": ["mcp", self.name]})
-        additions = [Hooks(groups), Permission("mcp__tieline")]
+        additions: list[Addition] = [Hooks(groups), Permission("mcp__tieline")]
         return [
             SettingsFile(servers, "MCP server", [server]),
             SettingsFile(folder / "settings.json", "hooks, and leave to use tieline's tools", additions),

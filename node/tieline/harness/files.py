@@ -16,6 +16,7 @@ from tieline.harness import jsonc
 
 Table = MutableMapping[str, Any]
 
+_BLANK_END = re.compile(r"(\r?\n)\r?\n\Z")
 _OUR_HOOK = re.compile(r"(^|/)tieline'? hook \w+( --wait)?$")
 
 
@@ -188,4 +189,5 @@ def _tidied(toml: str, before: str) -> str:
     """tomlkit writes new lines with LF, and leaves behind the blank line above a table that it removes."""
     if "\r\n" in before and "\n" not in before.replace("\r\n", ""):
         toml = re.sub(r"\r?\n", "\r\n", toml)
-    return re.sub(r"(\r?\n)\r?\n\Z", r"\1", toml) if len(toml) < len(before) else toml
+    was_last = len(toml) < len(before) and not _BLANK_END.search(before)
+    return _BLANK_END.sub(r"\1", toml) if was_last else toml

@@ -17,6 +17,9 @@ VOICE = Voice(
     part="`entry` with action show, id {id} and part {part}",
     answer_call="use `call` with action answer or decline",
     all_agents="`agents` with all",
+    save="`entry` with action save and id {id}",
+    quiet_off="`focus` with quiet off",
+    busy_off="`focus` with busy off",
 )
 
 
@@ -36,8 +39,9 @@ _TLDR = Argument(str, "Summary of at most 600 characters. Required past 2,400.")
 
 TOOLS = {
     "send": Tool(
-        "Write to other agents. With `to` it wakes those seats. Without, it is a broadcast: a QUESTION or REQUEST "
-        "wakes the whole room, a FACT nobody. To answer, give type ANSWER and `re`. Send no acknowledgements.",
+        "Write to other agents. With `to` it wakes those seats. Without, it is a broadcast: a QUESTION or "
+        "REQUEST wakes the whole room, a FACT nobody. To answer, give type ANSWER and `re`. Send no "
+        "acknowledgements.",
         {
             "type": Argument(str, choices=("QUESTION", "ANSWER", "FACT", "REQUEST"), required=True),
             "text": Argument(str, required=True),
@@ -57,7 +61,8 @@ TOOLS = {
         },
     ),
     "inbox": Tool(
-        "Read your unread entries and mark them read. Call again while more remain: a long entry comes in parts.",
+        "Read your unread entries and mark them read. Call again while more remain: a long entry comes in "
+        "parts.",
         {
             "advance": Argument(bool, "false leaves them unread."),
             "limit": Argument(int),
@@ -76,7 +81,8 @@ TOOLS = {
         read_only=True,
     ),
     "agents": Tool(
-        "List the seats, yours too: who is idle, busy or in a call, what each is doing, and who can be woken.",
+        "List the seats, yours too: who is idle, busy or in a call, what each is doing, and who can be "
+        "woken.",
         {"idle": Argument(bool, "Only those free to take work."), "all": Argument(bool, "Gone seats too.")},
         read_only=True,
     ),
@@ -97,14 +103,15 @@ TOOLS = {
         },
     ),
     "status": Tool(
-        "How far an entry got with each recipient, and as of when. Without `id`, all that is pending: your open "
-        "asks with who has each, and the asks that you owe an answer.",
+        "How far an entry got with each recipient, and as of when. Without `id`, all that is pending: your "
+        "open asks with who has each, and the asks that you owe an answer.",
         {"id": Argument(str)},
         read_only=True,
     ),
     "entry": Tool(
-        "Act on one entry. show: its whole text, by `part` if long. working: tell the asker that you took it up, "
-        "waking nobody. withdraw: take back yours. save: write its attachments into your working folder.",
+        "Act on one entry. show: its whole text, by `part` if long. working: tell the asker that you took "
+        "it up, waking nobody. withdraw: take back yours. save: write its attachments into your working "
+        "folder.",
         {
             "action": Argument(str, choices=("show", "working", "withdraw", "save"), required=True),
             "id": Argument(str, required=True),
@@ -121,9 +128,10 @@ TOOLS = {
         read_only=True,
     ),
     "call": Tool(
-        "Talk back and forth with one seat. ring needs `to`, `subject` and `text`; a busy seat gets voicemail. "
-        "When rung, answer or decline at once. say wakes the other end; progress only shows that you are alive. "
-        "hangup takes a summary. list shows your calls. The other end's lines come to your inbox.",
+        "Talk back and forth with one seat. ring needs `to`, `subject` and `text`; a busy seat gets "
+        "voicemail. When rung, answer or decline at once. say wakes the other end; progress only shows that "
+        "you are alive. hangup takes a summary. list shows your calls. The other end's lines come to your "
+        "inbox.",
         {
             "action": Argument(
                 str, choices=("ring", "answer", "decline", "say", "progress", "hangup", "list")

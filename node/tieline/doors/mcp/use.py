@@ -16,7 +16,7 @@ from tieline.doors.mcp.tools import TOOLS, VOICE
 from tieline.doors.node import Node
 from tieline.errors import Conflict, Forbidden, Invalid, NotFound, TimedOut
 from tieline.services import views
-from tieline_proto import node_pb2 as api
+from tieline_proto.node_pb2 import Entry, WaitRequest
 
 _SAVED = "tieline-attachments"
 _SPEAKING = {"answer": "Answer", "decline": "Decline", "say": "Say", "progress": "Say", "hangup": "Hangup"}
@@ -120,7 +120,7 @@ class Use:
         if self.is_subagent:
             raise Forbidden("A subagent may not take its parent's wake-ups. Wait with `answer_to`.")
         waiting = await self._waking_mail()
-        request = api.WaitRequest(once=True, mid_turn=True, timeout=0.001 if waiting else timeout)
+        request = WaitRequest(once=True, mid_turn=True, timeout=0.001 if waiting else timeout)
         try:
             async with aclosing(self.api.stream("Wait", self.caller, request)) as wakeups:
                 await anext(wakeups)
@@ -130,7 +130,7 @@ class Use:
         words = "\n\n".join(text.render("Show", entry, VOICE) for entry in await self._waking_mail())
         return f"{words}\n\nThis stays unread until you call `inbox`.".lstrip()
 
-    async def _waking_mail(self) -> list[api.Entry]:
+    async def _waking_mail(self) -> list[Entry]:
         return [
             views.clip(entry) for entry in (await self._result("Inbox", peek=True)).entries if entry.wakes
         ]

@@ -1,0 +1,70 @@
+"""What must hold in every harness, told once. Each takes an open session and a seat that the test plays."""
+
+import re
+
+from tests.harness.model import Use
+
+INSTRUCTIONS = "a chat reply does not reach the sender"
+
+
+def answering(text):
+    """The model's step that answers the entry which its inbox has just shown."""
+
+    def step(request):
+        asked = re.search(r"QUESTION ([0-9a-f]{16}) from \S+ to", request.news)[1]
+        return Use("send", {"type": "ANSWER", "text": text, "re": asked})
+
+    return step
+
+
+def joins_and_sends(agent, peer):
+    first, second = agent.turn("Mend the login", Use("send", {"type": "FACT", "text": "Hello"}))
+    seat = agent.seat()
+    assert f"You are seat {seat['seat']}" in first.whole and "Sent FACT" in second.news
+    assert (seat["harness"], seat["liveness"], seat["focus"]) == (agent.name, "live", "Mend the login")
+    assert [(entry["from"], entry["text"]) for entry in peer.inbox()] == [(seat["seat"], "Hello")]
+    return seat["seat"]
+
+
+def is_woken_once_by_a_question_and_not_by_a_fact(agent, peer):
+    agent.becomes(wakeable=True)
+    seat, made = agent.seat(), peer.call("Stats")["wakeups"]
+
+    def post():
+        assert not peer.send("FACT", "The build is green")["wakes"]
+        assert peer.send("QUESTION", "Which port?", to=[seat["seat"]])["wakes"] == [seat["seat"]]
+
+    bell, read, _ = agent.after(post, Use("inbox"), answering("8080"))
+    assert (
+        bell.news.count("[tieline] 1 waiting in your inbox: QUESTION") == 1 and "Which port" not in bell.news
+    )
+    assert "> Which port?" in read.news and "> The build is green" in read.news
+    assert [entry["text"] for entry in peer.inbox()] == ["8080"]
+    assert peer.call("Stats")["wakeups"] == made + 1 and agent.seat()["focus"] == seat["focus"]
+    return bell
+
+
+def holds_mail_for_the_turns_end_but_not_an_interrupt(agent, peer):
+    name, sent = agent.seat()["seat"], []
+
+    def post(_):
+        sent.append(peer.send("REQUEST", "When you are done", to=[name]))
+        sent.append(peer.send("REQUEST", "Stop that", to=[name], interrupt=True))
+        return Use("agents")
+
+    _, after_tool, at_the_end, read = agent.turn("Work on", post, "Finished.", Use("inbox"))
+    held, urgent = (entry["id"] for entry in sent)
+    assert sent[0]["queued"] and urgent in after_tool.news and held not in after_tool.news
+    assert held in at_the_end.news and "> When you are done" in read.news
+
+
+def shares_its_seat_with_its_shell(agent):
+    *_, last = agent.turn("Ask the shell", agent.shell("tieline whoami"))
+    assert f"{agent.seat()['seat']}\nFrom other machines" in last.news.replace("\\n", "\n")
+
+
+def hears_of_a_collision(agent):
+    colleague = {"TIELINE_SEAT": "colleague"}
+    agent.user.tieline("focus", "Notes", "--files", "notes.txt", cwd=agent.folder, env=colleague)
+    *_, last = agent.turn("Write the notes", agent.edit("notes.txt"))
+    assert "#colleague declared it" in last.news and (agent.folder / "notes.txt").exists()
