@@ -35,7 +35,7 @@ class Agent:
         self.replication = Replication(self.core, machine.roster.mesh)
 
     def attach(self, exchange, wake):
-        self.replication.attach(exchange, wake)
+        self.replication.attach(exchange, wake, wake)
         self.core.ctx.peers = self.replication.peers
         if self.seat is None:
             with self.store.transaction():

@@ -355,6 +355,23 @@ def test_mail_waits_for_a_roster_too_large_for_one_envelope(world, apart, monkey
     assert b.texts() == ["hello"]
 
 
+@pytest.mark.parametrize("through", ["this process", "a sibling"])
+def test_a_parcel_for_a_linked_recipient_is_reported_only_at_the_next_tick(world, apart, through):
+    a, b, relay = apart
+    if through == "a sibling":
+        relay.spool.note_linked(a.roster.mesh, b.device, "sibling", world.now + 60)
+    else:
+        world.link(b, relay)
+    world.link(a, relay)
+    world.run()
+    entry = a.send("hello")
+    relay.receive(a, *world.intercept(a, relay))
+    assert not world.intercept(relay, a)
+    world.pass_time(1)
+    a.receive(relay, *world.intercept(relay, a))
+    assert a.progress(entry, b) == "carried"
+
+
 def test_a_parcel_that_a_sibling_process_spooled_is_handed_over(world, apart):
     a, b, relay = apart
     world.link(a, relay)

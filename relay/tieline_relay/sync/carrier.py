@@ -101,7 +101,7 @@ class Carrier:
 
     def keep_parcel(self, header: Header, envelope: Envelope, now: float) -> None:
         route, parcel = self._route(header), header.parcel
-        caller, recipient = self._callers[route.sender], self._callers.get(route.recipient)
+        caller = self._callers[route.sender]
         outcome = self._spool.put_parcel(route, parcel, envelope, now)
         lane = route.recipient, parcel.lane
         if outcome is Outcome.KEPT:
@@ -119,7 +119,8 @@ class Carrier:
         else:
             caller.relist[lane] = outcome is Outcome.FULL
         # A linked recipient's card is about to say more than a report could, and needs no flush.
-        caller.report_due |= recipient is None or outcome is not Outcome.KEPT
+        linked = route.recipient in self._callers or (caller.contacts_told or {}).get(route.recipient)
+        caller.report_due |= not linked or outcome is not Outcome.KEPT
         if outcome in (Outcome.KEPT, Outcome.PUSHED_OUT):
             self.spool_changed(Change(*route, parcel.lane, parcel.upto.position))
 

@@ -54,11 +54,9 @@ class Replication:
         self._receiving = Receiving(core, self._lanes)
         self._scopes: dict[DeviceId, Scope] = {}
 
-    def attach(
-        self, exchange: Exchange, wake: Callable[[], None], linger: Callable[[], None] | None = None
-    ) -> None:
+    def attach(self, exchange: Exchange, wake: Callable[[], None], linger: Callable[[], None]) -> None:
         """`wake` is called when there is something to send at once, and `linger` when it may wait."""
-        self._exchange, self._wake, self._linger = exchange, wake, linger or wake
+        self._exchange, self._wake, self._linger = exchange, wake, linger
         self.peers = MeshPeers(exchange, self._ctx.now)
         self._ctx.journal_grew.callbacks.append(self._journal_grew)
         self._ctx.presence_changed.callbacks.append(self._presence_changed)
