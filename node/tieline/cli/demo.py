@@ -2,10 +2,12 @@
 
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 
 from rich.console import Console
 
-from tieline.cli import frame, stage
+from tieline.cli import frame, page, stage
+from tieline.cli.demo_traffic import Traffic
 from tieline.cli.frame import Arguments, Json, command, flag
 from tieline.cli.stage import Machine
 from tieline.errors import Unavailable
@@ -21,12 +23,14 @@ def demo(args: Arguments) -> None:
     def say(words: str) -> None:
         console.print(f"\n{words}", style="bold green")
 
-    with stage.machines(console, "desk", "box") as (desk, box):
+    with stage.machines(console, "desk", "box", "laptop") as (desk, box, laptop):
         _pair(desk, box, say)
         _ask(desk, box, say)
         outcome = _outlast(desk, box, say)
         if args.open:
             say("Now the operator's page, with traffic on it. Ctrl-C ends the demo.")
+            with suppress(KeyboardInterrupt):
+                _explore(args, desk, box, laptop)
     frame.show(args, outcome, "\nBoth nodes are stopped and their folder is gone. Next: `tieline install`.")
 
 
@@ -75,6 +79,17 @@ def _outlast(desk: Machine, box: Machine, say: Callable[[str], None]) -> Json:
             f"The demo expected one remote entry, and box has {len(arrived)}. Please report this."
         )
     return {"while_off": while_off, "entries": arrived}
+
+
+def _explore(args: Arguments, desk: Machine, box: Machine, laptop: Machine) -> None:
+    desk.stop_listening()
+    box.stop_listening()
+    traffic = Traffic(desk, box, laptop)
+    traffic.fill()
+    link = desk.json("", "open")
+    again = f"For another link: TIELINE_HOME={desk.home.path} tieline open"
+    frame.show(args, link, "" if args.json else f"\n{page.launch(link)}\n\n{again}")
+    traffic.run()
 
 
 def _send(desk: Machine, kind: str, text: str) -> str:

@@ -76,10 +76,13 @@ class Machine:
             )
         )
 
-    def end(self) -> None:
+    def stop_listening(self) -> None:
         for listener in self._listeners:
             listener.kill()
             listener.wait()
+
+    def end(self) -> None:
+        self.stop_listening()
         if pid := launch.running(self.home):
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGTERM)

@@ -7,7 +7,7 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
-from tieline.doors import http, page, rpc
+from tieline.doors import hooks, http, mcp, page, rpc
 from tieline.doors.api import Api
 from tieline.doors.node import Node
 from tieline.errors import Unavailable
@@ -21,13 +21,14 @@ async def open_doors(node: Node, api: Api, stack: AsyncExitStack) -> None:
     doctor = Doctor(node.home, node.core, node.mesh, node.machine)
     api.for_machine["Doctor"] = lambda _: doctor.examine(node.port_fault)
     page_routes = page.routes(node, api)
+    stack.push_async_callback((tools := mcp.Door(node, api)).close)
     stack.push_async_callback((await rpc.serve(node, api)).stop, _GRACE)
     if port := _port(node):
-        await _serve(http.port_app(node, api, page_routes), port, stack)
+        await _serve(http.port_app(node, api, [*tools.on_port(), *page_routes]), port, stack)
     Path(node.home.http_socket).unlink(missing_ok=True)
     unix = socket.socket(socket.AF_UNIX)
     unix.bind(node.home.http_socket)
-    await _serve(http.socket_app(node, api, []), unix, stack)
+    await _serve(http.socket_app(node, api, [*hooks.routes(node), *tools.on_socket()]), unix, stack)
 
 
 def _port(node: Node) -> socket.socket | None:

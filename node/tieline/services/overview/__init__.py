@@ -60,6 +60,7 @@ class Overview:
         return {
             "made": totals.wakeups,
             "saved": sum(totals.saved.values()),
+            "bystanders": totals.saved.get("bystander", 0),
             "seats": [{"seat": s.seat, "made": s.wakeups, "saved": s.saved} for s in seats[:_CHART_SEATS]],
             "more": max(0, len(seats) - _CHART_SEATS),
         }

@@ -105,7 +105,7 @@ class Attention:
         items: dict[str, Json] = {}
         for stray in sorted(unsent, key=lambda stray: -stray["at"]):
             if stray["pressing"]:
-                item = {"key": f"outage {stray['host']}", "kind": "outage", "count": 0}
+                item: Json = {"key": f"outage {stray['host']}", "kind": "outage", "count": 0}
                 item |= {field: stray[field] for field in ("at", "id", "host", "reason")}
                 items.setdefault(item["key"], item)["count"] += 1
         return list(items.values())

@@ -11,6 +11,7 @@ from tieline_proto import node_pb2 as api
 
 THREAD = 30  # Entries of a thread that come at once, the latest first.
 _READER = Seat(names.HERE, names.OPERATOR, "")
+_TROUBLES = ("undeliverable", "unsent", "carried")  # These recipients come first.
 _DECIDED = {waking.READ_FIRST: "It read the entry before a wake-up was needed."}
 
 
@@ -32,7 +33,9 @@ class Detail:
             core.directory.name(delivery.place): delivery.wake
             for delivery in core.ctx.tables.deliveries.select("WHERE entry = ? AND meant", entry_id)
         }
-        recipients = core.tracing.status(_READER, entry_id).recipients
+        recipients = sorted(
+            core.tracing.status(_READER, entry_id).recipients, key=lambda each: each.state not in _TROUBLES
+        )
         return {
             "entry": row,
             "recipients": [_recipient(each, wakes.get(each.seat, "")) for each in recipients],

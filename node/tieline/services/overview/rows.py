@@ -46,7 +46,12 @@ class Rows:
     def parked(self, entry_id: str, at: float, entry: Entry) -> Json:
         return {
             **self._letter(names.HERE, entry, whole=True),
-            "id": entry_id, "kind": "message", "state": "parked", "at": at, "received": at, "outcome": [],
+            "id": entry_id,
+            "kind": "message",
+            "state": "parked",
+            "at": at,
+            "received": at,
+            "outcome": [],
         }
 
     def call(self, call: Call) -> Json:

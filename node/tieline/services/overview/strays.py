@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
-from tieline.rules import entries, names, text, tracing
+from tieline.rules import names, text, tracing
 from tieline.services.core import Core
 from tieline.services.journal import MAIL
 from tieline.services.overview.rows import Json, Rows, quote
@@ -14,6 +14,15 @@ from tieline_proto.events_pb2 import Entry, Event
 MOST = 50  # The latest of each kind, and for unsent ones of each machine.
 _EXPIRED = 1_000  # The latest expired entries, among which the unread ones are found.
 _ON_ITS_WAY = 10.0  # Seconds that an entry may take to a machine in contact before it is listed.
+
+# This node's entries that a device has not confirmed. The cost follows its backlog, and not the history.
+_OWED = """
+WHERE seq IN (SELECT seq FROM journal INDEXED BY journal_lanes CROSS JOIN entries e USING (seq)
+  WHERE lane = ?1 AND seq >= ?2 AND at <= ?3 AND (targets IS NULL OR instr(targets, ?4))
+  AND +state IN ('open', 'plain', 'answered') AND {} ORDER BY seq DESC LIMIT ?5)
+ORDER BY seq DESC
+"""
+_MAY_WAKE = "(+state = 'open' OR instr(body, CAST(?4 AS BLOB)))"
 
 
 @dataclass
@@ -30,30 +39,31 @@ class Strays:
         return [item for device in hosts if hosts[device].standing == "member" for item in self._owed(device)]
 
     def _owed(self, device: str) -> list[Json]:
-        core, peers, contact = self.core, self.core.ctx.peers, self.core.directory.contact(device)
+        """Each entry that would wake a seat there, and the rooms' notes together as one item."""
+        core, contact = self.core, self.core.directory.contact(device)
         assert contact
-        first = bisect_left(
-            range(core.journal.head() + 1), True, key=lambda n: peers.progress(device, MAIL, n) != "delivered"
-        )
-        owed = core.ctx.tables.entries.select(
-            "WHERE seq IN (SELECT seq FROM journal INDEXED BY journal_lanes WHERE lane = ? AND seq >= ?"
-            " AND +kind = 'entry' AND at <= ? AND (targets IS NULL OR instr(targets, ?))"
-            " ORDER BY seq DESC LIMIT ?)",
-            *(MAIL, first, core.ctx.now() - _ON_ITS_WAY * contact.in_contact, device, MOST),
-        )
+        progress = partial(core.ctx.peers.progress, device, MAIL)
+        head = core.journal.head()
+        if (first := bisect_left(range(head + 1), True, key=lambda n: progress(n) != "delivered")) > head:
+            return []
+        span = (MAIL, first, core.ctx.now() - _ON_ITS_WAY * contact.in_contact, device)
         listens = cache(lambda room: any(seat.device == device for seat in core.directory.seats_in(room)))
-        items = []
-        for filed in owed:
-            entry = core.ledger.body(filed)
-            is_for = any(to.device == device for to in entry.to) if entry.to else listens(entry.room)
-            if is_for and entry.text and core.ledger.state(filed) not in entries.STALE:
-                progress = peers.progress(device, MAIL, filed.seq)
-                item = self._item(progress, filed, entry, tracing.in_transit(progress, contact))
-                pressing = bool(entry.to or filed.state == "open") and not entry.hush
-                items.append(
-                    item | {"key": f"{device} {filed.id}", "host": contact.host, "pressing": pressing}
-                )
-        return items
+
+        def among(test: str) -> list[Json]:
+            items = []
+            for filed in core.ctx.tables.entries.select(_OWED.format(test), *span, MOST):
+                entry, state = core.ledger.body(filed), progress(filed.seq)
+                is_for = any(to.device == device for to in entry.to) if entry.to else listens(entry.room)
+                if is_for and entry.text:
+                    item = self._item(state, filed, entry, tracing.in_transit(state, contact))
+                    pressing = bool(entry.to or filed.state == "open") and not entry.hush
+                    items.append(
+                        item | {"key": f"{device} {filed.id}", "host": contact.host, "pressing": pressing}
+                    )
+            return items
+
+        notes = [note for note in among(f"NOT {_MAY_WAKE}") if not note["to"]]
+        return among(_MAY_WAKE) + [note | {"others": len(notes) - 1} for note in notes[:1]]
 
     def _refused(self) -> list[Json]:
         found = self.core.ctx.store.rows(

@@ -4,7 +4,7 @@ import { $, draw, h } from "./dom.js";
 import { count, name, number } from "./words.js";
 
 export function showChart(chart) {
-  draw($("#chart-body"), chart, ({ made, saved, seats, more }) => {
+  draw($("#chart-body"), chart, ({ made, saved, bystanders, seats, more }) => {
     const most = Math.max(...seats.map((seat) => seat.made + seat.saved));
     const bar = (kind, n) => n > 0 && h(`i.${kind}`, { style: { width: `${(n / most) * 100}%` } });
     const line = (seat) =>
@@ -20,6 +20,7 @@ export function showChart(chart) {
       seats.length
         ? h("table", { "aria-label": "Wake-ups made, then saved, by seat" }, h("tbody", seats.map(line)))
         : h("p.hint", "A wake-up costs an agent a whole turn. One is saved when an entry reaches a seat without waking it."),
+      bystanders > 0 && h("p.hint", `${number(bystanders)} more saved for seats not addressed.`),
       more > 0 && h("p.hint", `And ${count(more, "more seat")}: `, h("code", "tieline stats")),
     ];
   });

@@ -65,7 +65,7 @@ const listed = (seats) => (seats.length > 4 ? `${seats.length} seats` : seats.jo
 export function compose(seat = "") {
   const addresses = known.seats.flatMap((each) => [each.seat, each.seat.split("#")[0]]);
   const to = h("input", { list: "addresses", value: seat, placeholder: "A seat or a project", autocomplete: "off", spellcheck: "false" });
-  const room = h("select", h("option", { value: "" }, "None: a direct entry"), known.rooms.map((each) => h("option", each)));
+  const room = h("select", h("option", { value: "" }, "None (direct)"), known.rooms.map((each) => h("option", each)));
   const type = h("select", TYPES.map((each) => h("option", { value: each }, each[0] + each.slice(1).toLowerCase())));
   const hint = h("p.hint");
   const explain = () => {

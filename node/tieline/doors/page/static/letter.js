@@ -10,13 +10,13 @@ const CALLS = { ringing: ["ringing", "warn"], open: ["in progress", "good"], end
 export const kindOf = (item) => (item.call ? "call" : item.kind === "notice" ? "notice" : item.type.toLowerCase());
 export const isRing = (item) => item.call?.id === item.id;
 
-export function route({ from, to, room }) {
+export function route({ from, to, room, call }) {
   const more = to.length > 3 && ` and ${to.length - 3} more`;
   return h(
     "span.route",
     name(from),
     to.length > 0 && [h("span.arrow", " → "), names(to.slice(0, 3)), more],
-    room ? h("span.room", " in ", h("bdi", room)) : !to.length && " direct",
+    room ? [" in ", h("bdi", room)] : !call && " · direct",
   );
 }
 

@@ -7,11 +7,20 @@ export class Lost extends Error {
 }
 export class Locked extends Error {}
 
+const pause = (length) => new Promise((resolve) => setTimeout(resolve, length));
+
 const given = new URLSearchParams(location.hash.slice(1)).get("proof");
 if (given) {
   localStorage.setItem("proof", given);
   history.replaceState(null, "", "/");
 }
+
+// An answer waits for a click under way, so that what was pressed is still there when it is let go.
+let click = null;
+addEventListener("pointerdown", () => {
+  const lifted = new Promise((resolve) => addEventListener("pointerup", resolve, { once: true }));
+  click = Promise.race([lifted.then(() => pause(0)), pause(500)]);
+});
 
 export async function ask(name, fields = {}) {
   let response, answer;
@@ -26,12 +35,11 @@ export async function ask(name, fields = {}) {
   } catch {
     throw new Lost();
   }
+  await click;
   if (response.ok) return answer;
   if (answer.kind === "Interrupted") throw new Lost();
   throw new (response.status === 401 ? Locked : Error)(answer.error);
 }
-
-const pause = (length) => new Promise((resolve) => setTimeout(resolve, length));
 
 /** Hands over each new state, for ever. However heavy the traffic, states take a tenth of the node's time at most. */
 export async function follow(onState, onFault) {

@@ -3,7 +3,7 @@
 import { $, h, plain, setText, sync } from "./dom.js";
 import { route } from "./letter.js";
 import { trace } from "./row.js";
-import { ago, name, number, tag } from "./words.js";
+import { ago, count, name, number, sentence, tag } from "./words.js";
 
 const FIRST = 8;
 const TONES = { refused: "fault", undeliverable: "fault", parked: "warn", unsent: "warn", carried: "warn", expired: "" };
@@ -27,7 +27,8 @@ function describe(item) {
     h("span.top", tag(item.state, TONES[item.state]), ago(item.at)),
     item.id ? route(item) : h("span.route", name(item.from)),
     item.text && h("bdi.said", item.text),
-    h("bdi.hint", item.reason),
+    item.others > 0 && h("span.hint", `And ${count(item.others, "earlier note")}${item.others < 49 ? "" : " or more"}.`),
+    h("bdi.hint", sentence(item.reason)),
   ];
   return item.id ? h("button", { onclick: () => trace(item.id) }, parts) : h("div", parts);
 }

@@ -59,7 +59,7 @@ const WORDS = {
     const isOld = seat.remote && seat.liveness === "unknown";
     return [
       [name(seat.seat), isOld ? " was stuck on a permission dialog when last heard" : " is stuck on a permission dialog"],
-      h("p.hint", `Answer it in its own window on ${seat.host}.`, seat.doing && [" It is on: ", h("bdi", seat.doing)]),
+      h("p.hint", `Answer it in its own window on ${seat.host}.`, seat.doing && [" Its work: ", h("bdi", seat.doing)]),
     ];
   },
   loop: ({ who, count: n }) => [

@@ -2,7 +2,6 @@
 
 import { h, setText } from "./dom.js";
 
-const HUES = [255, 150, 45, 320, 200, 95, 15, 285];
 const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
 const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
 const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
@@ -48,7 +47,7 @@ export const names = (seats) => seats.map((seat, n) => [n > 0 && ", ", name(seat
 /** A project keeps its colour on every machine. What is remote is drawn in outline. */
 export function avatar(seat) {
   const project = [...seat.split(/[@#]/)[0]];
-  const hue = HUES[project.reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0) % HUES.length];
+  const hue = project.reduce((sum, letter) => (sum * 53 + letter.codePointAt(0) * 139) % 359, 0);
   const kind = /^(operator|tieline)(@|$)/.exec(seat)?.[1] ?? "";
   const options = { style: { "--hue": hue }, "aria-hidden": "true" };
   return h(`span.avatar.${kind}.${seat.includes("@") ? "remote" : ""}`, options, project[0].toUpperCase());
