@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from tieline.services.replication.pace import Pace
 from tieline_proto.lanes_pb2 import Cursor, Envelope, Item, Mark, Parcel, Traffic
 from tieline_relay.errors import PeerFault
 from tieline_relay.sync import limits
@@ -123,6 +124,14 @@ def test_only_the_latest_boots_are_remembered():
     for n in range(limits.MAX_BOOTS + 1):
         boots.overlap(bytes([n]), n, 0)
     assert bytes([0]) not in boots and bytes([1]) in boots
+
+
+def test_a_lone_entry_goes_at_once_and_a_rush_of_them_lingers():
+    pace = Pace()
+    commits = [(0, 1), (3, 1), (4, 1), (30, 1), (55, 1), (200, 2), (251, 1)]
+    urgent = [pace.is_urgent({"entry": count}, ms / 1000) for ms, count in commits]
+    assert urgent == [True, True, False, False, True, False, True]
+    assert not pace.is_urgent({"marks": 1}, 1) and pace.is_urgent({"marks": 1, "withdrawal": 1}, 1)
 
 
 def closed(settling, *, mail=False, **flags):

@@ -1,5 +1,6 @@
 """The journal as lanes, and the tables of replication."""
 
+from collections import Counter
 from collections.abc import Generator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -76,10 +77,10 @@ class LaneStore:
         sql = "SELECT seq FROM journal WHERE lane = ? AND lane IS NOT NULL ORDER BY seq DESC LIMIT 1"
         return int(self._store.value(sql, lane) or 0)
 
-    def has_news(self, after: int) -> bool:
-        """Whether anything but marks was put into a lane past that position."""
-        sql = "SELECT 1 FROM journal WHERE seq > ? AND lane IS NOT NULL AND kind != 'marks' LIMIT 1"
-        return bool(self._store.value(sql, after))
+    def kinds(self, after: int) -> dict[str, int]:
+        """How many events of each kind were put into lanes past that position."""
+        sql = "SELECT kind FROM journal NOT INDEXED WHERE seq > ? AND lane IS NOT NULL"
+        return Counter(self._store.column(sql, after))
 
     def rows(self, reach: Reach, lane: int, after: int) -> Generator[LaneRow]:
         """Reads no further than it is asked to. Close it before the next write."""

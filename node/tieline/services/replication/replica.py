@@ -10,6 +10,7 @@ from tieline.errors import Unavailable
 from tieline.services.core import Core
 from tieline.services.replication import caps
 from tieline.services.replication.hosts import MeshPeers
+from tieline.services.replication.pace import Pace
 from tieline.services.replication.receiving import Receiving
 from tieline.services.replication.scope import Scope, terms
 from tieline.store.database import DISK_FAULTS
@@ -51,6 +52,7 @@ class Replication:
         self._lanes = LaneStore(core.ctx.store)
         self._paired = self._lanes.enter(mesh)
         self._seen = self._lanes.end()
+        self._pace = Pace()
         self._receiving = Receiving(core, self._lanes)
         self._scopes: dict[DeviceId, Scope] = {}
 
@@ -223,7 +225,7 @@ class Replication:
 
     def _journal_grew(self) -> None:
         seen, self._seen = self._seen, self._lanes.end()
-        if self._lanes.has_news(seen):
+        if self._pace.is_urgent(self._lanes.kinds(seen), self._ctx.now()):
             self._wake()
         else:
             self._linger()
