@@ -384,3 +384,27 @@ def test_a_parcel_that_a_sibling_process_spooled_is_handed_over(world, apart):
     assert not world.intercept(relay, b)
     relay.exchange.spool_changed(Change(*route, parcel.lane, parcel.upto.position))
     assert parcels(world.intercept(relay, b)) == [envelope]
+
+
+def test_a_carrier_hands_each_card_over_once(world, apart):
+    a, b, relay = apart
+    c = world.add("c")
+    meet(world, relay, a)
+    world.link(b, relay)
+    world.run()
+    handed = watch(world, relay, b)
+    meet(world, relay, c)
+    assert {header(card).sender for card in cards(handed)} == {c.device}
+
+
+def test_every_two_minutes_a_carrier_repeats_what_may_have_been_lost(world, apart):
+    a, b, relay = apart
+    a.send("hello")
+    meet(world, relay, a)
+    world.link(b, relay)
+    world.intercept(relay, b)
+    world.pass_time(limits.HEARTBEAT - 1)
+    assert not any(f.cards or f.inventory or f.HasField("contacts") for f in world.intercept(relay, b))
+    world.pass_time(1)
+    (frame,) = world.intercept(relay, b)
+    assert frame.cards and frame.inventory and frame.contacts.contacts

@@ -128,10 +128,11 @@ def test_only_the_latest_boots_are_remembered():
 
 def test_a_lone_entry_goes_at_once_and_a_rush_of_them_lingers():
     pace = Pace()
-    commits = [(0, 1), (3, 1), (4, 1), (30, 1), (55, 1), (200, 2), (251, 1)]
-    urgent = [pace.is_urgent({"entry": count}, ms / 1000) for ms, count in commits]
-    assert urgent == [True, True, False, False, True, False, True]
-    assert not pace.is_urgent({"marks": 1}, 1) and pace.is_urgent({"marks": 1, "withdrawal": 1}, 1)
+    commits = {0: "a", 3: "a", 4: "a", 30: "a", 55: "a", 80: "b", 95: "a", 200: "aa", 251: "b"}
+    urgent = [ms for ms, seats in commits.items() if pace.is_urgent([("entry", s) for s in seats], ms / 1000)]
+    assert urgent == [0, 3, 55, 80, 251]
+    assert not pace.is_urgent([("marks", None)], 1)
+    assert pace.is_urgent([("withdrawal", None), ("marks", None)], 1)
 
 
 def closed(settling, *, mail=False, **flags):

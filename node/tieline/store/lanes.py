@@ -1,6 +1,5 @@
 """The journal as lanes, and the tables of replication."""
 
-from collections import Counter
 from collections.abc import Generator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -77,10 +76,13 @@ class LaneStore:
         sql = "SELECT seq FROM journal WHERE lane = ? AND lane IS NOT NULL ORDER BY seq DESC LIMIT 1"
         return int(self._store.value(sql, lane) or 0)
 
-    def kinds(self, after: int) -> dict[str, int]:
-        """How many events of each kind were put into lanes past that position."""
-        sql = "SELECT kind FROM journal NOT INDEXED WHERE seq > ? AND lane IS NOT NULL"
-        return Counter(self._store.column(sql, after))
+    def news(self, after: int) -> list[tuple[Any, ...]]:
+        """The kind of each event in a lane past that position, and its seat if it is an entry."""
+        return self._store.rows(
+            "SELECT journal.kind, seat FROM journal NOT INDEXED LEFT JOIN entries USING (seq)"
+            " WHERE journal.seq > ? AND lane IS NOT NULL",
+            after,
+        )
 
     def rows(self, reach: Reach, lane: int, after: int) -> Generator[LaneRow]:
         """Reads no further than it is asked to. Close it before the next write."""

@@ -225,7 +225,7 @@ class Replication:
 
     def _journal_grew(self) -> None:
         seen, self._seen = self._seen, self._lanes.end()
-        if self._pace.is_urgent(self._lanes.kinds(seen), self._ctx.now()):
+        if self._pace.is_urgent(self._lanes.news(seen), self._ctx.now()):
             self._wake()
         else:
             self._linger()
