@@ -1,6 +1,7 @@
 import argparse
 import os
 import resource
+import signal
 
 os.environ["GRPC_VERBOSITY"] = "NONE"
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
@@ -18,11 +19,14 @@ parser.add_argument("--only", choices=PARTS, action="append", help="one part; ma
 parser.add_argument("--devices", type=int, default=50, help="real nodes in the one mesh, at least 3")
 parser.add_argument("--links", type=int, default=1000, help="light devices on the relay")
 parser.add_argument("--mesh-size", type=int, default=5, help="light devices in each of its meshes")
-parser.add_argument("--idle", type=float, default=HEARTBEAT + 5, help="seconds; less misses the heartbeat")
+parser.add_argument(
+    "--idle", type=float, default=HEARTBEAT + links.TICK, help="seconds; less misses the heartbeat"
+)
 options = parser.parse_args()
 if options.devices < 3 or not 2 <= options.mesh_size <= options.links:
     parser.error("give at least 3 devices, and a mesh size from 2 to the number of links")
 
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab ends what it started
 most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
 resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 10_240), most))
 for part in options.only or PARTS:

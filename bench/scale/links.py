@@ -15,7 +15,8 @@ from tieline_relay import limits
 from tieline_relay.service.storage import FolderStorage, in_database
 from tieline_relay.service.tenants import new_code
 
-ROUNDS = 5
+ROUNDS = 3
+TICK = 15
 AT_ONCE = 20  # devices that dial together, and parcels under way together
 
 
@@ -36,7 +37,8 @@ async def measure(lab, options, server=None, processes=1):
         in_database(url) if url else FolderStorage(relays[0].machine.root / "state/relay")
     ) as storage:
         codes = [new_code(storage.store, limits.MESH_QUOTA, 3600)[0] for _ in range(count)]
-    async with crowd() as all_of_them:
+    # Ticking seldom keeps this process cheap, and moves no ping or heartbeat by more than that.
+    async with crowd(tick=TICK) as all_of_them:
         meshes = [await all_of_them.mesh(code, options.mesh_size) for code in codes]
         with meter.spent() as spent:
             for mesh in meshes:

@@ -6,6 +6,7 @@ import time
 from contextlib import asynccontextmanager
 from datetime import UTC
 
+import uvloop
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline_relay import limits
@@ -22,7 +23,7 @@ from tieline_relay.sync.journal import Batch, Outgoing
 from tieline_relay.sync.limits import MAIL
 
 # One loop for the whole process, as gRPC goes on calling a loop after its last channel has closed.
-run_async = asyncio.Runner(loop_factory=asyncio.new_event_loop).run
+run_async = asyncio.Runner(loop_factory=uvloop.new_event_loop).run
 
 
 class Memory:
@@ -111,10 +112,10 @@ class Device:
 class Crowd:
     """Any number of light devices on one event loop."""
 
-    def __init__(self):
+    def __init__(self, tick):
         self.devices = []
         self._scheduler = AsyncIOScheduler(timezone=UTC)
-        self._scheduler.add_job(self._tick, "interval", seconds=limits.TICK, misfire_grace_time=None)
+        self._scheduler.add_job(self._tick, "interval", seconds=tick, misfire_grace_time=None)
         self._scheduler.start()
 
     async def mesh(self, offer, size, ca_file=""):
@@ -149,8 +150,8 @@ class Crowd:
 
 
 @asynccontextmanager
-async def crowd():
-    made = Crowd()
+async def crowd(tick=limits.TICK):
+    made = Crowd(tick)
     try:
         yield made
     finally:

@@ -7,6 +7,8 @@ import pytest
 
 from tieline_proto.lanes_pb2 import Card, Cursor, Envelope, Header, Mark, Parcel
 from tieline_relay.spool.base import Outcome, Route
+from tieline_relay.spool.sql import CARD_PLACE
+from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.limits import MAX_NUMBER
 
 MESH, OTHER_MESH = "m" * 32, "n" * 32
@@ -26,10 +28,12 @@ def put(spool, after, upto, *, route=AB, lane=0, epoch=5, now=100.0):
     return spool.put_parcel(route, parcel, envelope, now)
 
 
-def put_card(spool, version, position=0, *, route=BA, epoch=5, now=100.0):
+def put_card(spool, version, position=0, *, route=BA, epoch=5, now=100.0, size=0):
     cursors = [Cursor(lane=0, epoch=epoch, trail=[mark(position)]), Cursor(lane=1)]
     card = Card(version=version, cursors=cursors)
-    return spool.put_card(route, card, Envelope(header=Header(card=card).SerializeToString()), now)
+    return spool.put_card(
+        route, card, Envelope(header=Header(card=card).SerializeToString(), sealed=bytes(size)), now
+    )
 
 
 def ends(spool, route=AB, lane=0):
@@ -140,6 +144,19 @@ class SpoolContract:
         assert {put(spool, 0, 1, route=route) for route in (AB, BA, AC)} == {Outcome.KEPT}
         assert put(spool, 0, 1, route=Route(MESH, B, C)) is Outcome.FULL
         assert put(spool, 0, 1, route=Route(OTHER_MESH, B, C)) is Outcome.KEPT
+
+    def test_a_meshs_cards_are_bounded_too_and_a_small_one_can_always_be_replaced(self, small):
+        small.limit(MESH, 3 * CARD_PLACE)
+        put_card(small, 1)
+        put_card(small, 1, route=AB, size=3 * CARD_PLACE // 2)
+        for route, size in [(AC, 0), (BA, 2 * CARD_PLACE)]:
+            with pytest.raises(NotStored, match="fill its quota"):
+                put_card(small, 2, route=route, size=size)
+        assert (small.cards_for(MESH, A), small.cards_for(MESH, C)) == ({B: 1}, {})
+        put_card(small, 3, size=CARD_PLACE // 2)
+        put_card(small, 3, route=AB, size=3 * CARD_PLACE // 2)
+        assert put_card(small, 2, route=AB, size=2 * CARD_PLACE) is not None
+        assert (small.cards_for(MESH, A), small.cards_for(MESH, B)) == ({B: 3}, {A: 3})
 
     def test_what_has_lain_too_long_is_dropped(self, spool):
         put(spool, 0, 1, now=100.0)

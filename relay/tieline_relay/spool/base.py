@@ -40,7 +40,7 @@ class Spool(Protocol):
     """
 
     def limit(self, mesh: MeshId, size: int) -> None:
-        """Bounds what all of a mesh's routes hold together. Each process is told anew."""
+        """Bounds a mesh's parcels together, and apart from them its cards. Each process is told anew."""
 
     def size(self, mesh: MeshId) -> int:
         """The bytes of a mesh's parcels."""

@@ -9,12 +9,14 @@ from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.spool.base import Change, Outcome, Route
 from tieline_relay.sync.cursors import covers, standing
 from tieline_relay.sync.envelope import as_proof
+from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.limits import MAX_SPANS, PAIR_QUOTA
 from tieline_relay.tables import Row
 
 _ROUTE = "mesh = ? AND sender = ? AND recipient = ?"
 _LANE = f"{_ROUTE} AND lane = ?"
 _PAGE = 256
+CARD_PLACE = 16 << 10  # a card counts as at least this, so one that stays within it is replaced unchecked
 
 
 class SqlSpool(ABC):
@@ -77,17 +79,22 @@ class SqlSpool(ABC):
             return outcome
 
     def put_card(self, route: Route, card: Card, envelope: Envelope, now: float) -> Envelope | None:
+        body = _bytes_of(envelope)
         with self._writing(route.mesh):
-            if not self._run(
-                "INSERT INTO cards (mesh, sender, recipient, version, kept_at, envelope)"
-                " VALUES (?, ?, ?, ?, ?, ?)"
-                " ON CONFLICT (mesh, recipient, sender) DO UPDATE SET version = excluded.version,"
-                " kept_at = excluded.kept_at, envelope = excluded.envelope"
-                " WHERE excluded.version > cards.version RETURNING version",
-                *(*route, card.version, now, _bytes_of(envelope)),
+            if len(body) > CARD_PLACE or not self._run(
+                f"UPDATE cards SET version = ?, kept_at = ?, envelope = ? WHERE {_ROUTE} AND version < ?"
+                " RETURNING version",
+                *(card.version, now, body, *route, card.version),
             ):
-                rival = self.card(route, now)
-                return rival if rival and rival.header != envelope.header else None
+                if (rival := self.card(route, now)) and _card_in(rival).version >= card.version:
+                    return rival if rival.header != envelope.header else None
+                self._run(f"DELETE FROM cards WHERE {_ROUTE}", *route)
+                self._check_card_fits(route.mesh, len(body))
+                self._run(
+                    "INSERT INTO cards (mesh, sender, recipient, version, kept_at, envelope)"
+                    " VALUES (?, ?, ?, ?, ?, ?)",
+                    *(*route, card.version, now, body),
+                )
             self._tell(Change(*route))
             back = Route(route.mesh, route.recipient, route.sender)
             for lane, epoch in self._run(f"SELECT lane, epoch FROM lanes WHERE {_ROUTE}", *back):
@@ -208,6 +215,14 @@ class SqlSpool(ABC):
     def _epoch(self, route: Route, lane: int) -> int:
         rows = self._run(f"SELECT epoch FROM lanes WHERE {_LANE}", *route, lane)
         return int(rows[0][0]) if rows else 0
+
+    def _check_card_fits(self, mesh: MeshId, size: int) -> None:
+        """Cards have an allowance of their own, so that receipts flow while parcels fill the quota."""
+        if mesh in self._mesh_quotas:
+            counted = f"CASE WHEN length(envelope) > {CARD_PLACE} THEN length(envelope) ELSE {CARD_PLACE} END"
+            held = self._run(f"SELECT coalesce(sum({counted}), 0) FROM cards WHERE mesh = ?", mesh)[0][0]
+            if held + max(size, CARD_PLACE) > max(self._mesh_quotas[mesh], self._pair_quota):
+                raise NotStored(f"the cards of mesh {mesh} fill its quota")
 
     def _make_room(self, route: Route, lane: int, upto: int, size: int) -> Outcome:
         """However small a pair's quota is, one parcel fits."""
