@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tieline import launch, local
-from tieline.cli import frame, machine
+from tieline.cli import frame
 from tieline.cli.frame import Arguments, arg, command, flag
 from tieline.errors import Unavailable
 from tieline.home import Home
@@ -43,7 +43,7 @@ def service(args: Arguments) -> None:
     if args.dry_run:
         words = f"Would write {unit.path}:\n\n{unit.text}" if installing else f"Would remove {unit.path}."
     elif installing:
-        started, words = _install(args, home, unit)
+        started, words = _install(home, unit)
     else:
         words = _uninstall(unit)
     frame.show(args, {"path": str(unit.path), "text": unit.text, "started": started}, words)
@@ -92,7 +92,7 @@ def launchd(home: Home) -> Unit:
     )
 
 
-def _install(args: Arguments, home: Home, unit: Unit) -> tuple[bool, str]:
+def _install(home: Home, unit: Unit) -> tuple[bool, str]:
     home.make()
     unit.path.parent.mkdir(parents=True, exist_ok=True)
     unit.path.write_text(unit.text, encoding="utf-8")
@@ -100,7 +100,7 @@ def _install(args: Arguments, home: Home, unit: Unit) -> tuple[bool, str]:
         steps = " && ".join(" ".join(step) for step in [*unit.start, *filter(None, [unit.linger])])
         return False, f"Wrote {unit.path}, but it is not enabled: {fault}\nFrom a login session, run: {steps}"
     _failure(unit.stop)
-    machine.stop(args)  # A node that a command started makes way for the manager's.
+    # A node that a command started keeps its clients. The manager's finds it there, and exits 0.
     for step in unit.start:
         if fault := _failure(step):
             raise Unavailable(f"Wrote {unit.path}, but {fault} Mend that and run this again.")
@@ -138,7 +138,7 @@ def _failure(step: list[str]) -> str:
             step, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=_PATIENCE
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        return f"{step[0]} cannot be run ({getattr(error, 'strerror', error)})."
+        return f"{step[0]} cannot be run ({getattr(error, 'strerror', 'it does not answer')})."
     return f"`{' '.join(step)}` failed ({' '.join(done.stderr.split())})." if done.returncode else ""
 
 

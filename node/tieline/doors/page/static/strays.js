@@ -3,7 +3,7 @@
 import { $, h, plain, setText, sync } from "./dom.js";
 import { route } from "./letter.js";
 import { trace } from "./row.js";
-import { ago, count, name, number, sentence, tag } from "./words.js";
+import { ago, count, name, number, sentence, showRest, tag } from "./words.js";
 
 const FIRST = 8;
 const TONES = { refused: "fault", undeliverable: "fault", parked: "warn", unsent: "warn", carried: "warn", expired: "" };
@@ -17,8 +17,7 @@ export function showStrays(latest) {
     setText(total, items.length ? number(items.length) : "");
   }
   $("#strays-none").hidden = items.length > 0;
-  $("#strays-more").hidden = items.length <= FIRST;
-  setText($("#strays-more"), isWhole ? "Show fewer" : `Show ${number(items.length - FIRST)} more`);
+  showRest($("#strays-more"), items.length - FIRST, isWhole);
 }
 
 /** A refused message never became an entry, so its reason is all that there is to trace. */

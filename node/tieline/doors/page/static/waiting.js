@@ -6,7 +6,7 @@ import { route } from "./letter.js";
 import { ask } from "./node.js";
 import { trace } from "./row.js";
 import { toast } from "./sheet.js";
-import { ago, count, name, number, tag } from "./words.js";
+import { ago, count, name, number, showRest, tag } from "./words.js";
 
 const FIRST = 5;
 const LABELS = { ask: "Ask", dialog: "Dialog", loop: "Loop", cap: "Cap", stall: "Stalled", outage: "Stalled" };
@@ -20,8 +20,7 @@ export function showWaiting(latest) {
     n ? ["Waiting on you ", h("span.count", number(n))] : "Nothing is waiting on you",
   );
   sync($("#waiting-items"), isWhole ? items : items.slice(0, FIRST), (item) => item.key, make);
-  $("#waiting-more").hidden = items.length <= FIRST;
-  setText($("#waiting-more"), isWhole ? "Show fewer" : `Show ${number(items.length - FIRST)} more`);
+  showRest($("#waiting-more"), items.length - FIRST, isWhole);
   $("#to-waiting").hidden = !items.length;
   setText($("#to-waiting"), `${number(items.length)} waiting`);
 }

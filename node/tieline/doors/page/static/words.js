@@ -56,4 +56,10 @@ export function avatar(seat) {
 /** One of the node's own sentences, whose commands stand between backticks. */
 export const sentence = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));
 
+/** The button under a list that is cut short. */
+export function showRest(button, rest, isWhole) {
+  button.hidden = rest <= 0;
+  setText(button, rest <= 0 ? "" : isWhole ? "Show fewer" : `Show ${number(rest)} more`);
+}
+
 export const tag = (text, tone = "") => h(`span.tag.${tone}`, text);

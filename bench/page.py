@@ -1,0 +1,146 @@
+"""How the page opens and scrolls over a long history: python -m bench.page. docs/page.md has the method."""
+
+import argparse
+import os
+import random
+import shutil
+import statistics
+import time
+from pathlib import Path
+
+import psutil
+
+from tests.page.visiting import Visitor, chromium
+from tests.support.machines import Lab
+from tieline.services.context import Context
+from tieline.services.core import Core
+from tieline.services.sessions import Session
+from tieline.settings import Settings
+from tieline.store.database import Store
+from tieline_proto.node_pb2 import SendRequest
+
+WORDS = ["the", "build", "order", "test", "refund", "schema", "passes", "fails", "review", "deploy", "cache", "index", "branch", "token", "queue"]
+OPENINGS, FRAMES, PIXELS = 5, 900, 60
+PAINTED = """async () => {
+  const frame = () => new Promise(requestAnimationFrame);
+  while (!(document.querySelector(".row") && document.querySelector(".seat"))) await frame();
+  await frame();
+  return performance.now();
+}"""
+SCROLL = """async ([frames, pixels]) => {
+  const [gaps, rows] = [[], document.querySelector("#rows")];
+  let [last, starved] = [await new Promise(requestAnimationFrame), 0];
+  while (gaps.length < frames) {
+    scrollBy(0, pixels);
+    const now = await new Promise(requestAnimationFrame);
+    starved += rows.getBoundingClientRect().bottom < innerHeight;
+    gaps.push(now - last);
+    last = now;
+  }
+  return { gaps, starved, rows: rows.children.length };
+}"""
+
+
+def fill(path, entries, seats):
+    """Real sends through the node's services. Ten seats share a project and its room, and all are in main."""
+    store, chance = Store(str(path)), random.Random(1)
+    core = Core(Context(store, Settings(send_budget=0, loop_limit=0)))
+    with store.transaction():
+        team = [
+            core.seats.take(
+                Session("", "/", project=f"p{n // 10}", seat=f"s{n}", rooms=("main", f"p{n // 10}"))
+            )
+            for n in range(seats)
+        ]
+
+    def send(seat, kind, **request):
+        text = " ".join(chance.choices(WORDS, k=chance.randint(5, 60)))
+        return core.sending.send(seat, SendRequest(type=kind, text=text, **request)).id
+
+    for _ in range(entries // 500):
+        with store.transaction():
+            send(chance.choice(team), "FACT", room="main")
+            send(seat := chance.choice(team), "FACT", room=seat.project)
+            for n in range(166):
+                one, other = chance.sample(team, 2)
+                send(other, "ANSWER", re=send(one, "QUESTION", to=[other.name], direct=True))
+                send(one, "FACT", room=one.project, routine=n % 4 > 0)
+    store.close()
+
+
+def timed(work):
+    began = time.perf_counter()
+    work()
+    return (time.perf_counter() - began) * 1000
+
+
+def report(what, values):
+    print(f"{what}: median {statistics.median(values):.0f} ms, worst {max(values):.0f} ms", flush=True)
+
+
+def measure_requests(desk):
+    visitor, node = Visitor(desk), psutil.Process(desk.pid)
+    visitor.ask("flow", words="build")  # Waits for the word index, which trails a history made so fast.
+    for what, work in {
+        "the state beside the flow": lambda: visitor.ask("state"),
+        "the latest page of rows": lambda: visitor.ask("flow"),
+        "a page at the start of history": lambda: visitor.ask("flow", before=2_000),
+        "a search for two common words": lambda: visitor.ask("flow", words="refund schema"),
+        "a filter that matches nothing, to the start": lambda: visitor.flow(seat="operator"),
+    }.items():
+        before = sum(node.cpu_times()[:2])
+        took = [timed(work) for _ in range(10)]
+        report(f"{what} ({(sum(node.cpu_times()[:2]) - before) * 100:.0f} ms of the node's CPU)", took)
+
+
+def measure_browser(desk, browser):
+    def opened(context):
+        (page := context.new_page()).goto(desk.call("Open")["url"], wait_until="commit")
+        return page, page.evaluate(PAINTED)
+
+    openings, screen = [], {"width": 1440, "height": 900}
+    for _ in range(OPENINGS):
+        with browser.new_context(viewport=screen) as context:
+            openings.append(opened(context)[1])
+    report("opening, to rows and seats painted", openings)
+
+    with browser.new_context(viewport=screen) as context:
+        page, _ = opened(context)
+        tools = context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        scrolled = page.evaluate(SCROLL, [FRAMES, PIXELS])
+        spent = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+    gaps = sorted(scrolled["gaps"])
+    print(
+        f"scrolling: frames of {statistics.median(gaps):.1f} ms at the median, {gaps[len(gaps) * 95 // 100]:.1f} ms"
+        f" at p95, {gaps[-1]:.0f} ms at worst; {spent['TaskDuration'] * 1000 / FRAMES:.1f} ms of the page's CPU"
+        f" a frame; {scrolled['starved']} of {FRAMES} frames ran out of rows; {scrolled['rows']} rows are held"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--entries", type=int, default=100_000, help="a multiple of 500")
+    parser.add_argument("--seats", type=int, default=200)
+    parser.add_argument("--history", type=Path, help="keep the database here, and use it again if it exists")
+    args = parser.parse_args()
+    if not (program := shutil.which("chromium")):
+        parser.error("chromium is not on PATH")
+    with Lab() as lab:
+        history = args.history or lab.root / "history.db"
+        if not history.exists():
+            fill(history, args.entries, args.seats)
+        desk = lab.machine(up=False)
+        desk.home.make()
+        shutil.copy(history, desk.home.database)
+        desk.up("--host", "desk")
+        seats = len(desk.operator().seats())
+        print(f"{desk.call('Stats')['entries']:,} entries, {seats} seats, {os.cpu_count()} cores", flush=True)
+        measure_requests(desk)
+        with chromium(program, desk.root) as browser:
+            measure_browser(desk, browser)
+        print(f"load average {os.getloadavg()[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()
