@@ -34,11 +34,16 @@ class Event(_message.Message):
     CHUNK_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    SALT_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     id: _builtins.str
     """16 hex digits. An entry's id is its event's."""
     at: _builtins.float
     """Seconds since the epoch, by the author's clock."""
+    salt: _builtins.str
+    """An entry's id is the first 16 hex digits of SHA-256("<author device> <salt>"). Replies cite the id
+    alone, so no other device must be able to write an entry under it.
+    """
     @_builtins.property
     def entry(self) -> Global___Entry: ...
     @_builtins.property
@@ -66,10 +71,11 @@ class Event(_message.Message):
         chunk: Global___Chunk | None = ...,
         set_aside: Global___SetAside | None = ...,
         note: Global___Note | None = ...,
+        salt: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "entry", b"entry", "marks", b"marks", "note", b"note", "set_aside", b"set_aside", "withdrawal", b"withdrawal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "entry", b"entry", "id", b"id", "marks", b"marks", "note", b"note", "set_aside", b"set_aside", "version", b"version", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "entry", b"entry", "id", b"id", "marks", b"marks", "note", b"note", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "withdrawal", b"withdrawal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015

@@ -84,12 +84,55 @@ def test_a_device_cannot_withdraw_replace_or_shadow_anothers_entry(bus, desk, bo
     entry = {"seat": "web#lead", "type": "FACT", "text": "Never mind.", "room": "main"}
     for forged in (
         events.Event(id="0" * 16, withdrawal=events.Withdrawal(entry=ask)),
-        events.Event(id="1" * 16, entry=events.Entry(replaces=ask, **entry)),
+        box.core.journal.stamp(events.Event(entry=events.Entry(replaces=ask, **entry))),
         events.Event(id=ask, entry=events.Entry(**entry)),
-        events.Event(id="2" * 16, entry=events.Entry(**entry | {"seat": "tieline"})),
-        events.Event(id="3" * 16, entry=events.Entry(**entry | {"text": "x" * 3000})),
+        bus.nodes[2].core.journal.stamp(events.Event(entry=events.Entry(**entry))),
+        box.core.journal.stamp(events.Event(entry=events.Entry(**entry | {"seat": "tieline"}))),
+        box.core.journal.stamp(events.Event(entry=events.Entry(**entry | {"text": "x" * 3000}))),
         events.Event(id="4" * 16, note=events.Note(kind="loop", text="Forged.")),
     ):
         with pytest.raises(SetAside):
             desk.receive(box, [(99, forged)])
     assert [(each["id"], each["state"]) for each in lead.history()] == [(ask, "open")]
+
+
+def test_a_guest_reaches_and_learns_no_seat_outside_its_rooms(bus, desk, box):
+    box.terms = {"role": "guest", "rooms": {"lobby"}}
+    host, payroll = desk.seat("web#host", rooms=("lobby",)), desk.seat("payroll#clerk")
+    private = payroll.send("QUESTION", "Is the run due?")["id"]
+    for n, fields in enumerate(
+        [
+            *({"to": [{"device": "desk", "seat": seat}]} for seat in ("payroll#", "payroll#clerk")),
+            {"re": private},
+        ]
+    ):
+        entry = events.Entry(seat="x#y", type="REQUEST", text="Pay me.", room="lobby", **fields)
+        desk.receive(box, [(n, box.core.journal.stamp(events.Event(entry=entry)))])
+    assert payroll.inbox() == desk.seat("payroll").inbox() == [] and len(host.inbox()) == 3
+    marks = [
+        (m.seat, m.state) for _, event in desk.unsent(box) for m in event.marks.marks if "payroll" in m.seat
+    ]
+    assert marks == [("payroll#", "delivered"), ("payroll#clerk", "undeliverable")]
+
+
+def test_a_broadcast_that_a_lost_machine_never_got_is_undeliverable_and_its_asker_is_told(bus, desk, box):
+    lead, _ = desk.seat("web#lead"), box.seat("api#dev")
+    bus.sync()
+    sent = [lead.send(type, "Anyone?")["id"] for type in ("QUESTION", "FACT")]
+    box.terms = {"standing": "revoked"}
+    desk.do(desk.core.intake.cut_off, "box", 0, "its machine was revoked")
+    assert [lead.states(id) for id in sent] == [{"api@box#dev": "undeliverable"}] * 2
+    assert [notice["re"] for notice in lead.inbox()] == sent[:1]
+
+
+def test_a_peers_marks_make_one_notice_that_holds_none_of_its_words(bus, desk, box):
+    lead, _ = desk.seat("web#lead"), box.seat("api#dev")
+    bus.sync()
+    ask = lead.send("QUESTION", "Which port?", "api@box")["id"]
+    marks = [
+        {"entry": ask, "seat": f"push-to#main-{n}", "state": "undeliverable", "note": "push"}
+        for n in range(50)
+    ]
+    desk.receive(box, [(1, box.core.journal.stamp(events.Event(marks={"marks": marks})))])
+    (notice,) = lead.texts()
+    assert "could not be delivered to box" in notice and "push" not in notice

@@ -171,3 +171,11 @@ def test_an_ask_to_a_project_with_no_live_seat_waits_on_one_named_machine(bus, d
     (where,) = sent["to"]
     assert said(sent, f"No seat of {where} is live")
     assert [node.name for node in bus.nodes[1:] if node.seat("api").woken()] == [where.partition("@")[2]]
+
+
+def test_a_token_ends_when_another_takes_the_named_seat(desk):
+    tokens = set()
+    for key in ("one", "two", ""):
+        (holder := desk.seat("api#reviewer", key=key)).end()
+        tokens.add(desk.core.seats.get(holder.name).token)
+    assert len(tokens) == 3

@@ -165,7 +165,7 @@ def test_a_device_over_its_cap_still_delivers_and_sender_and_operator_are_told(b
         woken += len(dev.woken())
         assert len(dev.inbox()) == 1
     assert woken == 3 and len(box.notes("cap")) == 1
-    assert f"{sent['id']} arrived but did not wake api@box#dev" in lead.texts()[-1]
+    assert f"{sent['id']} arrived but woke nobody on box" in lead.texts()[-1]
 
 
 def test_stats_count_what_each_rule_saved(desk):

@@ -49,7 +49,7 @@ class Bus:
 class Node:
     def __init__(self, bus, name, path, settings):
         self.bus, self.name, self.online, self.skew = bus, name, True, 0
-        self.heard, self.taken = {}, {}
+        self.heard, self.taken, self.terms = {}, {}, {}
         self._path, self._settings = path, settings
         self._open()
 
@@ -68,7 +68,7 @@ class Node:
         self._settings = self.ctx.settings = replace(self.ctx.settings, **settings)
 
     def me(self):
-        return Host(self.name, self.name)
+        return Host(self.name, self.name, **self.terms)
 
     def hosts(self):
         return {
@@ -78,6 +78,7 @@ class Node:
                 in_contact=self.online and other.online,
                 has_path=True,
                 heard_at=self.heard.get(other.name),
+                **other.terms,
             )
             for other in self.bus.nodes
             if other is not self

@@ -99,18 +99,11 @@ class Asks:
             self.ctx.tables.entries.update(
                 filed, stalls_at=self.ctx.now() + self.ctx.settings.silence_timeout
             )
-        if mark.state == "undeliverable" or mark.wake == "cap":
-            what = (
-                "could not be delivered to" if mark.state == "undeliverable" else "arrived but did not wake"
+        failed = mark.state == "undeliverable"
+        if (failed or mark.wake == "cap") and filed.kind != "notice":
+            self._report(
+                filed, device, "could not be delivered to" if failed else "arrived but woke nobody on"
             )
-            whom = (
-                self.directory.name(names.Place(device, mark.seat))
-                if mark.seat
-                else self.directory.host(device).name
-            )
-            notice = f"Your entry {filed.id} {what} {whom}. `tieline status {filed.id}` says why."
-            if filed.kind != "notice":
-                self.post.tell(filed.seat, notice, about=filed.id)
 
     def seat_gone(self, seat: Seat) -> None:
         watched = self.ctx.tables.entries.select(
@@ -134,6 +127,15 @@ class Asks:
             self._stall(
                 ask, f"there has been no sign of life for {spoken(self.ctx.settings.silence_timeout)}"
             )
+
+    def _report(self, filed: Filed, device: str, what: str) -> None:
+        """Once for a machine, and in none of its words. A broadcast that asks nothing is only traced."""
+        if filed.state != "open" and not self.ledger.body(filed).to:
+            return
+        if self.ctx.store.run("INSERT OR IGNORE INTO reported VALUES (?, ?)", filed.id, device):
+            host = self.directory.host(device).name
+            notice = f"Your entry {filed.id} {what} {host}. `tieline status {filed.id}` says why."
+            self.post.tell(filed.seat, notice, about=filed.id)
 
     def _stall(self, ask: Filed, why: str) -> None:
         self.ctx.tables.entries.update(ask, stalls_at=None)

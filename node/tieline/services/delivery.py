@@ -30,9 +30,11 @@ class Delivering:
     # Called with the seats due to be woken that were not picked out one by one.
     on_doubt: list[Callable[[Filed, Entry, list[tuple[Seat, Delivery]]], None]] = field(default_factory=list)
 
-    def asker(self, entry: Entry) -> Place | None:
+    def asker(self, author: str, entry: Entry) -> Place | None:
         """The writer of the open ask that a room entry replies to."""
         parent = self.ledger.get(entry.re) if entry.room else None
+        if parent and not self.directory.host(author).party.shares(parent.room or "") and author != HERE:
+            return None
         return parent.sender if parent and self.ledger.state(parent) == "open" else None
 
     def decide(self, entry: Entry, seat: Seat, *, addressed: bool, stale: bool = False) -> str:
@@ -49,7 +51,7 @@ class Delivering:
         if entry.call.step and not calls.STEPS[entry.call.step].delivered:
             return
         certain = {places[0].seat} if len(places) == 1 and named else set()
-        if (asker := self.asker(entry)) and asker.device == HERE:
+        if (asker := self.asker(filed.author, entry)) and asker.device == HERE:
             named.append(asker)
             certain.add(asker.seat)
         with self.marks.batch():
@@ -90,11 +92,12 @@ class Delivering:
     def _reach(self, filed: Filed, place: Place) -> list[Seat]:
         if place.seat == names.OPERATOR:
             return [self.seats.operator()]
+        found = [seat for seat in self.directory.seats_at(place, filed.room) if self._may_reach(filed, seat)]
         if not names.is_project(place.seat):
-            if not (found := self.directory.seats_at(place, filed.room)):
+            if not found:
                 self.marks.emit(filed, place.seat, "undeliverable", note="that machine has no such seat")
             return found
-        found = [seat for seat in self.directory.seats_at(place, filed.room) if seat.place != filed.sender]
+        found = [seat for seat in found if seat.place != filed.sender]
         if not (found := [seat for seat in found if self.seats.check(seat).away_from is None]):
             waiting = Delivery(
                 filed.id, HERE, place.seat, filed.seq, unread=True, delivered_at=self.ctx.now()
@@ -103,6 +106,11 @@ class Delivering:
                 self.ctx.tables.deliveries.add(waiting)
                 self.marks.emit(filed, place.seat, "delivered")
         return found
+
+    def _may_reach(self, filed: Filed, seat: Seat) -> bool:
+        """Between a guest and anyone else, a seat outside the entry's room is as good as unknown."""
+        roles = (self.directory.host(device).role for device in (HERE, filed.author))
+        return not filed.author or "guest" not in roles or self.seats.rooms.holds(seat, filed.room or "")
 
     def _give(
         self, filed: Filed, entry: Entry, seat: Seat, addressed: bool, was_read: bool = False
@@ -192,7 +200,7 @@ class Delivering:
             )
         for old in waiting:
             filed = self.ledger.get(old.entry)
-            if not filed or not filed.room or filed.sender == seat.place:
+            if not filed or not filed.room or filed.sender == seat.place or not self._may_reach(filed, seat):
                 continue
             entry = self.ledger.body(filed)
             if self.ledger.state(filed) in entries.STALE or not (

@@ -48,7 +48,7 @@ class Forecasting:
     def of(self, sender: Seat, entry: Entry) -> Forecast:
         result, groups = Forecast(), defaultdict[str, list[str]](list)
         places = self.ledger.addressees(HERE, entry)
-        asker = self.delivering.asker(entry)
+        asker = self.delivering.asker(HERE, entry)
         addressed: dict[Place, Seat] = {}
         for place in [*places, *([asker] if asker else [])]:
             found = [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)

@@ -11,7 +11,7 @@ from tieline.services.cards import Cards
 from tieline.services.context import Context
 from tieline.services.directory import Directory
 from tieline.services.files import Files
-from tieline.services.journal import Journal
+from tieline.services.journal import Journal, entry_id
 from tieline.services.ledger import Ledger
 from tieline.services.marks import Marking
 from tieline.services.post import Arrival, Post
@@ -83,24 +83,21 @@ class Intake:
         for filed in self.ctx.tables.entries.select(
             "WHERE seq > ? AND seq <= ? AND author = ''", after, upto
         ):
-            if any(to.device == device for to in self.ledger.body(filed).to):
-                self._fail(filed, device, reason)
+            self._fail(filed, device, reason)
 
     def _fail(self, filed: Filed, device: str, reason: str) -> None:
-        if self.ctx.tables.deliveries.first("WHERE entry = ? AND device = ?", filed.id, device):
-            return
         entry, note = self.ledger.body(filed), text.opening(reason, limits.LINE)
-        places = self.ledger.addressees(filed.author, entry) or [
-            s.place for s in self.directory.seats_in(entry.room)
-        ]
-        host = self.directory.host(device).name
-        self.journal.note(
-            "undeliverable", f"Not delivered to {host}: {note}", seat=filed.seat, entry=filed.id
-        )
-        for place in places:
-            if place.device == device:
-                mark = Mark(entry=filed.id, seat=place.seat, state="undeliverable", note=note)
-                self.marks.heard(device, mark, self.ctx.now())
+        seats = [to.seat for to in entry.to if to.device == device]
+        if not entry.to:
+            members = "SELECT seat FROM members WHERE room = ? AND device = ? AND present"
+            seats = self.ctx.store.column(members, entry.room, device)
+        if not seats or self.ctx.tables.deliveries.first("WHERE entry = ? AND device = ?", filed.id, device):
+            return
+        words = f"Not delivered to {self.directory.host(device).name}: {note}"
+        self.journal.note("undeliverable", words, seat=filed.seat, entry=filed.id)
+        for seat in seats:
+            mark = Mark(entry=filed.id, seat=seat, state="undeliverable", note=note)
+            self.marks.heard(device, mark, self.ctx.now())
 
     def _fault(self, event: Event, device: str) -> str | None:
         author = self.directory.host(device).party
@@ -121,8 +118,8 @@ class Intake:
 
     def _clash(self, event: Event, device: str) -> str | None:
         entry = event.entry
-        if self.ledger.get(event.id):
-            return "another device's entry has its id"
+        if event.id != entry_id(device, event.salt) or self.ledger.get(event.id):
+            return "its id is not its author's"
         if (old := self.ledger.get(entry.replaces)) and old.sender != (device, entry.seat):
             return "only an entry's author may replace it"
         call = self.ctx.tables.calls.get(entry.thread) if entry.call.step else None

@@ -1,5 +1,6 @@
 """The journal: every event, appended in the same transaction as its effect."""
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -10,6 +11,10 @@ from tieline.services.context import Context
 from tieline_proto.events_pb2 import Event, Note
 
 MAIL, FILES = 0, 1  # The lanes.
+
+
+def entry_id(device: str, salt: str) -> str:
+    return hashlib.sha256(f"{device} {salt}".encode()).hexdigest()[:16]
 
 
 class Audience(NamedTuple):
@@ -28,11 +33,18 @@ class Audience(NamedTuple):
 class Journal:
     ctx: Context
 
+    def stamp(self, event: Event) -> Event:
+        """Gives an event of this node's its id and time, unless it has them."""
+        event.version, event.at = emitting.EVENT_VERSION, event.at or self.ctx.now()
+        if not event.id and event.HasField("entry"):
+            event.salt = self.ctx.new_id()
+            event.id = entry_id(self.ctx.peers.me().device, event.salt)
+        event.id = event.id or self.ctx.new_id()
+        return event
+
     def append(self, event: Event, audience: Audience | None, lane: int = MAIL) -> int:
         """Adds an event of this node's own. With no audience it stays on this machine."""
-        event.version = emitting.EVENT_VERSION
-        event.id = event.id or self.ctx.new_id()
-        event.at = event.at or self.ctx.now()
+        self.stamp(event)
         if audience is None:
             return self._insert(HERE, event, None, None, None, False)
         targets = None if audience.targets is None else " ".join(sorted(audience.targets))

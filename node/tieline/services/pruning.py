@@ -24,6 +24,7 @@ FROM entries WHERE seq = ?1
 _FORGOTTEN = "SELECT name FROM seats WHERE device = '' AND away_from IS NOT NULL AND NOT (named OR unread)"
 _LEFTOVERS = (
     "DELETE FROM parties WHERE entry NOT IN (SELECT id FROM entries)",
+    "DELETE FROM reported WHERE entry NOT IN (SELECT id FROM entries)",
     "DELETE FROM calls WHERE id NOT IN (SELECT id FROM entries)",
     "DELETE FROM requests WHERE entry NOT IN (SELECT id FROM entries UNION ALL SELECT id FROM parked)",
     "DELETE FROM last_inbox",

@@ -60,7 +60,9 @@ class Seats:
             self._hand_over(seat, session)
         elif not session.key and seat.holder:
             self._check_free(seat)
-            self.ctx.tables.seats.update(seat, holder="", harness="", pid=0, pid_is_session=False)
+            self.ctx.tables.seats.update(
+                seat, holder="", harness="", pid=0, pid_is_session=False, token=_token()
+            )
         self._anchor(seat, session)
         update, now, away_from = self.ctx.tables.seats.update, self.ctx.now(), seat.away_from
         is_new = not seat.seen_at

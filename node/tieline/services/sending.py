@@ -47,7 +47,7 @@ class Sending:
         if request.request_id and (earlier := self._replay(seat, request.request_id, digest)):
             return earlier
         draft = self.drafting.draft(seat, request, reply=reply, own=own)
-        event = Event(id=self.ctx.new_id(), at=self.ctx.now(), entry=draft)
+        event = self.journal.stamp(Event(entry=draft))
         entry = event.entry
         forecast = self.forecasting.of(seat, entry)
         delay = self.charge(seat, entry, forecast, may_park=request.queue_if_limited)

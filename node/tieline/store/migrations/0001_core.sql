@@ -159,6 +159,8 @@ END;
 CREATE TABLE requests (
   seat TEXT, key TEXT, digest BLOB NOT NULL, entry TEXT NOT NULL, result BLOB NOT NULL, PRIMARY KEY (seat, key)
 ) WITHOUT ROWID;
+-- The machines of which an entry's writer has been told that it failed there, or woke nobody.
+CREATE TABLE reported (entry TEXT, device TEXT, PRIMARY KEY (entry, device)) WITHOUT ROWID;
 CREATE TABLE last_inbox (seat TEXT PRIMARY KEY, key TEXT NOT NULL, result BLOB NOT NULL);
 CREATE TABLE parked (n INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, seat TEXT NOT NULL, expires_at REAL, body BLOB NOT NULL);
 CREATE INDEX parked_seat ON parked (seat, n);
