@@ -5,16 +5,26 @@ import re
 from tieline import limits
 from tieline.errors import Invalid
 
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
-_TERM = r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w|$)\s*"
+_UNITS = {
+    0.001: "ms",
+    1: "s sec secs second seconds",
+    60: "m min mins minute minutes",
+    3_600: "h hr hrs hour hours",
+    86_400: "d day days",
+    604_800: "w week weeks",
+}
+_SECONDS = {unit: seconds for seconds, units in _UNITS.items() for unit in units.split()}
+_NUMBER = r"\d+(?:\.\d+)?"
+_TERM = rf"({_NUMBER})\s*({'|'.join(_SECONDS)})(?![a-z])\s*"
 
 
 def parse(text: str) -> float:
-    """Seconds in `90s`, `10m`, `2h`, `7d` or `1h30m`. A bare number is seconds."""
+    """Seconds in `90s`, `10 min` or `1h30m`. A bare number is seconds, but `1h30` is refused as unclear."""
     typed = text.strip().lower()
+    typed += "s" if re.fullmatch(_NUMBER, typed) else ""
     if len(typed) > limits.NAME or not re.fullmatch(f"(?:{_TERM})+", typed):
-        raise Invalid(f"{text[: limits.NAME]!r} is not a duration. Write it like 90s, 10m, 2h or 7d.")
-    return checked(sum(float(n) * _SECONDS[unit or "s"] for n, unit in re.findall(_TERM, typed)))
+        raise Invalid(f"{text[: limits.NAME]!r} is not a duration. Write it like 90s, 10m, 1h30m or 7d.")
+    return checked(sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_TERM, typed)))
 
 
 def checked(seconds: float) -> float:

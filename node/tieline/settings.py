@@ -6,7 +6,6 @@ import shlex
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
 from tieline import durations, limits
@@ -41,6 +40,7 @@ class Settings:
 
 _DEFAULTS = {field.name: field.default for field in fields(Settings)}
 _RANGES = {"http_port": (0, 65_535), "send_refill": (1, 10**9), "loop_limit": (0, limits.CHAIN)}
+_LONGEST = 100_000  # Characters in the file.
 _SWITCH = {"true": True, "on": True, "yes": True, "1": True}
 _SWITCH |= {"false": False, "off": False, "no": False, "0": False}
 
@@ -50,12 +50,12 @@ def load(path: str, environ: Mapping[str, str]) -> Settings:
     for key, value in _read(path).items():
         name = _name(key)
         if name not in _DEFAULTS:
-            near = difflib.get_close_matches(name, _DEFAULTS, 1)
+            near = difflib.get_close_matches(name[: limits.NAME], _DEFAULTS, 1)
             step = f"Did you mean {near[0]}?" if near else "Remove it."
-            raise Invalid(f"{path} has an unknown setting {key!r}. {step}")
+            raise Invalid(f"{path} has an unknown setting {key[: limits.NAME]!r}. {step}")
         if name in chosen:
             raise Invalid(f"{path} sets {name} twice. Remove one.")
-        chosen[name] = _convert(name, value, f"{key} in {path}")
+        chosen[name] = _convert(name, value, f"{name} in {path}")
     for name in _DEFAULTS:
         variable = f"TIELINE_{name.upper()}"
         # TIELINE_ROOMS belongs to each session, not to whichever one started the node.
@@ -74,7 +74,10 @@ def remember(path: str, changes: Mapping[str, object]) -> None:
         document[keys.get(name, name)] = list(value) if isinstance(value, tuple) else value
     target = os.path.realpath(path)
     try:
-        Path(f"{target}.new").write_text(tomlkit.dumps(document), encoding="utf-8")
+        with open(f"{target}.new", "w", encoding="utf-8") as file:
+            file.write(tomlkit.dumps(document))
+            file.flush()
+            os.fsync(file.fileno())
         os.replace(f"{target}.new", target)
     except OSError as error:
         raise Unavailable(f"Cannot write {path}: {error.strerror}. Mend that and try again.") from error
@@ -85,21 +88,30 @@ def _name(key: str) -> str:
 
 
 def _text(path: str) -> str:
-    return Path(path).read_text(encoding="utf-8-sig") if os.path.exists(path) else ""
+    if not os.path.exists(path):
+        return ""
+    with open(path, encoding="utf-8-sig") as file:
+        if len(text := file.read(_LONGEST + 1)) > _LONGEST:
+            raise Invalid(f"{path} is past the limit of {_LONGEST:,} characters. Mend the file or remove it.")
+    return text
 
 
 def _read(path: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(_text(path))
+        found = tomllib.loads(_text(path))
+        repr(found)  # Fails on a number that is too long to be shown.
+        return found
     except UnicodeDecodeError as error:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise Invalid(f"Cannot read {path}: {error}. Mend the file or remove it.") from error
 
 
 def _convert(name: str, value: object, place: str) -> Any:
     default, text = _DEFAULTS[name], str(value).strip()
-    if isinstance(default, bool):
+    if any("\0" in str(item) for item in (value if isinstance(value, list) else [value])):
+        wanted = "text with no NUL in it"
+    elif isinstance(default, bool):
         if text.lower() in _SWITCH:
             return _SWITCH[text.lower()]
         wanted = "true or false"
@@ -134,4 +146,4 @@ def _convert(name: str, value: object, place: str) -> Any:
         return text
     else:
         wanted = "a string"
-    raise Invalid(f"{place} is {value!r}. Make it {wanted}.")
+    raise Invalid(f"{place} is {value!r:.200}. Make it {wanted}.")

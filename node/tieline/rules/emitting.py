@@ -22,7 +22,7 @@ MAY_EMIT = {
     "set_aside": _CORRESPONDENTS,
     "note": frozenset[str](),
 }
-_LAST_SECOND = 200_000_000_000  # Later times cannot be written as a date.
+_DIGEST_BYTES = 32
 
 
 class Party(NamedTuple):
@@ -40,7 +40,7 @@ def event_fault(event: Event, author: Party) -> str | None:
         return "it is of a kind that this version does not know; upgrade tieline on the recipient"
     if author.role not in MAY_EMIT[kind]:
         return f"a {author.role} may not send a {kind}"
-    if not names.is_entry_id(event.id) or not 0 <= event.at < _LAST_SECOND:
+    if not names.is_entry_id(event.id) or not 0 <= event.at < entries.LAST_SECOND:
         return "its id or time is malformed"
     if len(event.chunk.data) > limits.CHUNK:
         return "its chunk is too large"
@@ -59,8 +59,7 @@ def entry_fault(entry: Entry, author: Party, reader: Party) -> str | None:
     if not _is_well_formed(entry):
         return "a name, id or number in it is malformed"
     try:
-        text.line(entry.call.subject, "subject")
-        if entry.text or not entry.call.step:
+        if entry.text or entry.tldr or not entry.call.step:
             text.check(entry.text, entry.tldr)
     except TielineError as error:
         return str(error)
@@ -72,10 +71,12 @@ def _is_well_formed(entry: Entry) -> bool:
         names.is_seat(entry.seat)
         and (names.is_name(entry.room) if entry.room else bool(entry.to))
         and len(entry.to) <= limits.ADDRESSEES
-        and all(names.is_addressable(to.seat) and len(to.device) <= limits.NAME for to in entry.to)
+        and all(names.is_addressable(to.seat) for to in entry.to)
+        and all(names.is_name(to.device) for to in entry.to if to.device)
+        and len(entry.call.subject) <= limits.LINE
         and all(names.is_entry_id(other) for other in (entry.re, entry.thread, entry.replaces) if other)
         and (entry.call.step != "ring" or (len(entry.to) == 1 and not entry.thread))
-        and 0 <= entry.rank < _LAST_SECOND * 10**6
+        and 0 <= entry.rank <= entries.LAST_RANK
         and 0 <= entry.lifetime <= limits.LONGEST_DURATION
         and len(entry.chain) <= limits.CHAIN
         and all(math.isfinite(age) and age >= 0 for age in entry.chain)
@@ -84,6 +85,7 @@ def _is_well_formed(entry: Entry) -> bool:
             file.size <= limits.ATTACHMENT
             and len(file.name) <= limits.LINE
             and len(file.chunks) == math.ceil(file.size / limits.CHUNK)
+            and all(len(digest) == _DIGEST_BYTES for digest in file.chunks)
             for file in entry.attachments
         )
     )

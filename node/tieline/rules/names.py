@@ -21,6 +21,11 @@ NODE = "tieline"
 SHELL = "shell"
 
 _ENTRY_ID = re.compile(r"[0-9a-f]{16}")
+# Accents, and the marks and letters that show nothing by themselves, such as the one that follows an emoji.
+_UNSEEN = re.compile(
+    "[\u0300-\u036f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u20d0-\u20ff\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+_LONGEST_TYPED = limits.NAME * 4  # With its accents apart and its punctuation.
 _FORMS = "Write project, project#id, project@host, project@host#id or operator."
 
 
@@ -37,17 +42,17 @@ class Typed(NamedTuple):
 
 def slug(text: str) -> str:
     """The one spelling of a name: `Café App` is `cafe-app`."""
-    plain = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold())).casefold()
+    plain = _UNSEEN.sub("", unicodedata.normalize("NFKD", text[:_LONGEST_TYPED].casefold())).casefold()
     letters = unicodedata.normalize("NFC", plain)
     kept = "".join(c if c in "._" or unicodedata.category(c)[0] in "LNM" else " " for c in letters)
     return "-".join(kept.split()).strip(".-")
 
 
 def checked(text: str, what: str) -> str:
-    name = slug(text[: limits.NAME * 4])
+    name = slug(text)
     if not name:
         raise Invalid(f"{text[: limits.NAME]!r} cannot name a {what}. Use letters or digits.")
-    if len(name) > limits.NAME:
+    if len(name) > limits.NAME or len(text) > _LONGEST_TYPED:
         raise Invalid(f"A {what} name is limited to {limits.NAME} characters. Choose a shorter one.")
     return name
 

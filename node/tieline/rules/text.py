@@ -97,5 +97,8 @@ def local_path(text: str, folder: str) -> str | None:
 
 def fingerprint(text: str) -> bytes:
     """The same for texts that differ only in spacing, letter case or how accents are encoded."""
-    plain = " ".join(unicodedata.normalize("NFC", text).casefold().split())
-    return hashlib.sha256(plain.encode()).digest()[:16]
+    words = text.split()
+    if not text.isascii():
+        # The time to normalise a run of accents grows as its square, and no language has so long a word.
+        words = [word if len(word) > limits.LINE else unicodedata.normalize("NFC", word) for word in words]
+    return hashlib.sha256(" ".join(words).casefold().encode()).digest()[:16]
