@@ -1,0 +1,1 @@
+"""Mutation testing of the rules and the roster. docs/testing.md gives the method."""
