@@ -236,7 +236,8 @@ def test_only_receipts_marks_and_presence_may_linger(world, pair):
     world.run()
     a.exchange.settle(b.device)
     assert lingers(a, b) == lingers(b, a) == [False]
-    world.run()
+    world.wait(1)
+    assert a.exchange.idle(b.device)
     a.send("see this", to=b, file=bytes(2 << 20))
     assert lingers(a, b) == lingers(b, a) == [False]
 

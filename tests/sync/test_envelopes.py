@@ -1,5 +1,7 @@
 """A parcel or card counts only as its sender made it, for its recipient, in its mesh."""
 
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -76,6 +78,13 @@ def test_a_parcel_that_does_not_end_where_it_says_is_dropped(pair, parcel, items
     )
     assert b.texts() == []
     b.receive(a, carrying(parcel))
+    assert b.texts() == ["a secret"]
+
+
+def test_contents_that_cannot_be_read_are_dropped(pair, parcel):
+    a, b = pair
+    garbage = SimpleNamespace(SerializeToString=lambda: b"\xff")
+    b.receive(a, carrying(sealer(a).seal(b.keys.public, header(parcel), garbage), parcel))
     assert b.texts() == ["a secret"]
 
 

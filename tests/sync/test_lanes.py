@@ -220,6 +220,24 @@ def test_events_for_others_do_not_hold_a_wake_up(world, pair):
     assert b.agent.wakeup() == [question]
 
 
+def test_a_stretch_with_nothing_for_a_peer_is_searched_once(world, pair, monkeypatch):
+    a, b = pair
+    a.send("for all")
+    for _ in range(3):
+        last = a.send("private", room=None, to=world.admin)
+    world.run()
+    a.tick()
+    a.crash()
+    starts, read = [], a.agent.replication.read
+    monkeypatch.setattr(a.agent.replication, "read", lambda *asked: starts.append(asked[2]) or read(*asked))
+    world.link(a, b)
+    world.wait(1)
+    assert starts == []
+    a.send("for all again")
+    world.run()
+    assert starts == [a.agent.position(last)]
+
+
 def test_a_file_goes_only_to_its_addressee(world, pair):
     a, b = pair
     c = world.add("c")

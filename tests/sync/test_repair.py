@@ -1,5 +1,7 @@
 """Restores on either side, and clones."""
 
+import pytest
+
 from tests.sync.frames import carrying, header, parcels, watch
 from tieline_relay.sync import limits
 
@@ -117,17 +119,25 @@ def test_a_parcel_of_a_lower_epoch_is_not_applied(world, pair):
     assert b.texts() == ["seen", "new"]
 
 
-def test_a_restored_sender_supersedes_what_it_left_with_a_carrier(world, apart):
+@pytest.mark.parametrize("written", [1, 5])
+def test_a_restored_sender_supersedes_what_it_left_with_a_carrier(world, apart, written):
     a, b, relay = apart
     backup = a.backup()
     for n in range(3):
         a.send(f"forgotten {n}")
+    left = watch(world, a)
     world.visit(a, relay)
     a.restore(backup)
-    a.send("new")
-    world.visit(a, relay)
+    for _ in range(written):
+        a.send("new")
+    world.link(a, relay)
+    a.receive(relay, *world.intercept(relay, a))
+    (first,) = parcels(frames := world.intercept(a, relay), b)
+    relay.receive(a, *frames)
     world.visit(b, relay)
-    assert b.texts() == ["new"]
+    assert (
+        b.texts() == ["new"] * written and header(first).parcel.epoch > header(parcels(left)[0]).parcel.epoch
+    )
 
 
 def test_an_epoch_that_only_a_carrier_remembers_is_outrun(world, apart):

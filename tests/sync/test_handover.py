@@ -1,0 +1,129 @@
+"""How a carrier paces what it hands over, and what it and a sender tell each other."""
+
+import pytest
+
+from tests.sync.frames import carrying, header, parcels, watch
+from tieline_proto.lanes_pb2 import Traffic
+from tieline_relay.spool.base import Change, Route
+from tieline_relay.sync import limits
+
+
+@pytest.fixture
+def leaving(world, apart, small_parcels):
+    """Four entries, and their parcels, which have not reached the relay that the sender is linked with."""
+    a, b, relay = apart
+    world.link(a, relay)
+    world.run()
+    entries = [a.send(f"entry {n}") for n in range(4)]
+    return entries, parcels(world.intercept(a, relay), b)
+
+
+def test_a_carrier_hands_over_a_window_at_a_time(world, apart):
+    a, b, relay = apart
+    entry = a.send("see this", to=b, file=bytes(3 << 20))
+    world.visit(a, relay)
+    world.link(b, relay)
+    first = world.intercept(relay, b)
+    assert limits.MIN_WINDOW < sum(frame.ByteSize() for frame in first) < 2 * limits.MIN_WINDOW
+    assert not any(frame.more or frame.settled for frame in first)
+    b.receive(relay, *first)
+    rest = watch(world, relay, b)
+    world.run()
+    assert len(b.agent.file(entry)) == 3 << 20 and len(parcels(first + rest)) == 1 + 12
+    assert max(frame.ByteSize() for frame in rest) < 2 * limits.FRAME_BYTES
+
+
+def test_a_gap_that_is_filled_late_is_handed_over_at_once(world, apart, leaving):
+    (a, b, relay), (_, (first, *rest)) = apart, leaving
+    world.link(b, relay)
+    relay.receive(a, carrying(*rest))
+    b.receive(relay, *world.intercept(relay, b))
+    assert b.texts() == []
+    relay.receive(a, carrying(first))
+    b.receive(relay, *world.intercept(relay, b))
+    assert len(b.texts()) == 4
+
+
+def test_only_what_comes_before_a_gap_counts_as_carried(world, apart, leaving):
+    (a, b, relay), (entries, left) = apart, leaving
+
+    def carried_after(*which):
+        relay.receive(a, carrying(*(left[n] for n in which)))
+        a.receive(relay, *world.intercept(relay, a))
+        return [a.progress(entry, b) == "carried" for entry in entries].count(True)
+
+    assert [carried_after(0, 2), carried_after(3), carried_after(1)] == [1, 1, 4]
+
+
+def test_a_run_of_parcels_is_reported_as_one_span_and_once(world, apart, leaving):
+    (a, _, relay), (_, left) = apart, leaving
+    relay.receive(a, carrying(*left))
+    (frame,) = world.intercept(relay, a)
+    ((span,),) = (holding.spans for holding in frame.holdings)
+    assert (span.after, span.upto) == (header(left[0]).parcel.after.position, header(left[-1]).parcel.upto)
+    world.pass_time(1)
+    assert not world.intercept(relay, a)
+
+
+def test_a_resend_to_a_carrier_starts_after_what_it_holds(world, apart, leaving):
+    (a, b, relay), (_, left) = apart, leaving
+    relay.receive(a, carrying(*left[:2]))
+    a.receive(relay, *world.intercept(relay, a))
+    assert not parcels(world.intercept(a, relay))
+    world.pass_time(limits.RESEND_AFTER)
+    again = parcels(world.intercept(a, relay), b)
+    assert [header(each).parcel for each in again] == [header(each).parcel for each in left[2:]]
+
+
+def test_a_probe_is_answered_with_the_report_that_was_waiting(world, apart, leaving):
+    (a, b, relay), (entries, left) = apart, leaving
+    world.link(b, relay)
+    world.intercept(relay, b)
+    world.intercept(relay, a)
+    relay.receive(a, carrying(*left), Traffic(probe=99))
+    a.receive(relay, *world.intercept(relay, a))
+    assert a.progress(entries[-1], b) == "carried"
+
+
+def test_a_revoked_carriers_word_counts_for_nothing(world, apart):
+    a, b, relay = apart
+    entry = a.send("hello")
+    world.visit(a, relay)
+    world.pass_time(1)
+    a.crash()
+    assert a.progress(entry, b) == "carried"
+    world.revoke(world.admin, relay)
+    world.visit(a, world.admin)
+    assert a.progress(entry, b) == "unsent"
+
+
+def test_a_receipt_goes_back_to_the_carrier_that_brought_the_parcel(world, apart):
+    a, b, relay = apart
+    a.send("hello")
+    world.visit(a, relay)
+    world.visit(a, b)
+    world.link(a, b)
+    world.link(b, relay)
+    world.run()
+    assert not relay.spool.parcels(Route(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1)
+
+
+def test_a_contact_that_a_sibling_made_is_passed_on(world, apart):
+    a, _, relay = apart
+    c = world.add("c")
+    world.link(a, relay)
+    world.run()
+    relay.spool.note_linked(a.roster.mesh, c.device, "sibling", world.now + 60)
+    relay.exchange.spool_changed(Change(a.roster.mesh))
+    a.receive(relay, *world.intercept(relay, a))
+    assert a.state_of(c).path
+
+
+def test_nothing_is_kept_for_a_machine_that_left(world, apart, leaving):
+    (a, b, relay), (_, left) = apart, leaving
+    relay.hides_records = True
+    relay.receive(a, carrying(*left[:2]))
+    world.link(b, relay)
+    world.leave(b)
+    relay.receive(a, carrying(*left[2:]))
+    assert relay.spooled() == 0
