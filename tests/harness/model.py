@@ -18,6 +18,7 @@ class Use:
     tool: str
     arguments: dict = field(default_factory=dict)
     own: bool = False
+    namespace: str = ""
 
 
 @dataclass
@@ -30,10 +31,18 @@ class Request:
         return "\n".join(_strings({key: value for key, value in self.body.items() if key != "tools"}))
 
     @property
+    def opening(self):
+        """What came before the model first spoke."""
+        return "\n".join(_strings(list(itertools.takewhile(_not_the_models, self._messages))))
+
+    @property
     def news(self):
         """What was added since the model last spoke."""
-        messages = self.body.get("messages") or self.body.get("input") or self.body["contents"]
-        return "\n".join(_strings(list(itertools.takewhile(_not_the_models, reversed(messages)))[::-1]))
+        return "\n".join(_strings(list(itertools.takewhile(_not_the_models, self._messages[::-1]))[::-1]))
+
+    @property
+    def _messages(self):
+        return self.body.get("messages") or self.body.get("input") or self.body["contents"]
 
 
 def _not_the_models(message):
@@ -54,14 +63,26 @@ class Script:
     def __init__(self):
         self.steps = collections.deque()
         self.requests = []
+        self.subagents = {}
 
     def will(self, *steps):
         self.steps.extend(steps)
+
+    def subagent(self, task, *steps):
+        """The script of the conversation that opens with this task."""
+        self.subagents[task] = Script()
+        self.subagents[task].will(*steps)
+        return self.subagents[task]
 
     def reply(self, body):
         if not _is_a_turn(body):
             return "Title"
         request = Request(body)
+        if "create a detailed summary" in request.news:
+            return "<summary>Some work.</summary>"
+        for task, script in self.subagents.items():
+            if task in request.opening:
+                return script.reply(body)
         step = self.steps.popleft() if self.steps else "Nothing to do."
         self.requests.append(request)
         return step(request) if callable(step) else step
@@ -95,8 +116,8 @@ def _responses(reply):
     if isinstance(reply, Use):
         item = {"type": "function_call", "call_id": f"call_{next(_ids)}", "name": reply.tool}
         item["arguments"] = json.dumps(reply.arguments)
-        if not reply.own:
-            item["namespace"] = "mcp__tieline"
+        if namespace := reply.namespace if reply.own else "mcp__tieline":
+            item["namespace"] = namespace
     else:
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}
     response = {"id": f"resp_{next(_ids)}"}

@@ -12,6 +12,7 @@ _windows = itertools.count()
 class Program:
     name: str
     ready: str
+    dialog: str
     flags = ()
 
     def __init__(self, user, project):
@@ -87,12 +88,20 @@ class Program:
             lambda: f"{facts} in {self.seat()}, and {self.name} shows:\n{self.screen()}",
         )
 
+    def risk(self, command):
+        """A step that the harness asks its user about."""
+        return self.shell(command)
+
+    def allow(self):
+        """A dialog ignores keys for its first moment."""
+        self.until(lambda: self.dialog not in self.screen() or self.press("Enter"), "the dialog to close")
+
     def headless(self, prompt):
         return self.user.run(self.name, *self.headless_flags, prompt, cwd=self.folder, env=self.env)
 
 
 class Claude(Program):
-    name, ready = "claude", "for shortcuts"
+    name, ready, dialog = "claude", "for shortcuts", "Do you want"
     flags = ("--permission-mode", "default")
     headless_flags = (*flags, "-p")
 
@@ -106,15 +115,25 @@ class Claude(Program):
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
 
+    def start(self, *flags):
+        """It shows its prompt before its MCP servers are connected, and says so only in its debug log."""
+        log = self.user.home / f"claude-{next(_windows)}.log"
+        super().start("--debug-file", log, *flags)
+        self.until(lambda: log.exists() and b'"tieline": Successfully' in log.read_bytes(), "the tools")
+        return self
+
     def shell(self, command):
         return Use("Bash", {"command": command}, own=True)
 
     def edit(self, name):
         return Use("Write", {"file_path": str(self.folder / name), "content": "New"}, own=True)
 
+    def delegate(self, task):
+        return Use("Agent", {"description": "Help", "prompt": task}, own=True)
+
 
 class Codex(Program):
-    name, ready = "codex", "fake-model"
+    name, ready, dialog = "codex", "fake-model", "Would you like"
     headless_flags = ("exec", "--skip-git-repo-check")
 
     def configure(self, url):
@@ -131,11 +150,30 @@ class Codex(Program):
         return Use("exec_command", {"cmd": command}, own=True)
 
     def settle(self):
+        """The one step that `tieline install` leaves to the user."""
+        if "hooks.state" not in (self.user.home / ".codex/config.toml").read_text():
+            self.shows("Hooks need review")
+            self.press("2")
+            self.press("Enter")
         self.shows(self.ready)
+        # A turn does not wait for MCP servers, but their list does.
+        self.prompt("/mcp")
+        self.shows("10 tools")
+
+    def risk(self, command):
+        asking = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
+        return Use("exec_command", {"cmd": command, **asking}, own=True)
+
+    def delegate(self, task):
+        return Use("spawn_agent", {"message": task}, own=True, namespace="multi_agent_v1")
+
+    def edit(self, name):
+        patch = f"*** Begin Patch\n*** Add File: {name}\n+New\n*** End Patch"
+        return self.shell(f"apply_patch <<'EOF'\n{patch}\nEOF")
 
 
 class Gemini(Program):
-    name, ready = "gemini", "Type your"
+    name, ready, dialog = "gemini", "Type your", "Allow once"
     flags = ("--model", "gemini-2.5-flash")
     headless_flags = (*flags, "-p")
 
@@ -157,7 +195,7 @@ class Gemini(Program):
 
 
 class OpenCode(Program):
-    name, ready = "opencode", "Ask anything"
+    name, ready, dialog = "opencode", "fake-model", "Allow once"
     headless_flags = ("run",)
 
     def configure(self, url):
@@ -167,6 +205,7 @@ class OpenCode(Program):
             "models": {"fake-model": {}},
         }
         settings = {"model": "scripted/fake-model", "provider": {"scripted": provider}}
+        settings["permission"] = {"bash": {"touch *": "ask"}}
         self.user.write(".config/opencode/opencode.json", settings)
         switches = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS")
         return {f"OPENCODE_DISABLE_{name}": "1" for name in switches} | {"npm_config_offline": "true"}
@@ -176,3 +215,6 @@ class OpenCode(Program):
 
     def edit(self, name):
         return Use("write", {"filePath": str(self.folder / name), "content": "New"}, own=True)
+
+    def delegate(self, task):
+        return Use("task", {"description": "Help", "prompt": task, "subagent_type": "general"}, own=True)

@@ -31,7 +31,7 @@ test.recv(1)
 """
 
 
-def until(condition, what, timeout=90):
+def until(condition, what, timeout=150):
     """The condition's first true value. `what` describes the failure, and may be a function."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):

@@ -58,9 +58,39 @@ def holds_mail_for_the_turns_end_but_not_an_interrupt(agent, peer):
     assert held in at_the_end.news and "> When you are done" in read.news
 
 
+def is_not_disturbed_in_a_dialog(agent, peer):
+    sent = []
+
+    def ask_during_the_dialog():
+        agent.prompt("Make a file")
+        agent.becomes(activity="needs_user")
+        agent.shows(agent.dialog)
+        sent.append(peer.send("QUESTION", "And now?", to=[agent.seat()["seat"]], interrupt=True))
+        assert sent[0]["queued"] and set(peer.states(sent[0]["id"]).values()) == {"delivered"}
+        agent.allow()
+
+    _, allowed, _ = agent.after(ask_during_the_dialog, agent.risk("touch made"), Use("inbox"))
+    assert (agent.folder / "made").exists() and sent[0]["id"] in allowed.news
+
+
+def comes_back_to_its_seat(agent, *flags):
+    agent.becomes(liveness="gone")
+    name = agent.seat()["seat"]
+    agent.start(*flags).turn("Carry on")
+    assert (agent.seat()["seat"], agent.seat()["liveness"]) == (name, "live")
+
+
 def shares_its_seat_with_its_shell(agent):
     *_, last = agent.turn("Ask the shell", agent.shell("tieline whoami"))
     assert f"{agent.seat()['seat']}\nFrom other machines" in last.news.replace("\\n", "\n")
+
+
+def keeps_its_mail_from_a_subagent(agent, peer):
+    peer.send("FACT", "For the parent")
+    helper = agent.script.subagent("Look into the mail", Use("inbox"), "Looked.")
+    agent.turn("Delegate", agent.delegate("Look into the mail"))
+    agent.until(lambda: len(helper.requests) == 2, "the subagent")
+    assert "> For the parent" in helper.requests[1].news and agent.seat()["unread"] == 1
 
 
 def hears_of_a_collision(agent):

@@ -11,6 +11,12 @@ def test_a_codex_session_from_its_start_to_its_end(user, peer):
     assert stories.INSTRUCTIONS in stories.is_woken_once_by_a_question_and_not_by_a_fact(codex, peer).news
     stories.holds_mail_for_the_turns_end_but_not_an_interrupt(codex, peer)
     assert stories.INSTRUCTIONS not in stories.is_woken_once_by_a_question_and_not_by_a_fact(codex, peer).news
+    stories.hears_of_a_collision(codex)
+    stories.is_not_disturbed_in_a_dialog(codex, peer)
+    stories.keeps_its_mail_from_a_subagent(codex, peer)
+    codex.kill()
+    user.run("codex", "app-server", "daemon", "stop")
+    stories.comes_back_to_its_seat(codex, "resume", "--last")
 
 
 def test_an_opencode_session_from_its_start_to_its_death(user, peer):
@@ -20,25 +26,30 @@ def test_an_opencode_session_from_its_start_to_its_death(user, peer):
     stories.holds_mail_for_the_turns_end_but_not_an_interrupt(opencode, peer)
     stories.shares_its_seat_with_its_shell(opencode)
     stories.hears_of_a_collision(opencode)
+    stories.is_not_disturbed_in_a_dialog(opencode, peer)
+    stories.keeps_its_mail_from_a_subagent(opencode, peer)
     opencode.kill()
-    opencode.becomes(liveness="gone")
+    stories.comes_back_to_its_seat(opencode, "--continue")
 
 
 def test_gemini_cannot_be_woken_says_so_and_gets_its_mail_with_the_next_turn(user, peer):
-    gemini = Gemini(user, "api").start("--yolo")
+    gemini = Gemini(user, "api").start(
+        "--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command(tieline)"
+    )
     name = stories.joins_and_sends(gemini, peer)
     sent = peer.send("QUESTION", "Which port?", to=[name])
     assert "next turn" in " ".join(sent["notices"]) and not gemini.seat()["wakeable"]
     prompted, _, _ = gemini.turn("Carry on", Use("inbox"), stories.answering("8080"))
     assert sent["id"] in prompted.news and [entry["text"] for entry in peer.inbox()] == ["8080"]
     stories.holds_mail_for_the_turns_end_but_not_an_interrupt(gemini, peer)
+    stories.is_not_disturbed_in_a_dialog(gemini, peer)
     stories.hears_of_a_collision(gemini)
 
     gemini.prompt("/clear")
     gemini.until(lambda: "Write the notes" not in gemini.screen(), "a clear screen")
     stories.shares_its_seat_with_its_shell(gemini)
     gemini.prompt("/quit")
-    gemini.becomes(seat=name, liveness="gone")
+    stories.comes_back_to_its_seat(gemini, "--resume", "latest")
 
 
 @pytest.mark.parametrize("program", [Claude, Codex, Gemini, OpenCode])

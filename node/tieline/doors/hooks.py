@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from tieline.doors import web
+from tieline.doors import mcp, web
 from tieline.doors.node import Node
 from tieline.harness import adapters, callers
 from tieline.harness.adapter import Adapter
@@ -36,6 +36,7 @@ def routes(node: Node) -> list[BaseRoute]:
 
     async def wait(request: Request) -> Response:
         adapter, caller, _ = await _read(request)
+        await mcp.load_sdk()
         return web.Lines(node, _orders(adapter, caller, bells.rung(caller, "hook")))
 
     return [

@@ -52,7 +52,7 @@ class Codex(Adapter):
         hook = handler(scope.program, self.name, timeout=HOOK_TIMEOUT)
         waiter = handler(scope.program, self.name, "--wait", timeout=WAITER_TIMEOUT) | {"async": True}
         groups = {event: {"hooks": [hook]} for event in self.moments}
-        groups["SessionStart"] = {"hooks": [hook, waiter]}
+        groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
         groups["Interrupt"] = groups["SessionEnd"] = {"hooks": [hook | {"timeout": _LAST_HOOK_TIMEOUT}]}
         entry = {
             "command": scope.program,

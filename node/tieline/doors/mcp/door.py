@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from starlette.requests import Request
@@ -84,6 +85,7 @@ class Door:
 
     async def _wait(self, request: Request) -> Response:
         await web.body(request)
+        await self._loaded()
         return web.Lines(self._node, self._doorbells(_bridge(request)))
 
     async def _doorbells(self, caller: harnesses.Caller) -> AsyncGenerator[dict[str, str]]:
@@ -98,7 +100,7 @@ class Door:
 
     async def _loaded(self) -> "Sdk":
         if self._sdk is None:
-            module = await asyncio.to_thread(import_module, "tieline.doors.mcp.sdk")
+            module = await load_sdk()
             self._sdk = self._sdk or module.Sdk(self._run)
         await self._sdk.ready.wait()
         return self._sdk
@@ -132,6 +134,11 @@ class Door:
             key,
             since,
         )
+
+
+async def load_sdk() -> ModuleType:
+    """A session is not woken before this is done, as its turn would start without the tools."""
+    return await asyncio.to_thread(import_module, "tieline.doors.mcp.sdk")
 
 
 def _bridge(request: Request) -> harnesses.Caller:
