@@ -19,7 +19,7 @@ from tieline.settings import Settings
 from tieline.store.database import Store
 from tieline_proto.node_pb2 import SendRequest
 
-WORDS = ["the", "build", "order", "test", "refund", "schema", "passes", "fails", "review", "deploy", "cache", "index", "branch", "token", "queue"]
+WORDS = ("the", "build", "order", "test", "refund", "schema", "passes", "fails", "review", "deploy", "cache")
 OPENINGS, FRAMES, PIXELS = 5, 900, 60
 PAINTED = """async () => {
   const frame = () => new Promise(requestAnimationFrame);
@@ -111,11 +111,9 @@ def measure_browser(desk, browser):
         scrolled = page.evaluate(SCROLL, [FRAMES, PIXELS])
         spent = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
     gaps = sorted(scrolled["gaps"])
-    print(
-        f"scrolling: frames of {statistics.median(gaps):.1f} ms at the median, {gaps[len(gaps) * 95 // 100]:.1f} ms"
-        f" at p95, {gaps[-1]:.0f} ms at worst; {spent['TaskDuration'] * 1000 / FRAMES:.1f} ms of the page's CPU"
-        f" a frame; {scrolled['starved']} of {FRAMES} frames ran out of rows; {scrolled['rows']} rows are held"
-    )
+    report(f"scrolling, frame to frame (p95 {gaps[len(gaps) * 95 // 100]:.0f} ms)", gaps)
+    print(f"the page's CPU for a frame: {spent['TaskDuration'] * 1000 / FRAMES:.1f} ms")
+    print(f"frames that ran out of rows: {scrolled['starved']} of {FRAMES}; rows held: {scrolled['rows']}")
 
 
 def main():

@@ -197,7 +197,7 @@ def test_two_nodes_share_a_browser_and_a_phone_needs_no_sideways_scroll(lab, vis
     hook(desk, "web#lead", "PermissionRequest")
     page, _ = visit(desk), visit(other)
     page.set_viewport_size({"width": 340, "height": 700})
-    page.reload()
+    page.goto(f"{page.url}?#proof=made-up")
     expect(page.locator("#waiting")).to_contain_text("web#lead is stuck on a permission dialog")
     for tab, part in (
         ("Machines", "#map"),

@@ -1,7 +1,6 @@
 """The node's checks for `tieline doctor`. A fault loses or blocks mail now; a warning may later."""
 
 import asyncio
-import os
 import shutil
 from contextlib import closing
 from dataclasses import dataclass
@@ -58,7 +57,8 @@ class Doctor:
             return from_refusal("store", str(error))
         if damage := await asyncio.to_thread(_damage, store.path):
             return api.Finding(check="store", level="fault", text=f"It is damaged: {damage}.", fix=_RESTORE)
-        return _ok("store", f"It is sound and takes writes, and holds {_size(os.path.getsize(store.path))}.")
+        size = store.value("PRAGMA page_count") * store.value("PRAGMA page_size")
+        return _ok("store", f"It is sound, takes writes, and holds {_size(size)}.")
 
     async def _seats(self) -> list[api.Finding]:
         """A plain shell is not meant to be woken, and a seat in its turn has no listener until that ends."""
@@ -84,7 +84,7 @@ class Doctor:
                 left = datetime.fromisoformat(peer.expires_at).timestamp() - self.core.ctx.now()
                 if left < _TOKEN_WARNING:
                     about = f"The token of {peer.host} expires in {spoken(left)}."
-                    fix = f"Pair it again: run `tieline invite {peer.host}` on an admin's machine."
+                    fix = f"Before then, run `tieline leave` on {peer.host} and pair it with a new code."
                     found.append(_warning(f"token {peer.host}", about, fix))
         return found
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tieline import limits
 from tieline.errors import NotFound
 from tieline.rules import names, text, waking
 from tieline.services.core import Core
@@ -24,7 +25,7 @@ class Detail:
         """Runs inside a write, because a trace checks whether each seat still lives."""
         core = self.core
         if filed := core.ledger.get(entry_id):
-            row, thread = self.rows.row(filed, whole=True), self._thread(filed, most)
+            row, thread = self.rows.row(filed, limits.TEXT_BYTES), self._thread(filed, most)
         elif parked := [event for event in core.sending.parked(_READER, entry_id) if event.id == entry_id]:
             row, thread = self.rows.parked(entry_id, parked[0].at, parked[0].entry), []
         else:
@@ -39,7 +40,7 @@ class Detail:
         return {
             "entry": row,
             "recipients": [_recipient(each, wakes.get(each.seat, "")) for each in recipients],
-            "thread": [self.rows.row(each, whole=len(thread) <= THREAD + 1) for each in thread[-most:]],
+            "thread": [self.rows.row(each, limits.TLDR_REQUIRED) for each in thread[-most:]],
             "earlier": len(thread) > most,
         }
 

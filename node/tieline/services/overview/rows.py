@@ -1,9 +1,9 @@
 """An entry as a row of the page, with what became of it in a few words."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from tieline import limits
 from tieline.rules import calls, names, text, waking
 from tieline.services.core import Core
 from tieline.services.journal import MAIL
@@ -15,6 +15,7 @@ Json = dict[str, Any]
 _OPENING = 600  # Characters of text in a row that is not open.
 _QUOTE = 140
 _NAMED = 3  # Seats that an outcome names. It counts the rest.
+_BY_NATURE = ("broadcast", "note", "acknowledgement")  # Reasons for no wake-up that go without saying.
 _TRANSIT = {"unsent": "not sent to {} yet", "carried": "carried for {}", "delivered": "on {}"}
 
 
@@ -26,12 +27,12 @@ def quote(entry: Entry) -> str:
 class Rows:
     core: Core
 
-    def row(self, filed: Filed, *, whole: bool = False) -> Json:
+    def row(self, filed: Filed, most: int = _OPENING) -> Json:
         core, entry = self.core, self.core.ledger.body(filed)
         parent = core.ledger.get(filed.re)
         call = core.ctx.tables.calls.get(filed.thread or filed.id) if entry.call.step else None
         return {
-            **self._letter(filed.author, entry, whole=whole),
+            **self._letter(filed.author, entry, most),
             "id": filed.id,
             "seq": filed.seq,
             "kind": filed.kind,
@@ -45,7 +46,7 @@ class Rows:
 
     def parked(self, entry_id: str, at: float, entry: Entry) -> Json:
         return {
-            **self._letter(names.HERE, entry, whole=True),
+            **self._letter(names.HERE, entry, limits.TEXT_BYTES),
             "id": entry_id,
             "kind": "message",
             "state": "parked",
@@ -73,7 +74,7 @@ class Rows:
     def sender(self, filed: Filed) -> str:
         return self.core.directory.name(filed.sender)
 
-    def _letter(self, author: str, entry: Entry, *, whole: bool) -> Json:
+    def _letter(self, author: str, entry: Entry, most: int) -> Json:
         directory = self.core.directory
         return {
             "from": directory.name(names.Place(author, entry.seat)),
@@ -82,7 +83,8 @@ class Rows:
             "room": entry.room,
             "remote": bool(author),
             "routine": entry.routine,
-            "text": text.safe(entry.text if whole else entry.text[:_OPENING]),
+            "text": text.safe(entry.text[:most]),
+            "clipped": len(entry.text) > most,
             "tldr": text.safe(entry.tldr),
             "files": [{"name": text.safe(file.name), "size": file.size} for file in entry.attachments],
         }
@@ -99,18 +101,23 @@ class Rows:
             (tone, words.format(self._listed(places)))
             for wake, tone, words in (
                 ("woken", "woke", "woke {}"),
-                (waking.DUE, "due", "wake-up pending for {}"),
+                (waking.DUE, "due", "has not woken {} yet"),
                 (waking.READ_FIRST, "calm", "read by {} with no wake-up"),
                 ("failed", "fault", "undeliverable to {}"),
             )
             if (places := [names.Place(device, seat) for device, seat, what in known if what == wake])
         ]
-        spared = Counter(wake for _, _, wake in known if wake in waking.SPARED and wake != "person")
-        for rule, count in spared.most_common(2):
-            whom = f"spared {count}" if phrases else "woke nobody"
+        spared: dict[str, list[names.Place]] = {}
+        for device, seat, wake in known:
+            if wake in waking.SPARED and wake != "person":
+                spared.setdefault("" if wake in _BY_NATURE else wake, []).append(names.Place(device, seat))
+        if spared.pop("", None) and not (phrases or spared):
+            # Marks go only to an entry's author and to admins.
+            knows_all = not filed.author or self.core.ctx.peers.me().role == "admin"
+            phrases.append(("calm", "woke nobody" if knows_all else "woke nobody here"))
+        for rule, places in spared.items():
             tone = "warn" if rule in ("loop", "cap") else "calm"
-            plain = rule in ("broadcast", "note", "acknowledgement")
-            phrases.append((tone, whom if plain else f"{whom}: {waking.SPARED[rule]}"))
+            phrases.append((tone, f"did not wake {self._listed(places)}: {waking.SPARED[rule]}"))
         if any(names.is_project(seat) and not wake for _, seat, wake in known):
             phrases.append(("due", "waits for the project's next seat"))
         return phrases + self._unheard(filed, entry, {device for device, _, _ in known})

@@ -2,10 +2,11 @@
 
 import { writer } from "./compose.js";
 import { draw, h } from "./dom.js";
-import { threadLine } from "./letter.js";
+import { body, heading, outcome, threadLine } from "./letter.js";
 import { ask } from "./node.js";
 import { steadily } from "./place.js";
-import { clock, count, name, seconds, sentence, span, tag } from "./words.js";
+import { openSheet } from "./sheet.js";
+import { ago, clock, count, name, seconds, sentence, span, tag } from "./words.js";
 
 const FIRST = 4; // Recipients shown until all are asked for.
 const TONES = {
@@ -41,7 +42,7 @@ export function detail(id, onEntry) {
     draw(thread, lines, () => lines.length > 1 && [
       h("h3", entry.call ? "Transcript" : "Thread"),
       earlier && h("button.link", { onclick: widen(() => ({ pages: wanted.pages + 1 })) }, "Show earlier lines"),
-      h("ol.thread", lines.map((line) => threadLine(line, id))),
+      h("ol.thread", lines.map((line) => threadLine(line, id, trace))),
     ]);
     const box = boxFor(entry);
     draw(answer, box?.label ?? "", () => box && writer(box));
@@ -49,6 +50,14 @@ export function detail(id, onEntry) {
 
   element.refresh();
   return element;
+}
+
+/** An entry that may lie far back in the flow, opened over the page. */
+export function trace(id) {
+  const content = h("div.content");
+  const show = (item) =>
+    draw(content, item, () => [h("header", h("p", heading(item)), ago(item.at)), body(item), outcome(item)]);
+  openSheet("Trace", h("article.traced", content, detail(id, show)));
 }
 
 function boxFor(entry) {
@@ -74,7 +83,7 @@ function way({ seat, state, remote, hops, explanation, note }) {
     `div.way.${remote ? "remote" : ""}`,
     h("p", name(seat), " ", tag(state, TONES[state])),
     h("ol.hops", steps),
-    h("p.hint", explanation),
+    state !== "answered" && h("p.hint", explanation),
     note && h("p.quote", h("bdi", note)),
   );
 }

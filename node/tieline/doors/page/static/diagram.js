@@ -5,13 +5,13 @@ import { svg } from "./dom.js";
 const [WIDTH, STEP, MOST] = [280, 30, 8];
 
 export const wayTo = (peer) => (peer.linked ? "linked" : peer.in_contact ? "carried" : "away");
-export const WAYS = { linked: "linked", carried: "through a carrier", away: "out of contact" };
+export const WAYS = { linked: "linked", carried: "via carrier", away: "out of contact" };
 
 export function diagram({ me, peers }) {
   if (!peers.length) return null;
   const shown = peers.slice(0, MOST);
   const height = Math.max(shown.length, 2) * STEP + 16;
-  const [left, right, middle] = [40, 176, height / 2];
+  const [left, right, middle] = [40, 156, height / 2];
   const label = (host, most) => ([...host].length > most ? `${[...host].slice(0, most - 1).join("")}…` : host);
   const ways = shown.map(({ host, way, role }, n) => {
     const y = middle + (n - (shown.length - 1) / 2) * STEP;
@@ -23,7 +23,7 @@ export function diagram({ me, peers }) {
       role === "relay"
         ? svg("rect.end", { x: -4.5, y: -4.5, width: 9, height: 9, rx: 1.5, transform: `translate(${right} ${y}) rotate(45)` })
         : svg("circle.end", { cx: right, cy: y, r: 5 }),
-      svg("text", { x: right + 13, y: y + 4 }, label(host, 13)),
+      svg("text", { x: right + 13, y: y + 4 }, label(host, 15)),
     );
   });
   return svg(

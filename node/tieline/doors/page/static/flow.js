@@ -11,13 +11,14 @@ const AHEAD = 2500; // Pixels beyond the screen that are filled.
 const KEPT = 8000; // Pixels beyond which rows are dropped.
 const list = $("#rows");
 let stretch = null;
-let head = 0;
+let head = 0; // The end of the journal, as far as the page knows.
+let told = 0; // That end in the last state.
 let turn = 0; // Rises when the filters change, so that a late answer to the old ones is dropped.
 let filling = null;
 
 export async function refreshFlow(now) {
-  if (now < head) restart(); // A backup was restored.
-  head = now;
+  if (now < told) restart(); // A backup was restored.
+  head = told = now;
   await Promise.all([fill(), refreshRows()]);
 }
 

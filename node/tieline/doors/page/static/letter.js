@@ -25,12 +25,14 @@ export function heading(item) {
   return [h(`span.kind.${kind}`, kind), " ", route(item), " ", item.remote && tag("remote", "remote")];
 }
 
+export const words = ({ text, clipped }) => h("p.text", { dir: "auto" }, text, clipped && "…");
+
 export function body(item) {
   return [
     item.re && h("p.quote", name(item.re.from), " ", h("bdi", item.re.text)),
     isRing(item) && h("p.subject", { dir: "auto" }, item.call.subject),
     item.tldr && h("p.subject", { dir: "auto" }, item.tldr),
-    h("p.text", { dir: "auto" }, item.text),
+    words(item),
     item.files.length > 0 &&
       h("p.files", item.files.map((file) => h("span.tag", h("bdi", file.name), ` · ${bytes(file.size)}`))),
   ];
@@ -39,11 +41,13 @@ export function body(item) {
 export function lastLine({ last, ending }) {
   return [
     last && h("p.quote.last", name(last.from), " ", h("bdi", last.text)),
-    ending && h("p.quote.last", h("bdi", ending)),
+    ending && h("p.quote", h("bdi", ending)),
   ];
 }
 
 export const callState = (call) => tag(...CALLS[call.state]);
+
+const fate = ([tone, phrase]) => h(`span.fate.${tone}`, phrase);
 
 export function outcome(item) {
   const delay = item.received - item.at;
@@ -51,17 +55,18 @@ export function outcome(item) {
     "p.outcome",
     isRing(item) ? callState(item.call) : item.state in STATES && tag(item.state, STATES[item.state]),
     item.routine && tag("routine", "faint"),
-    item.outcome.map(([tone, words]) => h(`span.fate.${tone}`, words)),
+    item.outcome.map(fate),
     delay > LATE && h("span.fate.warn", `arrived ${span(delay)} after it was written`),
   );
 }
 
-export function threadLine(item, shown) {
+export function threadLine(item, shown, onOpen) {
   const step = item.call && !["line", "ring"].includes(item.kind) ? item.kind : !item.call && kindOf(item);
+  const open = h("button.link", { onclick: () => onOpen(item.id) }, item.clipped ? "Read all" : "Trace");
   return h(
     `li.${item.id === shown ? "this" : ""}`,
-    h("p.by", name(item.from), " ", step && h(`span.kind.${step}`, step), " ", ago(item.at)),
-    item.text && h("p.text", { dir: "auto" }, item.text),
-    h("p.outcome", item.outcome.filter(([tone]) => tone !== "calm").map(([tone, words]) => h(`span.fate.${tone}`, words))),
+    h("p.by", name(item.from), " ", step && h(`span.kind.${step}`, step), " ", ago(item.at), " ", item.id !== shown && open),
+    item.text && words(item),
+    h("p.outcome", item.outcome.filter(([tone]) => tone !== "calm").map(fate)),
   );
 }

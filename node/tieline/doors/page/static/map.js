@@ -37,7 +37,7 @@ function make() {
     draw(head, { ...machine, age_seconds: 0 }, heading);
     sync(list, isWhole ? seats : seats.slice(0, FIRST), (seat) => seat.seat, plain("div.seat", describe));
     draw(foot, [seats.length, isWhole, holdsSeats], () => [
-      holdsSeats && !seats.length && h("p.hint", "No seats yet."),
+      holdsSeats && !seats.length && h("p.hint", "No seats yet. Each agent's session shows here once it starts."),
       seats.length > FIRST &&
         h("button.link", { onclick: toggle }, isWhole ? "Show fewer" : `Show all ${count(seats.length, "seat")}`),
     ]);
@@ -57,7 +57,7 @@ function heading(machine) {
     skew !== null && h(`span.${off > SKEW_SHOWN ? "warn" : ""}`, `skew ${off < 10 ? `${off.toFixed(1)} s` : span(off)}`),
   ];
   return [
-    h("h3", h("bdi", host), h("span.aside", role), status),
+    h("h3", h("bdi", { title: host }, host), role !== "member" && h("span.aside", role), status),
     facts && h("p.facts", facts),
     fault && h("p.hint.trouble", { title: fault }, sentence(fault)),
   ];

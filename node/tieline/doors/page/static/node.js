@@ -9,11 +9,9 @@ export class Locked extends Error {}
 
 const pause = (length) => new Promise((resolve) => setTimeout(resolve, length));
 
-const given = new URLSearchParams(location.hash.slice(1)).get("proof");
-if (given) {
-  localStorage.setItem("proof", given);
-  history.replaceState(null, "", "/");
-}
+// Any site can link here with a proof of its own making, so one is kept only once it has worked.
+let given = new URLSearchParams(location.hash.slice(1)).get("proof");
+if (given) history.replaceState(null, "", "/");
 
 // An answer waits for a click under way, so that what was pressed is still there when it is let go.
 let click = null;
@@ -23,11 +21,12 @@ addEventListener("pointerdown", () => {
 });
 
 export async function ask(name, fields = {}) {
+  const proof = encodeURIComponent(given ?? localStorage.getItem("proof") ?? "");
   let response, answer;
   try {
     response = await fetch(`/page/${name}`, {
       method: "POST",
-      headers: { "content-type": "application/json", "x-tieline-proof": localStorage.getItem("proof") ?? "" },
+      headers: { "content-type": "application/json", "x-tieline-proof": proof },
       body: JSON.stringify(fields),
       signal: AbortSignal.timeout(PATIENCE),
     });
@@ -35,6 +34,8 @@ export async function ask(name, fields = {}) {
   } catch {
     throw new Lost();
   }
+  if (given && response.ok) localStorage.setItem("proof", given);
+  given = null;
   await click;
   if (response.ok) return answer;
   if (answer.kind === "Interrupted") throw new Lost();

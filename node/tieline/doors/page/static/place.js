@@ -16,6 +16,10 @@ export function anchor() {
   return rowsInView("#rows .row.open")[0] ?? (isScrolled ? rowsInView("#rows > *")[0] : null);
 }
 
+new ResizeObserver(() => {
+  document.documentElement.style.setProperty("--bar", `${$("#bar").offsetHeight}px`);
+}).observe($("#bar"));
+
 export function steadily(change) {
   const held = anchor();
   const before = held?.getBoundingClientRect().top;

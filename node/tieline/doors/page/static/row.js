@@ -1,9 +1,8 @@
 // A row of the flow, which opens in place.
 
-import { detail } from "./detail.js";
+import { detail, trace } from "./detail.js";
 import { $, draw, h, plain, sync } from "./dom.js";
 import { body, callState, heading, isRing, lastLine, outcome } from "./letter.js";
-import { openSheet } from "./sheet.js";
 import { ago, avatar, name } from "./words.js";
 
 export function row(first) {
@@ -13,7 +12,7 @@ export function row(first) {
   let opened = null;
 
   element.update = (item) => {
-    if (opened && item.text.length < element.item.text.length) item = { ...item, text: element.item.text };
+    if (opened && item.clipped) return; // An open row is kept up to date, whole, by its detail.
     element.item = item;
     element.dataset.state = item.state;
     element.classList.toggle("for-you", item.to.includes("operator"));
@@ -36,14 +35,6 @@ export function row(first) {
   });
   element.update(first);
   return element;
-}
-
-/** An entry that may lie far back in the flow, opened over the page. */
-export function trace(id) {
-  const content = h("div.content");
-  const show = (item) =>
-    draw(content, item, () => [h("header", h("p", heading(item)), ago(item.at)), body(item), outcome(item)]);
-  openSheet("Trace", h("article.traced", content, detail(id, show)));
 }
 
 /** Calls under way stay above the flow, however much has come since they rang. */

@@ -1,8 +1,8 @@
 // Never arrived: each message with its reason.
 
+import { trace } from "./detail.js";
 import { $, h, plain, setText, sync } from "./dom.js";
 import { route } from "./letter.js";
-import { trace } from "./row.js";
 import { ago, count, name, number, sentence, showRest, tag } from "./words.js";
 
 const FIRST = 8;

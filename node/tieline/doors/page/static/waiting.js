@@ -1,10 +1,10 @@
 // What is waiting on you.
 
 import { compose, writer } from "./compose.js";
+import { trace } from "./detail.js";
 import { $, draw, h, setText, sync } from "./dom.js";
-import { route } from "./letter.js";
+import { route, words } from "./letter.js";
 import { ask } from "./node.js";
-import { trace } from "./row.js";
 import { toast } from "./sheet.js";
 import { ago, count, name, number, showRest, tag } from "./words.js";
 
@@ -52,7 +52,7 @@ const WORDS = {
   ask: ({ entry }) => [
     [route(entry), " ", entry.remote && tag("remote", "remote")],
     entry.tldr && h("p.subject", { dir: "auto" }, entry.tldr),
-    h("p.text", { dir: "auto" }, entry.text),
+    words(entry),
   ],
   dialog: ({ seat }) => {
     const isOld = seat.remote && seat.liveness === "unknown";
