@@ -165,6 +165,10 @@ def test_a_node_that_can_reach_only_a_proxy_pairs_and_links_through_it(net, lab)
     box.seat("api#dev").send("FACT", "By way of the proxy.")
     assert until(lead.inbox)[0]["text"] == "By way of the proxy."
 
+    box.down()
+    desk.host.drop(gateway)
+    box.run("sync", "--timeout", "60s", env={"no_proxy": desk.host.ip})
+
 
 @pytest.mark.parametrize("ends_tls", ["relay", "nginx"])
 def test_the_example_ca_certificate_works_on_the_relay_and_on_nginx(net, lab, ends_tls):

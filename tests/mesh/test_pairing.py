@@ -1,6 +1,7 @@
 """Invites, offers and listening, between nodes."""
 
 import asyncio
+import select
 import socket
 import time
 
@@ -119,8 +120,23 @@ async def test_a_join_that_cannot_reach_the_inviter_says_where_and_can_be_run_ag
         await b.join(code)
     assert not b.paired
     assert not (await b.listing()).notices
+    with pytest.raises(TimedOut, match="Cannot reach"):
+        await b.join(code, timeout=0.2)
+    patient = asyncio.create_task(b.join(code, timeout=60))
+    await asyncio.sleep(0.2)
     await a.start()
-    assert (await b.join(code)).host == "b"
+    assert (await patient).host == "b"
+
+
+@story
+async def test_more_machines_than_a_listener_lets_in_at_once_all_join(nodes, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STRANGERS_OF_SOURCE", 1)
+    a, holder = await nodes("a"), await nodes("holder", listen=True)
+    await a.adopt(await holder.offer())
+    code = await a.invite("ci", reusable=True)
+    boxes = [await nodes("x") for _ in range(4)]
+    await asyncio.gather(*(box.join(code, timeout=60) for box in boxes))
+    assert len(await a.peers()) == 5
 
 
 @story
@@ -302,6 +318,20 @@ async def test_a_listener_that_moves_is_found_through_the_roster(nodes):
 
 
 @story
+async def test_when_the_only_listener_moves_a_new_invite_shows_a_member_the_way(nodes):
+    a, b = await nodes.star("a", "b")
+    await b.stop()
+    await a.up(listen="127.0.0.2:0")
+    await b.start()
+    b.send("written while lost")
+    before, code = await b.fingerprint(), await a.invite("b")
+    assert (await b.join(code)).fingerprint == before
+    assert [entry.text for entry in await until(a.read)] == ["written while lost"]
+    with pytest.raises(Conflict, match="in a mesh with a"):
+        await b.join(code)
+
+
+@story
 async def test_nodes_link_again_by_themselves_after_either_restarts(nodes):
     a, b = await nodes.star("a", "b")
     for sleeper, awake in ((a, b), (b, a)):
@@ -350,3 +380,13 @@ async def test_a_sleeper_finds_a_listener_that_was_paired_anew_at_the_same_addre
         ("a", False),
         ("hub", True),
     ]
+
+
+@story
+async def test_a_proxy_is_not_asked_for_loopback(nodes, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        a, b = await nodes.star("a", "b")
+        await until(lambda: b.linked(a))
+        assert not select.select([proxy], [], [], 0)[0]

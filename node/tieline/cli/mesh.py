@@ -36,7 +36,11 @@ def invite(args: Arguments) -> None:
 @command(
     arg("code", metavar="CODE", nargs="+", help="what `tieline invite` printed, or - for stdin"),
     arg(
-        "--timeout", metavar="D", type=duration, default=0, help="wait this long for an inviter that is away"
+        "--timeout",
+        metavar="D",
+        type=duration,
+        default=0,
+        help="keep trying this long, for an inviter that is away",
     ),
 )
 def join(args: Arguments) -> None:

@@ -55,7 +55,9 @@ def advertised(bound: Address, given: Sequence[str]) -> list[str]:
         raise Refused(f"A listener has at most {limits.MAX_ADDRESSES} addresses. Give fewer with --address.")
     addresses = [Address.parse(text, bound.port) for text in given]
     if vague := [address for address in addresses if address.wildcard]:
-        raise Refused(f"Nobody can dial {vague[0]}. Give --address the name or IP address of this machine.")
+        raise Refused(
+            f"Nobody can dial {vague[0].host}. Give --address the name or IP address of this machine."
+        )
     if not addresses:
         hosts = interface_hosts() if bound.wildcard else [bound.host]
         addresses = [Address(host, bound.port) for host in hosts]

@@ -16,10 +16,11 @@ from tieline_proto import node_pb2 as api
 from tieline_proto.link_pb2 import Code, Newcomer
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay import limits
-from tieline_relay.errors import MeshError, PeerFault
+from tieline_relay.errors import MeshError, PeerFault, Unreachable
 from tieline_relay.keys import DeviceKeys, MeshId, fingerprint
 from tieline_relay.membership import Standing
 from tieline_relay.net.dialler import pause
+from tieline_relay.net.enquiry import enquire
 from tieline_relay.net.wire import TurnedAway
 from tieline_relay.pairing import codes, invites
 from tieline_relay.pairing.offers import Offer
@@ -63,15 +64,18 @@ class Joining:
     async def join(self, request: api.JoinRequest) -> api.Paired:
         code = codes.read_code(codes.Kind.INVITE, request.code)
         timeout = durations.checked(request.timeout)
-        async with self._asking:
-            if not self._joined_with(code):
-                await self._ask(self._identity_for(code))
+        deadline = time.monotonic() + timeout
+        if await self._finds_again(code):
+            enrolment = self._device.enrolled()
+            notice = "This machine was in the mesh already, and has learnt where to dial it now."
+            return await self._report.paired(enrolment, enrolment.keys.device, [notice])
+        await self._insist(code, timeout)
         if identity := self.pending():
             self.resume()
             if not timeout or not self._waiting:
                 device = fingerprint(identity.keys.device)
                 return api.Paired(pending=True, fingerprint=device, notices=self.notices())
-            await asyncio.wait([self._waiting], timeout=timeout)
+            await asyncio.wait([self._waiting], timeout=deadline - time.monotonic())
             if self.pending():
                 raise TimedOut(f"The inviter did not answer in {durations.spoken(timeout)}. {_PENDING}")
         if not self._joined_with(code):
@@ -140,6 +144,41 @@ class Joining:
         enrolment = self._device.enrolled()
         enrolment.hub.learn(list(admission.roster.records.values()))
         return enrolment.hub.roster.evidence([enrolment.keys.device])
+
+    async def _finds_again(self, code: Code) -> bool:
+        """If every listener has moved, a member has no link to learn that from. A new invite says where."""
+        enrolment = self._device.enrolment
+        if (
+            not enrolment
+            or self._device.mesh != code.mesh.hex()
+            or enrolment.hub.links
+            or not enrolment.others()
+        ):
+            return False
+        hub, before = enrolment.hub, enrolment.hub.view()
+        for contact in code.contacts[: limits.MAX_CODE_CONTACTS]:
+            addresses = contact.addresses[: limits.MAX_CODE_ADDRESSES]
+            with suppress(MeshError):
+                hub.learn(await enquire(hub.keys, hub.roster.mesh, addresses, enrolment.dialler.ca_file))
+        return hub.view() is not before and self._device.enrolment is enrolment and bool(enrolment.others())
+
+    async def _insist(self, code: Code, timeout: float) -> None:
+        """Machines that boot together crowd a listener, and may be up before their network is."""
+        since = time.monotonic()
+        while True:
+            try:
+                async with self._asking:
+                    if not self._joined_with(code):
+                        await self._ask(self._identity_for(code))
+                return
+            except (Unreachable, TurnedAway) as error:
+                waited = time.monotonic() - since
+                patience = timeout or (limits.DIAL_TIME if isinstance(error, TurnedAway) else 0)
+                if not invites.passing(error) or (waited >= patience and not timeout):
+                    raise
+                if waited >= patience:
+                    raise TimedOut(str(error)) from error
+                await asyncio.sleep(min(pause(waited), patience - waited))
 
     def _joined_with(self, code: Code) -> bool:
         """A boot script that runs again changes nothing."""

@@ -83,7 +83,7 @@ class Report:
         if mine and hub.links and (inviter := member.token.issuer):
             # Its card may be coming by way of a carrier.
             await hub.within(
-                limits.QUICK_REDIAL, lambda: hub.exchange.peer(inviter.device, time.time()).in_contact
+                limits.SPREAD_TIME, lambda: hub.exchange.peer(inviter.device, time.time()).in_contact
             )
         return api.Paired(
             host=member.host,
