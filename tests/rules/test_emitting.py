@@ -42,6 +42,8 @@ def test_every_role_but_a_relay_may_emit(kind):
 def test_an_event_at_its_limits_is_taken():
     assert event(at=LAST_SECOND - 1, chunk={"data": bytes(limits.CHUNK)}) is None
     assert event(**marks(seat="web#", note="n" * limits.LINE, wake="w" * limits.NAME)) is None
+    assert event(withdrawal={"entry": ID}, salt="s" * limits.NAME) is None
+    assert event(marks={"marks": marks()["marks"]["marks"] * 500}) is None
     for state in "delivered", "spared", "woken", "read", "working", "inherited", "undeliverable":
         assert event(**marks(state=state)) is None
 
@@ -54,6 +56,10 @@ def test_an_event_at_its_limits_is_taken():
         ({"note": {}}, "may not send a note"),
         ({"entry": {}, "id": ID.upper()}, "id or time"),
         *(({"entry": {}, "at": at}, "id or time") for at in (-1, LAST_SECOND, math.nan)),
+        *(({kind: {"entry": "\x1b[2J"}}, "id that it names") for kind in ("withdrawal", "copies")),
+        ({"marks": {"marks": [{}] * 1_001}}, "too many marks"),
+        ({"entry": {}, "salt": "s" * (limits.NAME + 1)}, "too long a salt"),
+        ({"set_aside": {"event": "1"}}, "id that it names"),
         ({"chunk": {"data": bytes(limits.CHUNK + 1)}}, "too large"),
         (marks(state="eaten"), "not known"),
         (marks(entry="1"), "malformed"),
@@ -84,7 +90,7 @@ def test_a_guest_writes_and_reads_only_in_its_rooms_and_disturbs_nobody():
         files(limits.ATTACHMENTS, limits.ATTACHMENT, "n" * limits.LINE),
         files(size=0),
         CALL | {"call": {"step": "ring", "subject": "s" * limits.LINE}},
-        CALL | {"call": {"step": "answer"}, "thread": ID, "text": ""},
+        CALL | {"call": {"step": "answer"}, "thread": ID, "text": "", "tldr": "t" * limits.TLDR},
     ],
 )
 def test_an_entry_at_its_limits_is_taken(fields):
@@ -104,6 +110,7 @@ def test_an_entry_at_its_limits_is_taken(fields):
         *({"rank": rank} for rank in (-1, LAST_RANK + 1)),
         *({"lifetime": lifetime} for lifetime in (-1, limits.LONGEST_DURATION + 1, math.nan)),
         *({"chain": chain} for chain in ([0] * (limits.CHAIN + 1), [0, -1], [math.inf])),
+        CALL | {"call": {"step": "answer"}, "text": "", "tldr": "t" * (limits.TLDR + 1)},
         files(count=limits.ATTACHMENTS + 1),
         files(size=limits.ATTACHMENT + 1),
         files(name="n" * (limits.LINE + 1)),
@@ -127,7 +134,6 @@ def test_an_entry_past_them_is_malformed(fields):
         ({"call": {"step": "line"}}, "step is not known"),
         ({"text": ""}, "empty"),
         (CALL | {"call": {"step": "line"}, "text": "\0"}, "NUL"),
-        (CALL | {"call": {"step": "line"}, "text": "", "tldr": "t" * 10_000}, "empty"),
     ],
 )
 def test_an_entry_that_no_node_would_write_is_set_aside_with_its_reason(fields, reason):

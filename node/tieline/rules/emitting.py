@@ -10,6 +10,7 @@ from tieline.rules import calls, entries, names, text, waking
 from tieline_proto.events_pb2 import Entry, Event, Mark
 
 EVENT_VERSION = 1
+MARKS = 1_000  # In one event.
 MARK_STATES = frozenset({"delivered", "spared", "woken", "read", "working", "inherited", "undeliverable"})
 
 _CORRESPONDENTS = frozenset({"admin", "member", "guest"})
@@ -42,8 +43,13 @@ def event_fault(event: Event, author: Party) -> str | None:
         return f"a {author.role} may not send a {kind}"
     if not names.is_entry_id(event.id) or not 0 <= event.at < entries.LAST_SECOND:
         return "its id or time is malformed"
+    about = event.withdrawal.entry or event.copies.entry or event.set_aside.event
+    if about and not names.is_entry_id(about):
+        return "the id that it names is malformed"
     if len(event.chunk.data) > limits.CHUNK:
         return "its chunk is too large"
+    if len(event.marks.marks) > MARKS or len(event.salt) > limits.NAME:
+        return "it has too many marks, or too long a salt"
     return next(filter(None, map(_mark_fault, event.marks.marks)), None)
 
 
@@ -59,7 +65,7 @@ def entry_fault(entry: Entry, author: Party, reader: Party) -> str | None:
     if not _is_well_formed(entry):
         return "a name, id or number in it is malformed"
     try:
-        if entry.text or entry.tldr or not entry.call.step:
+        if entry.text or not entry.call.step:
             text.check(entry.text, entry.tldr)
     except TielineError as error:
         return str(error)
@@ -74,6 +80,7 @@ def _is_well_formed(entry: Entry) -> bool:
         and all(names.is_addressable(to.seat) for to in entry.to)
         and all(names.is_name(to.device) for to in entry.to if to.device)
         and len(entry.call.subject) <= limits.LINE
+        and len(entry.tldr) <= limits.TLDR
         and all(names.is_entry_id(other) for other in (entry.re, entry.thread, entry.replaces) if other)
         and (entry.call.step != "ring" or (len(entry.to) == 1 and not entry.thread))
         and 0 <= entry.rank <= entries.LAST_RANK

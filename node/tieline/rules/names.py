@@ -42,7 +42,12 @@ class Typed(NamedTuple):
 
 def slug(text: str) -> str:
     """The one spelling of a name: `Café App` is `cafe-app`."""
-    plain = _UNSEEN.sub("", unicodedata.normalize("NFKD", text[:_LONGEST_TYPED].casefold())).casefold()
+    return _slug(text[:_LONGEST_TYPED])
+
+
+@functools.lru_cache(4096)
+def _slug(text: str) -> str:
+    plain = _UNSEEN.sub("", unicodedata.normalize("NFKD", text.casefold())).casefold()
     letters = unicodedata.normalize("NFC", plain)
     kept = "".join(c if c in "._" or unicodedata.category(c)[0] in "LNM" else " " for c in letters)
     return "-".join(kept.split()).strip(".-")
@@ -58,12 +63,7 @@ def checked(text: str, what: str) -> str:
 
 
 def is_name(text: str) -> bool:
-    return 0 < len(text) <= limits.NAME and _is_slug(text)
-
-
-@functools.lru_cache(4096)
-def _is_slug(text: str) -> bool:
-    return slug(text) == text
+    return 0 < len(text) <= limits.NAME and _slug(text) == text
 
 
 def is_seat(text: str) -> bool:
