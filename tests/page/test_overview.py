@@ -11,6 +11,7 @@ from tieline.errors import NotFound
 from tieline.services.context import Context
 from tieline.services.core import Core
 from tieline.services.overview import Overview, flow
+from tieline.services.peers import Alone, Host
 from tieline.services.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import MEMORY, Store
@@ -98,8 +99,8 @@ def test_loops_and_stalls_wait_on_the_operator_until_they_are_dealt_with(lab):
     assert "stall" not in page.listed("waiting", "kind")
 
 
-def test_an_admin_sees_what_passes_between_the_seats_of_another_machine(lab):
-    desk, box = lab.mesh("desk", "box")
+def test_an_admin_sees_what_passes_between_the_seats_of_other_machines(lab):
+    desk, box, laptop = lab.mesh("desk", "box", "laptop")
     one, other, page = box.seat("api#one"), box.seat("api#other"), Visitor(desk)
     sent = one.send("REQUEST", "between us", to=[other.name], direct=True)["id"]
     assert other.spawn("wait", "--once").wait(60) == 0
@@ -108,12 +109,27 @@ def test_an_admin_sees_what_passes_between_the_seats_of_another_machine(lab):
     assert [hop["state"] for hop in recipient["hops"]] == ["sent", "delivered", "woken"]
     assert recipient["remote"]
 
+    laptop.seat("docs#far")
+    until(lambda: "docs@laptop#far" in one.seats())
+    laptop.down()
+    one.send("REQUEST", "for the laptop", to=["docs@laptop#far"])
+    until(lambda: page.listed("strays", "state") == ["unconfirmed"])
+    assert page.flow()[0]["outcome"] == [["warn", "no word from laptop yet"]]
+    laptop.up()
+    until(lambda: page.flow()[0]["outcome"] == [["due", "has not woken docs@laptop#far yet"]])
+    assert page.listed("strays", "state") == []
+
+
+class WithOneAway(Alone):
+    def hosts(self):
+        return {"away": Host("away", "laptop")}
+
 
 class History:
     """A node's services alone, with a count of the steps that SQLite takes."""
 
     def __init__(self):
-        self.core = Core(Context(Store(MEMORY)))
+        self.core = Core(Context(Store(MEMORY), peers=WithOneAway("desk")))
         self.overview, self.store = Overview(self.core), self.core.ctx.store
         with self.store.transaction():
             self.seats = [self.core.seats.take(Session("", "/", project=name, seat="x")) for name in "ab"]

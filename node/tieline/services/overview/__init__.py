@@ -6,6 +6,7 @@ from tieline.rules import names
 from tieline.services.context import Signal
 from tieline.services.core import Core
 from tieline.services.overview.attention import Attention
+from tieline.services.overview.backlog import Backlog
 from tieline.services.overview.detail import Detail
 from tieline.services.overview.flow import Flow
 from tieline.services.overview.rows import Json, Rows
@@ -19,7 +20,7 @@ class Overview:
     def __init__(self, core: Core) -> None:
         self._core, ctx = core, core.ctx
         self._rows = rows = Rows(core)
-        self._seating, self._strays = Seating(core), Strays(core, rows)
+        self._seating, self._strays = Seating(core), Strays(core, Backlog(core))
         self.flow, self.detail = Flow(core, rows), Detail(core, rows)
         self.attention = Attention(core, rows)
         self.changed = Signal()

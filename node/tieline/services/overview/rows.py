@@ -16,7 +16,12 @@ _OPENING = 600  # Characters of text in a row that is not open.
 _QUOTE = 140
 _NAMED = 3  # Seats that an outcome names. It counts the rest.
 _BY_NATURE = ("broadcast", "note", "acknowledgement")  # Reasons for no wake-up that go without saying.
-_TRANSIT = {"unsent": "not sent to {} yet", "carried": "carried for {}", "delivered": "on {}"}
+_TRANSIT = {
+    "unsent": "has not reached {} yet",
+    "carried": "carried for {}",
+    "delivered": "on {}",
+    "unknown": "no word from {} yet",
+}
 
 
 def quote(entry: Entry) -> str:
@@ -112,9 +117,7 @@ class Rows:
             if wake in waking.SPARED and wake != "person":
                 spared.setdefault("" if wake in _BY_NATURE else wake, []).append(names.Place(device, seat))
         if spared.pop("", None) and not (phrases or spared):
-            # Marks go only to an entry's author and to admins.
-            knows_all = not filed.author or self.core.ctx.peers.me().role == "admin"
-            phrases.append(("calm", "woke nobody" if knows_all else "woke nobody here"))
+            phrases.append(("calm", "woke nobody" if self._hears_marks(filed) else "woke nobody here"))
         for rule, places in spared.items():
             tone = "warn" if rule in ("loop", "cap") else "calm"
             phrases.append((tone, f"did not wake {self._listed(places)}: {waking.SPARED[rule]}"))
@@ -123,14 +126,18 @@ class Rows:
         return phrases + self._unheard(filed, entry, {device for device, _, _ in known})
 
     def _unheard(self, filed: Filed, entry: Entry, heard: set[str]) -> list[tuple[str, str]]:
-        if filed.author:
-            return []
-        phrases = []
-        for device in sorted({to.device for to in entry.to} - heard - {names.HERE}):
-            progress = self.core.ctx.peers.progress(device, MAIL, filed.seq)
-            words = _TRANSIT[progress].format(self.core.directory.host(device).name)
+        core, phrases = self.core, list[tuple[str, str]]()
+        if filed.is_history or not self._hears_marks(filed):
+            return phrases
+        devices = {place.device for place in core.ledger.addressees(filed.author, entry)}
+        for device in sorted(devices - heard - {names.HERE, filed.author}):
+            progress = "unknown" if filed.author else core.ctx.peers.progress(device, MAIL, filed.seq)
+            words = _TRANSIT[progress].format(core.directory.host(device).name)
             phrases.append(("calm" if progress == "delivered" else "warn", words))
         return phrases
+
+    def _hears_marks(self, filed: Filed) -> bool:
+        return not filed.author or self.core.ctx.peers.me().role == "admin"
 
     def _listed(self, places: list[names.Place]) -> str:
         more = f" and {len(places) - _NAMED} more" if len(places) > _NAMED else ""

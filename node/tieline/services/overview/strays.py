@@ -1,34 +1,25 @@
 """Messages that never arrived: refused, parked, unsent, expired unread, or undeliverable."""
 
-from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 
-from tieline.rules import names, text, tracing
+from tieline.rules import entries, names, text, tracing
 from tieline.services.core import Core
 from tieline.services.journal import MAIL
-from tieline.services.overview.rows import Json, Rows, quote
+from tieline.services.overview.backlog import MOST, NOTE, Backlog
+from tieline.services.overview.rows import Json, quote
 from tieline.store.tables import Filed
 from tieline_proto.events_pb2 import Entry, Event
 
-MOST = 50  # The latest of each kind, and for unsent ones of each machine.
-_EXPIRED = 1_000  # The latest expired entries, among which the unread ones are found.
+_RECENT = 1_000  # The latest expired entries and failed deliveries, among which those to list are found.
 _ON_ITS_WAY = 10.0  # Seconds that an entry may take to a machine in contact before it is listed.
-
-# This node's entries that a device has not confirmed. The cost follows its backlog, and not the history.
-_OWED = """
-WHERE seq IN (SELECT seq FROM journal INDEXED BY journal_lanes CROSS JOIN entries e USING (seq)
-  WHERE lane = ?1 AND seq >= ?2 AND at <= ?3 AND (targets IS NULL OR instr(targets, ?4))
-  AND +state IN ('open', 'plain', 'answered') AND {} ORDER BY seq DESC LIMIT ?5)
-ORDER BY seq DESC
-"""
-_MAY_WAKE = "(+state = 'open' OR instr(body, CAST(?4 AS BLOB)))"
 
 
 @dataclass
 class Strays:
     core: Core
-    rows: Rows
+    backlog: Backlog
 
     def items(self, unsent: list[Json]) -> list[Json]:
         found = [*self._refused(), *self._parked(), *unsent, *self._expired(), *self._undeliverable()]
@@ -42,28 +33,30 @@ class Strays:
         """Each entry that would wake a seat there, and the rooms' notes together as one item."""
         core, contact = self.core, self.core.directory.contact(device)
         assert contact
-        progress = partial(core.ctx.peers.progress, device, MAIL)
-        head = core.journal.head()
-        if (first := bisect_left(range(head + 1), True, key=lambda n: progress(n) != "delivered")) > head:
-            return []
-        span = (MAIL, first, core.ctx.now() - _ON_ITS_WAY * contact.in_contact, device)
+        overdue = core.ctx.now() - _ON_ITS_WAY * contact.in_contact
         listens = cache(lambda room: any(seat.device == device for seat in core.directory.seats_in(room)))
 
-        def among(test: str) -> list[Json]:
-            items = []
-            for filed in core.ctx.tables.entries.select(_OWED.format(test), *span, MOST):
-                entry, state = core.ledger.body(filed), progress(filed.seq)
+        def items(found: list[Filed]) -> Iterator[Json]:
+            for filed in found:
+                if filed.received_at > overdue or core.ledger.state(filed) in entries.STALE:
+                    continue
+                entry = core.ledger.body(filed)
                 is_for = any(to.device == device for to in entry.to) if entry.to else listens(entry.room)
-                if is_for and entry.text:
-                    item = self._item(state, filed, entry, tracing.in_transit(state, contact))
-                    pressing = bool(entry.to or filed.state == "open") and not entry.hush
-                    items.append(
-                        item | {"key": f"{device} {filed.id}", "host": contact.host, "pressing": pressing}
-                    )
-            return items
+                if not (is_for and entry.text):
+                    continue
+                if filed.author:
+                    state, reason = "unconfirmed", f"No word of its delivery: {contact.heard}."
+                else:
+                    state = core.ctx.peers.progress(device, MAIL, filed.seq)
+                    reason = tracing.in_transit(state, contact)
+                pressing = bool(entry.to or filed.state == "open") and not (entry.hush or filed.author)
+                about = {"key": f"{device} {filed.id}", "host": contact.host, "pressing": pressing}
+                yield self._item(state, filed, entry, reason) | about
 
-        notes = [note for note in among(f"NOT {_MAY_WAKE}") if not note["to"]]
-        return among(_MAY_WAKE) + [note | {"others": len(notes) - 1} for note in notes[:1]]
+        waking, notes = self.backlog.own(device)
+        told = list(items(notes))
+        together = [note | {"others": len(told) - 1} for note in told[:1]]
+        return [*items(waking), *together, *items(self.backlog.foreign(device))]
 
     def _refused(self) -> list[Json]:
         found = self.core.ctx.store.rows(
@@ -93,20 +86,29 @@ class Strays:
             " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE entry = id AND meant AND read_at)"
             # Marks go only to an entry's author and to admins, so no other machine knows that none read it.
             " AND (author = '' OR ?) ORDER BY seq DESC LIMIT ?",
-            *(_EXPIRED, self.core.ctx.peers.me().role == "admin", MOST),
+            *(_RECENT, self.core.ctx.peers.me().role == "admin", MOST),
         )
         reason = "It expired before any seat was known to have read it."
         return [self._item("expired", filed, self.core.ledger.body(filed), reason) for filed in found]
 
     def _undeliverable(self) -> list[Json]:
-        core, items = self.core, {}
-        for delivery in core.ctx.tables.deliveries.select(
-            "WHERE failed_at IS NOT NULL ORDER BY failed_at DESC LIMIT ?", MOST
-        ):
-            if delivery.entry not in items and (filed := core.ledger.get(delivery.entry)):
-                reason = f"Not delivered to {core.directory.name(delivery.place)}: {delivery.note}"
-                items[filed.id] = self._item("undeliverable", filed, core.ledger.body(filed), reason)
-        return list(items.values())
+        core = self.core
+        failures = core.ctx.store.rows(
+            f"SELECT entry, f.device, f.seat, note, {NOTE.format('f.device')} FROM"
+            " (SELECT * FROM deliveries WHERE failed_at IS NOT NULL ORDER BY failed_at DESC LIMIT ?) f"
+            " CROSS JOIN entries ON entries.id = entry CROSS JOIN journal USING (seq) GROUP BY seq ORDER BY seq DESC",
+            _RECENT,
+        )
+
+        def item(entry_id: str, device: str, seat: str, note: str, _: bool) -> Json:
+            filed = core.ledger.get(entry_id)
+            assert filed
+            reason = f"Not delivered to {core.directory.name(names.Place(device, seat))}: {note}"
+            return self._item("undeliverable", filed, core.ledger.body(filed), reason)
+
+        notes = [failure for failure in failures if failure[-1]]
+        together = [item(*note) | {"others": len(notes) - 1} for note in notes[:1]]
+        return [item(*failure) for failure in [each for each in failures if not each[-1]][:MOST]] + together
 
     def _item(self, state: str, filed: Filed, entry: Entry, reason: str) -> Json:
         return self._describe(state, filed.id, filed.dated, filed.author, entry) | {

@@ -6,7 +6,7 @@ import { route } from "./letter.js";
 import { ago, count, name, number, sentence, showRest, tag } from "./words.js";
 
 const FIRST = 8;
-const TONES = { refused: "fault", undeliverable: "fault", parked: "warn", unsent: "warn", carried: "warn", expired: "" };
+const TONES = { refused: "fault", undeliverable: "fault", parked: "warn", unsent: "warn", carried: "warn", unconfirmed: "warn" };
 let items = [];
 let isWhole = false;
 
@@ -26,7 +26,7 @@ function describe(item) {
     h("span.top", tag(item.state, TONES[item.state]), ago(item.at)),
     item.id ? route(item) : h("span.route", name(item.from)),
     item.text && h("bdi.said", item.text),
-    item.others > 0 && h("span.hint", `And ${count(item.others, "earlier note")}${item.others < 49 ? "" : " or more"}.`),
+    item.others > 0 && h("span.hint", `And ${item.others < 49 ? "" : "at least "}${count(item.others, "earlier note")}.`),
     h("bdi.hint", sentence(item.reason)),
   ];
   return item.id ? h("button", { onclick: () => trace(item.id) }, parts) : h("div", parts);
