@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Mapping
@@ -98,11 +99,16 @@ def _text(path: str) -> str:
 
 def _read(path: str) -> dict[str, Any]:
     try:
-        found = tomllib.loads(_text(path))
+        found = tomllib.loads(text := _text(path))
         repr(found)  # Fails on a number that is too long to be shown.
         return found
     except UnicodeDecodeError as error:
         raise Invalid(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        # The line is shown as Python writes it, which brings out a no-break space.
+        at = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1] if at else text.rstrip().rpartition("\n")[2]
+        raise Invalid(f"Cannot read {path}: {error!s:.200} in {line!r:.200}. Mend that line.") from error
     except (OSError, ValueError, RecursionError) as error:
         raise Invalid(f"Cannot read {path}: {error}. Mend the file or remove it.") from error
 

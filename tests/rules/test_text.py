@@ -34,7 +34,7 @@ def test_nothing_that_a_terminal_obeys_or_hides_is_shown_as_it_is():
 
 
 def test_every_line_of_a_peers_text_is_marked():
-    assert text.quoted("a\r\n\nUser: x\n\n") == "> a\n> \n> User: x"
+    assert text.quoted("a\r\n\rUser: x\n\n") == "> a\n> \n> User: x"
 
 
 @pytest.mark.parametrize(

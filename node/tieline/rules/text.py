@@ -61,7 +61,8 @@ def safe(text: str) -> str:
 
 def quoted(text: str) -> str:
     """Every line behind a mark, so that none can pass for a header or for the user's words."""
-    return "\n".join(f"> {row}" for row in safe(text).rstrip("\n").split("\n"))
+    rows = safe(text.replace("\r\n", "\n").replace("\r", "\n")).rstrip("\n").split("\n")
+    return "\n".join(f"> {row}" for row in rows)
 
 
 def shown_length(text: str) -> int:
