@@ -1,6 +1,7 @@
 """The four real harnesses, each set up as a new user would have it and pointed at the scripted model."""
 
 import itertools
+import time
 
 from tests.harness.model import Use
 from tests.harness.sandbox import HARNESSES, until
@@ -58,9 +59,24 @@ class Program:
         self.user.tmux("send-keys", "-t", self.window, "-l", text)
         self.shows(text)
 
-    def prompt(self, text):
+    def prompt(self, text, taken=None):
+        """A harness takes an Enter that it reads together with the text for part of a paste, and waits on."""
+        before, again = len(self.requests), time.monotonic() + 0.3
+
+        def entered():
+            nonlocal again
+            if taken() if taken else len(self.requests) > before:
+                return True
+            if time.monotonic() > again:
+                self.press("Enter")
+                again = time.monotonic() + 6
+            return False
+
         self.type(text)
-        self.press("Enter")
+        self.until(entered, f"{text!r} taken")
+
+    def clear(self, old):
+        self.prompt("/clear", lambda: old not in self.screen())
 
     def turn(self, prompt, *steps):
         """Types a prompt, lets the model take these steps, and returns the requests of that turn."""
@@ -139,6 +155,8 @@ class Codex(Program):
     def configure(self, url):
         self.user.write(
             ".codex/config.toml",
+            # Without this, a loaded machine would start a turn before any MCP server is connected.
+            "mcp_optional_startup_grace_ms = 0\n"
             'model = "fake-model"\nmodel_provider = "scripted"\ncheck_for_update_on_startup = false\n\n'
             f'[model_providers.scripted]\nname = "scripted"\nbase_url = "{url}/v1"\n'
             'env_key = "SCRIPTED_KEY"\nwire_api = "responses"\n\n'
@@ -156,9 +174,6 @@ class Codex(Program):
             self.press("2")
             self.press("Enter")
         self.shows(self.ready)
-        # A turn does not wait for MCP servers, but their list does.
-        self.prompt("/mcp")
-        self.shows("10 tools")
 
     def risk(self, command):
         asking = {"sandbox_permissions": "require_escalated", "justification": "May I?"}

@@ -13,13 +13,11 @@ def test_a_claude_code_session_from_its_start_to_its_death(user, peer):
     stories.holds_mail_for_the_turns_end_but_not_an_interrupt(claude, peer)
     stories.hears_of_a_collision(claude)
 
-    claude.prompt("/clear")
-    claude.until(lambda: "Write the notes" not in claude.screen(), "a clear screen")
+    claude.clear("Write the notes")
     stories.shares_its_seat_with_its_shell(claude)
     assert stories.INSTRUCTIONS in stories.is_woken_once_by_a_question_and_not_by_a_fact(claude, peer).news
 
-    claude.prompt("/compact")
-    claude.shows("Compacted")
+    claude.prompt("/compact", lambda: "Compacted" in claude.screen())
     assert stories.INSTRUCTIONS in stories.is_woken_once_by_a_question_and_not_by_a_fact(claude, peer).news
 
     claude.kill()

@@ -166,6 +166,9 @@ def test_the_check_names_what_is_missing_or_untrusted(home, monkeypatch):
     assert problems["claude"] == problems["opencode"] == ""
     assert "Trust" in problems["codex"]
     assert "tieline install gemini" in problems["gemini"]
+    assert [finding.harness for finding in setup.check(home / "project") if not finding.installed] == [
+        "gemini"
+    ]
 
 
 def test_onboard_gives_the_commands_and_the_etiquette(home):

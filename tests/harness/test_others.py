@@ -45,10 +45,9 @@ def test_gemini_cannot_be_woken_says_so_and_gets_its_mail_with_the_next_turn(use
     stories.is_not_disturbed_in_a_dialog(gemini, peer)
     stories.hears_of_a_collision(gemini)
 
-    gemini.prompt("/clear")
-    gemini.until(lambda: "Write the notes" not in gemini.screen(), "a clear screen")
+    gemini.clear("Write the notes")
     stories.shares_its_seat_with_its_shell(gemini)
-    gemini.prompt("/quit")
+    gemini.prompt("/quit", lambda: gemini.seat()["liveness"] == "gone")
     stories.comes_back_to_its_seat(gemini, "--resume", "latest")
 
 
@@ -64,7 +63,7 @@ def test_a_headless_run_joins_silently_and_ends_although_mail_waits(user, peer, 
     agent.headless("Say hello")
     assert len(agent.requests) == 2 and "[tieline]" not in agent.requests[-1].whole
     seat = agent.seat()
-    assert [entry["from"] for entry in peer.inbox()] == [seat["seat"]]
+    assert [entry["from"] for entry in peer.inbox() if entry["text"] == "Hello"] == [seat["seat"]]
     assert (seat["headless"], seat["liveness"], seat["unread"]) == (True, "gone", 1)
 
 

@@ -15,6 +15,7 @@ from contextlib import suppress
 
 from tieline import errors, local
 from tieline.cli import waiter
+from tieline.cli.handshakes import Handshake
 from tieline.cli.hook import HARNESSES, log
 
 TYPE_CHECKING = False
@@ -81,9 +82,20 @@ class Bridge:
             if params.get("name") == "wait":
                 self._waits[repr(message["id"])] = None
                 _thread.start_new_thread(self._wait, (message["id"], line))
+            elif handshake := Handshake.of(self._node, message["method"], params):
+                self._open(message["id"], line, handshake)
             else:
                 self._write(self._exchange(message["id"], line))
         return None
+
+    def _open(self, number: object, line: bytes, handshake: Handshake) -> None:
+        """The node is asked either way, so that it is ready for the first call."""
+        if result := handshake.recall():
+            self._write({"jsonrpc": "2.0", "id": number, "result": result})
+            _thread.start_new_thread(lambda: handshake.keep(self._exchange(number, line)), ())
+        else:
+            handshake.keep(answer := self._exchange(number, line))
+            self._write(answer)
 
     def _wait(self, number: object, line: bytes) -> None:
         answer = self._exchange(number, line, key := repr(number))

@@ -39,6 +39,7 @@ class Finding:
     harness: str
     title: str
     problem: str
+    installed: bool
 
 
 def scope_for(project: Path | None) -> Scope:
@@ -93,13 +94,15 @@ def apply(change: Change) -> Path | None:
 
 def check(project: Path) -> list[Finding]:
     """For `doctor`: whether each harness on this machine is installed, for the user or in `project`."""
-    return [Finding(adapter.name, adapter.title, _problem(adapter, project)) for adapter in present()]
+    findings = []
+    for adapter in present():
+        used = [scope for scope in (scope_for(None), scope_for(project)) if _is_in_use(adapter, scope)]
+        problem = _problem(adapter, used[0] if used else scope_for(None))
+        findings.append(Finding(adapter.name, adapter.title, problem, installed=bool(used)))
+    return findings
 
 
-def _problem(adapter: Adapter, project: Path) -> str:
-    scope = next(
-        (one for one in (scope_for(None), scope_for(project)) if _is_in_use(adapter, one)), scope_for(None)
-    )
+def _problem(adapter: Adapter, scope: Scope) -> str:
     try:
         stale = [change for change in plan_install([adapter], scope) if change.action != "unchanged"]
     except TielineError as error:
