@@ -96,7 +96,8 @@ class Strays:
         failures = core.ctx.store.rows(
             f"SELECT entry, f.device, f.seat, note, {NOTE.format('f.device')} FROM"
             " (SELECT * FROM deliveries WHERE failed_at IS NOT NULL ORDER BY failed_at DESC LIMIT ?) f"
-            " CROSS JOIN entries ON entries.id = entry CROSS JOIN journal USING (seq) GROUP BY seq ORDER BY seq DESC",
+            " CROSS JOIN entries ON entries.id = entry CROSS JOIN journal USING (seq)"
+            " GROUP BY seq ORDER BY seq DESC",
             _RECENT,
         )
 
