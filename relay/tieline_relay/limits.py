@@ -3,7 +3,8 @@
 PROTOCOL_VERSION = 1
 
 # Roster
-MAX_RECORDS = 20_000  # bounds a roster's memory; a revocation from an admin is taken even past it
+MAX_RECORDS = 20_000  # bounds a roster's memory; a revocation that cuts something is taken even past it
+MAX_ROSTER_BYTES = 64 << 20  # likewise
 MAX_RECORD_BYTES = 1 << 20  # a revocation that re-issues 700 tokens still fits
 MAX_LISTENER_BYTES = 4096  # any member may publish one, so it is small
 MAX_WAITING_RECORDS = 256  # records held until their signer's token arrives

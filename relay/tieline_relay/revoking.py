@@ -1,5 +1,6 @@
 """Planning a revocation: which tokens it names, and which devices below them get new ones."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -81,7 +82,7 @@ def _check_power(roster: Roster, me: DeviceId, named: list[Token], now: float) -
 
 
 def _keepable(roster: Roster, member: Member, target: DeviceId, cut: Collection[bytes], now: float) -> Token:
-    """The token to issue again."""
+    """The token to issue again: its least trusted, as a thief may have promoted the device."""
     below = [
         token
         for token in roster.facts.tokens.values()
@@ -92,4 +93,8 @@ def _keepable(roster: Roster, member: Member, target: DeviceId, cut: Collection[
     sound = [token for token in below if token.id not in cut and not token.expired(now)]
     if not sound or member.device in roster.facts.retired:
         raise Refused(f"{member.host} was revoked before, or is gone, so it cannot be kept. Pair it again.")
-    return member.token if member.token in sound else sound[0]
+    return min(sound, key=_trust)
+
+
+def _trust(token: Token) -> tuple[int, int, float]:
+    return -list(Role).index(token.role), len(token.rooms.tags), token.expires_at or math.inf

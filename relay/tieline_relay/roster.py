@@ -5,7 +5,7 @@ listener records and retirements only the one that counts is kept, which no orde
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Self
 
@@ -29,6 +29,7 @@ class Roster:
         self._revocations: dict[RecordId, list[RecordId]] = {}  # token -> the records that name it
         self._latest: dict[tuple[str, DeviceId], tuple[int, RecordId]] = {}
         self._waiting: dict[tuple[bytes, bytes], Record] = {}
+        self._bytes = 0
         self._view: tuple[float, float, Membership] | None = None
         self.merge(records)
 
@@ -45,6 +46,10 @@ class Roster:
             until = min((end for end in ends if end > now), default=math.inf)
             self._view = since, until, evaluate(self.facts, now)
         return self._view[2]
+
+    @property
+    def full(self) -> bool:
+        return len(self.records) >= limits.MAX_RECORDS or self._bytes >= limits.MAX_ROSTER_BYTES
 
     def signer(self, keys: DeviceKeys, now: float) -> Signer:
         """Signs as this device, on its best token."""
@@ -71,6 +76,15 @@ class Roster:
         if added:
             self._view = None
         return [record for record in added if record_id(record) in self.records]
+
+    def sift(self, evidence: Sequence[Record]) -> list[Record]:
+        """What is worth checking of a stranger's records: a few, and none that a cut token signed."""
+        cut, sifted = self.facts.cut() if self.facts.revokers else (), []
+        for record in evidence[: limits.MAX_EVIDENCE]:
+            with suppress(DecodeError):
+                if Statement.FromString(record.body).authority not in cut:
+                    sifted.append(record)
+        return sifted
 
     def missing_from(self, known: Collection[bytes]) -> list[Record]:
         return [record for name, record in self.records.items() if name not in known]
@@ -117,7 +131,9 @@ class Roster:
         if signer and kind in ("listener", "retirement"):
             if record.ByteSize() > limits.MAX_LISTENER_BYTES or not self._supersedes(name, statement, signer):
                 return False
-        elif not self._take_ruling(name, statement, signer):
+        elif self._take_ruling(name, statement, signer):
+            self._bytes += len(record.body)
+        else:
             return False
         self.records[name] = Record(body=record.body, signature=record.signature)
         self._signers[name] = signer
@@ -142,8 +158,7 @@ class Roster:
         kind = _kind(statement)
         if signer and signer.role is not Role.ADMIN:
             return False
-        full = len(self.records) >= limits.MAX_RECORDS
-        if full and (kind != "revocation" or (signer and signer.id in self.facts.cut())):
+        if self.full and not (kind == "revocation" and self._cuts_anew(statement, signer)):
             return False
         if kind == "token":
             self._grant(name, name, statement, signer)
@@ -156,16 +171,28 @@ class Roster:
             self.facts.not_understood.add(signer.id if signer else None)
         return True
 
+    def _cuts_anew(self, revocation: Statement, signer: Token | None) -> bool:
+        cut = self.facts.cut()
+        named = (self.facts.tokens.get(RecordId(name)) for name in revocation.revocation.tokens)
+        live = [token for token in named if token and token.id not in cut]
+        if not signer:
+            return bool(live)
+        return signer.id not in cut and any(
+            signer.device == up.device for token in live for up in token.above()
+        )
+
     def _reissue(self, holder: RecordId, revocation: Statement, revoker: Token | None) -> None:
         """Each new token hangs from the revoker's or from an earlier one of the list, never from outside."""
         issuers = {revoker.id if revoker else b""}
-        for record in revocation.revocation.reissued:
-            with suppress(PeerFault, DecodeError):
+        # The first unsound one ends the list, so junk costs one check.
+        with suppress(PeerFault, DecodeError):
+            for record in revocation.revocation.reissued:
                 statement, signer = self._check(record)
                 allowed = statement.authority in issuers and (not signer or signer.role is Role.ADMIN)
-                if allowed and _kind(statement) == "token":
-                    self._grant(record_id(record), holder, statement, signer)
-                    issuers.add(record_id(record))
+                if not allowed or _kind(statement) != "token":
+                    return
+                self._grant(record_id(record), holder, statement, signer)
+                issuers.add(record_id(record))
 
     def _grant(self, name: RecordId, holder: RecordId, statement: Statement, issuer: Token | None) -> None:
         token = Token.read(self.mesh, name, issuer, statement.token)

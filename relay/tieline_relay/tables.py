@@ -8,6 +8,7 @@ from typing import Any
 
 from tieline_proto.link_pb2 import JoinAnswer, JoinRequest
 from tieline_proto.mesh_pb2 import Record
+from tieline_relay import limits
 from tieline_relay.keys import MeshId
 from tieline_relay.records import RecordId, record_id
 
@@ -61,6 +62,12 @@ class MeshTables(ABC):
                 " ON CONFLICT (mesh, id) DO UPDATE SET answer = coalesce(joins.answer, excluded.answer)",
                 *(mesh, held.id, held.request.SerializeToString(), held.since, answer),
             )
+            if answer:  # A newcomer whose answer is pushed out asks again, and is answered again.
+                answered = "FROM joins WHERE mesh = ? AND answer IS NOT NULL"
+                self._run(
+                    f"DELETE {answered} AND id NOT IN (SELECT id {answered} ORDER BY since DESC LIMIT ?)",
+                    *(mesh, mesh, limits.MAX_HELD_JOINS),
+                )
 
     def forget_joins(self, before: float) -> None:
         self._run("DELETE FROM joins WHERE since < ?", before)

@@ -253,3 +253,14 @@ async def test_a_source_that_keeps_failing_is_turned_away_unread(world):
         said.append(str(refusal.value))
     assert all("different protocol versions" in words for words in said[:3])
     assert "turning connections away" in said[3]
+
+
+@in_world
+async def test_a_listener_that_keeps_moving_is_dialled_once_at_a_time(world):
+    world.admit("a", "b")
+    a, b = world.hub("a"), world.hub("b")
+    route = await world.listen(b)
+    dialler = world.dial_all(a)
+    for version in range(20):
+        a.learn([world.signer("b").listener(version, [route.address] * (1 + version % 2), route.certificate)])
+    assert len(dialler._attempts) == 1

@@ -10,6 +10,7 @@ import pytest
 from tests.mesh.nodes import story, until
 from tieline.errors import Conflict, Forbidden, Invalid, NotFound, TimedOut, Unavailable
 from tieline_relay import limits
+from tieline_relay.errors import PeerFault
 from tieline_relay.pairing import codes
 
 
@@ -390,3 +391,34 @@ async def test_a_proxy_is_not_asked_for_loopback(nodes, monkeypatch):
         a, b = await nodes.star("a", "b")
         await until(lambda: b.linked(a))
         assert not select.select([proxy], [], [], 0)[0]
+
+
+@story
+async def test_an_adoption_that_breaks_off_leaves_a_token_that_can_be_revoked(nodes, monkeypatch):
+    a, b = await nodes("a"), await nodes("b", listen=True)
+    code = await b.offer()
+
+    def hang_up(*_):
+        raise PeerFault("it hangs up with the welcome in hand")
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(Unavailable, match="may hold a token.*tieline revoke b"),
+    ):
+        patch.setattr("tieline_relay.pairing.offers.open_welcome", hang_up)
+        await a.adopt(code, role="admin")
+    assert (await a.peers())["b"].role == "admin"
+    with pytest.raises(Conflict, match="other terms"):
+        await a.adopt(code)
+    await a.adopt(code, role="admin")
+    assert len(a.hub.roster.facts.tokens) == 2
+
+
+@story
+async def test_a_listener_keeps_only_so_many_answered_joins(nodes, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_HELD_JOINS", 2)
+    a, holder = await nodes("a"), await nodes("holder", listen=True)
+    await a.adopt(await holder.offer())
+    for n in range(4):
+        await nodes.invited(a, f"box{n}")
+    assert holder.store.value("SELECT count(*) FROM joins") == 2

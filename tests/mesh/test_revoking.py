@@ -104,3 +104,29 @@ def test_a_device_that_left_can_still_be_revoked(people):
     people.roster.merge([people.signer("m").retirement()])
     people.revoke("a", "m")
     assert people.member("m", NOW).standing is Standing.REVOKED
+
+
+def test_a_kept_device_loses_the_promotion_that_a_thief_gave_it():
+    people = People()
+    people.admit("a", "b")
+    people.admit("a", "visitor", Role.GUEST, rooms=["lobby"])
+    people.admit("a", "visitor", Role.ADMIN)
+    people.revoke("b", "a", keep=["visitor"], root=people.root)
+    assert people.member("visitor").role is Role.GUEST
+
+
+def test_nothing_that_a_cut_token_signed_is_worth_checking_as_evidence():
+    people = People()
+    people.admit("a", "thief", Role.ADMIN)
+    junk, sound = people.signer("thief").revocation([bytes(16)]), people.token("a", "b")
+    people.revoke("a", "thief")
+    assert people.roster.sift([junk, sound]) == [sound]
+
+
+def test_a_roster_that_is_full_of_bytes_takes_only_a_revocation_that_cuts(monkeypatch):
+    people = People()
+    people.admit("a", "b")
+    monkeypatch.setattr("tieline_relay.limits.MAX_ROSTER_BYTES", 2000)
+    assert not people.admit("a", "c")
+    assert not people.roster.merge([people.signer("a").revocation([bytes(16)])])
+    assert people.roster.merge([people.signer("a").revocation([people.member("b").token.id])])

@@ -87,27 +87,53 @@ def test_a_chain_of_tokens_has_an_end(people, monkeypatch):
     assert not people.admit("c", "d")
 
 
-def test_a_full_roster_takes_revocations_from_the_root_and_standing_admins_alone(people, monkeypatch):
-    cut_off = people.signer("b").revocation([b"any"])
+def test_a_full_roster_takes_only_a_revocation_that_cuts_a_standing_token(people, monkeypatch):
+    people.admit("a", "c", Role.ADMIN)
+    for name in "mn":
+        people.admit("a", name)
+    cut_off = people.signer("b")
     people.revoke("a", "b")
+    people.admit("a", "b", Role.ADMIN)
+    people.admit("b", "y")
+    a, m, n, x, y = people.signer("a"), *(token_id(people, name) for name in "mnxy")
+    futile = [people.token("a", "d"), cut_off.revocation([y]), people.signer("c").revocation([m])]
+    futile += [signer.revocation([b"unknown", x]) for signer in (a, root(people))]
+    cutting = [people.signer("b").revocation([m, y]), a.revocation([m]), root(people).revocation([n])]
     monkeypatch.setattr(limits, "MAX_RECORDS", len(people.copy()))
-    standing = [signer.revocation([b"any"]) for signer in (people.signer("a"), root(people))]
-    assert people.roster.merge([people.token("a", "c"), cut_off, *standing]) == standing
+    assert people.roster.merge([*futile, *cutting]) == cutting
 
 
-def test_a_revocation_issues_only_tokens_that_hang_from_its_own_through_admins(people):
-    a = people.signer("a")
+def test_a_roster_is_full_at_its_limit_of_bytes(people, monkeypatch):
+    held = sum(len(record.body) for record in people.copy())
+    for limit, full in (held + 1, False), (held, True):
+        monkeypatch.setattr(limits, "MAX_ROSTER_BYTES", limit)
+        assert people.roster.full is full
+
+
+def test_of_a_strangers_evidence_only_a_few_records_of_standing_signers_are_checked(people, monkeypatch):
+    a, b, x = people.copy()
+    monkeypatch.setattr(limits, "MAX_EVIDENCE", 3)
+    assert people.roster.sift([Record(body=b"\xff"), x, b, a]) == [x, b]
+    people.revoke("a", "b")
+    assert people.roster.sift([a, b, x]) == [a, b]
+
+
+@pytest.mark.parametrize("unsound", ["malformed", "no token", "from outside", "from a member"])
+def test_a_revocation_issues_tokens_that_hang_from_its_own_up_to_the_first_unsound_one(people, unsound):
     admin, member = people.token("a", "admin", Role.ADMIN), people.token("a", "member")
 
     def below(record, issuer, name):
-        made = people.token("a", name)
-        return Signer(people.mesh, people.keys[issuer], record_id(record)).sign(
-            Statement.FromString(made.body)
-        )
+        statement = Statement.FromString(people.token("a", name).body)
+        return Signer(people.mesh, people.keys[issuer], record_id(record)).sign(statement)
 
-    listed = [Record(body=b"\xff"), a.retirement(), admin, member, people.token("b", "outside")]
-    listed += [below(admin, "admin", "deep"), below(member, "member", "usurper")]
-    people.roster.merge([a.revocation([], listed)])
+    odd = {
+        "malformed": Record(body=b"\xff"),
+        "no token": people.signer("a").retirement(),
+        "from outside": people.token("b", "outsider"),
+        "from a member": below(member, "member", "usurper"),
+    }
+    listed = [admin, member, below(admin, "admin", "deep"), odd[unsound], people.token("a", "late")]
+    people.roster.merge([people.signer("a").revocation([], listed)])
     assert people.present() == {"a", "b", "x", "admin", "member", "deep"}
 
 
@@ -201,12 +227,12 @@ def test_the_target_cannot_keep_itself_by_a_token_of_its_own(people):
         people.plan("a", "b", keep=["b"])
 
 
-def test_a_kept_device_gets_its_best_token_from_below_the_target_again(people):
+def test_a_kept_device_gets_its_least_trusted_token_again(people):
     people.admit("b", "x", Role.ADMIN)
-    people.admit("b", "y", Role.GUEST)
-    people.admit("a", "y", expires_at=NOW + 1)
+    for rooms, end in (["one", "two"], NOW + 1), (["one"], None), (["one"], NOW + 2), (["one"], NOW + 3):
+        people.admit("b", "y", Role.GUEST, rooms=rooms, expires_at=end)
     people.revoke("a", "b", keep=["x", "y"])
-    assert [people.member(name, NOW + 1).role for name in "xy"] == [Role.ADMIN, Role.GUEST]
+    assert (people.member("x").role, people.member("y").token.expires_at) == (Role.MEMBER, NOW + 2)
 
 
 def test_the_machine_with_the_recovery_key_gets_one_new_token(people):

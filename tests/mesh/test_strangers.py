@@ -162,3 +162,14 @@ def test_a_frame_past_the_limit_is_not_read(grpc_stub):
 def test_anyone_may_ask_for_its_health(grpc_channel):
     answer = health_pb2_grpc.HealthStub(grpc_channel).Check(health_pb2.HealthCheckRequest(), timeout=60)
     assert answer.status == health_pb2.HealthCheckResponse.SERVING
+
+
+def test_nobody_may_hold_a_stream_open_by_watching_its_health(grpc_channel):
+    with pytest.raises(grpc.RpcError) as refusal:
+        next(health_pb2_grpc.HealthStub(grpc_channel).Watch(health_pb2.HealthCheckRequest(), timeout=60))
+    assert refusal.value.code() == grpc.StatusCode.UNIMPLEMENTED
+
+
+def test_bytes_that_are_no_frame_get_nothing_and_leave_no_traceback(grpc_channel):
+    link = grpc_channel.stream_stream("/tieline.link.v1.Mesh/Link")
+    assert list(link(iter([b"\xff\xff\xff"]), timeout=60)) == []

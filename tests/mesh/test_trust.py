@@ -224,6 +224,7 @@ async def test_a_machine_can_post_its_result_and_leave(nodes):
     assert not (await box.leave()).notices
     assert (await a.peers())["box"].standing == "left"
     assert [entry.sender for entry in box.read()] == ["app@a#agent"]
+    assert secret not in Path(f"{box.home.database}-wal").read_bytes()
     await box.stop()
     assert not any(secret in path.read_bytes() for path in Path(box.home.path).iterdir() if path.is_file())
     await b.start()
@@ -242,6 +243,16 @@ async def test_leaving_with_unsent_entries_takes_force_and_tells_their_writer(no
     assert "tieline revoke b" in (await b.leave(force=True)).notices[-1]
     assert b.states(sent) == ["undeliverable"]
     assert (await b.join(await (await nodes("other", listen=True)).invite("b"))).host == "b"
+
+
+@story
+async def test_a_machine_does_not_leave_behind_an_entry_that_is_parked(nodes):
+    a, b = await nodes("a", listen=True), await nodes("b", send_budget=1, send_refill=1)
+    await b.join(await a.invite("b"))
+    sent = [b.send(f"order {n}", "app@a#agent", type="REQUEST", queue_if_limited=True) for n in range(2)]
+    assert sent[-1].parked
+    with pytest.raises(Conflict, match="parked"):
+        await b.leave()
 
 
 @story

@@ -66,8 +66,12 @@ class Dialler:
             line = self.lines.get(device)
             if out or not routes or device == self._hub.keys.device or member.standing is not Standing.MEMBER:
                 self.lines.pop(device, None)
-            elif not line or line.routes != routes:
+            elif not line:
                 self.lines[device] = Line(routes)
+                self._dial(device)
+            elif line.routes != routes:
+                line.routes, line.down_since = routes, time.monotonic()
+                self._unstick(device, line)
                 self._dial(device)
 
     def hurry(self, rested: float = 0) -> None:
@@ -80,10 +84,7 @@ class Dialler:
         """Dials now whatever is unlinked, in place of any attempt that has been getting no answer."""
         for device, line in list(self.lines.items()):
             line.enquired_at = -math.inf
-            stuck = time.monotonic() - line.tried_at > limits.QUICK_REDIAL
-            if line.attempt and stuck and device not in self._hub.links:
-                line.attempt.cancel()
-                self.lines[device] = Line(line.routes, problem=line.problem)
+            self._unstick(device, line)
         self.hurry()
 
     @property
@@ -105,6 +106,13 @@ class Dialler:
             self.halt()
         await asyncio.gather(*self._attempts, return_exceptions=True)
 
+    def _unstick(self, device: DeviceId, line: Line) -> None:
+        """Gives up an attempt that has been getting no answer."""
+        stuck = time.monotonic() - line.tried_at > limits.QUICK_REDIAL
+        if line.attempt and stuck and device not in self._hub.links:
+            line.attempt.cancel()
+            self.lines[device] = Line(line.routes, problem=line.problem)
+
     def _job(self, device: DeviceId) -> str:
         return f"dial {self._hub.keys.device} {device}"
 
@@ -124,15 +132,15 @@ class Dialler:
             line.enquired_at = time.monotonic()
             addresses = [route.address for route in line.routes if isinstance(route, Direct)]
             with suppress(MeshError):
-                self._hub.learn(await enquire(self._hub.keys, self._hub.roster.mesh, addresses, self.ca_file))
+                self._hub.learn(await enquire(self._hub.keys, self._hub.roster, addresses, self.ca_file))
 
     async def _attempt(self, device: DeviceId, line: Line) -> None:
-        linked_for = 0.0
+        linked_for, routes = 0.0, line.routes
         try:
             if link := self._hub.links.get(device):
                 await link.ended.wait()
             else:
-                link = await self._hub.connect(device, line.routes)
+                link = await self._hub.connect(device, routes)
             linked_for = time.monotonic() - link.opened
             line.problem = ""
         except MeshError as error:
@@ -146,6 +154,8 @@ class Dialler:
             logger.exception("link_failed")
             line.problem = "an internal error, which is in the log"
         line.attempt = None
+        if line.routes is not routes:
+            line.problem = ""
         # A link that keeps dying young, as one of a cloned machine's does, is still an outage.
         if linked_for > limits.QUICK_REDIAL:
             line.down_since = time.monotonic()

@@ -26,8 +26,9 @@ def enquiry(keys: DeviceKeys, mesh: MeshId) -> Enquiry:
     return Enquiry(version=limits.PROTOCOL_VERSION, mesh=mesh, device=keys.device, signature=signature)
 
 
-async def enquire(keys: DeviceKeys, mesh: MeshId, addresses: list[str], ca_file: str) -> list[Record]:
+async def enquire(keys: DeviceKeys, roster: Roster, addresses: list[str], ca_file: str) -> list[Record]:
     """Records that nobody has checked yet."""
+    mesh = roster.mesh
     routes = [
         Direct(at, ca_file=ca_file, trusting=trusting) for at in addresses for trusting in (True, False)
     ]
@@ -36,7 +37,7 @@ async def enquire(keys: DeviceKeys, mesh: MeshId, addresses: list[str], ca_file:
             told = link_pb2.Records.FromString(keys.open(labelled(_PURPOSE, mesh, b""), frame.introduction))
         except DecodeError as error:
             raise PeerFault("an introduction is malformed") from error
-        return told.records[: limits.MAX_EVIDENCE]
+        return roster.sift(told.records)
 
 
 def introduce(roster: Roster, me: DeviceId, asked: Enquiry) -> Frame:

@@ -50,7 +50,7 @@ def prove(keys: DeviceKeys, roster: Roster, side: str, signed: bytes) -> Frame:
 
 def check(roster: Roster, peer: DeviceId, side: str, signed: bytes, proof: Proof) -> list[Record]:
     """Returns the peer's sound evidence. It is weighed apart, so only a member adds to the real roster."""
-    joint = Roster(roster.mesh, proof.evidence[: limits.MAX_EVIDENCE])
+    joint = Roster(roster.mesh, roster.sift(proof.evidence))
     offered = list(joint.records.values())
     joint.merge(roster.evidence({peer, *(token.device for token in joint.facts.tokens.values())}))
     member = joint.view(time.time()).members.get(peer)

@@ -139,7 +139,7 @@ class Hub:
                 self.learn(handshake.check(self.roster, peer, handshake.LISTENER, signed, proof))
                 return await self._run(wire, peer, self.keys.device)
         except TurnedAway as refusal:
-            self.learn(refusal.evidence[: limits.MAX_EVIDENCE])
+            self.learn(self.roster.sift(refusal.evidence))
             raise
         except TimeoutError as error:
             raise Unreachable("it fell silent before the link was open") from error
@@ -171,7 +171,7 @@ class Hub:
             await link.run(self._next_frame, self._take_frame)
         except MeshError as error:
             if isinstance(error, TurnedAway) and self.links.get(peer) is link:
-                self.learn(error.evidence[: limits.MAX_EVIDENCE])
+                self.learn(self.roster.sift(error.evidence))
             self._drop(link, error)
         finally:
             self._drop(link, Unreachable("the connection was lost"))

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from tieline_proto import link_pb2, link_pb2_grpc
 from tieline_relay import limits
@@ -22,6 +21,7 @@ from tieline_relay.net import handshake
 from tieline_relay.net.addresses import Address
 from tieline_relay.net.enquiry import introduce
 from tieline_relay.net.gate import Gate
+from tieline_relay.net.health import Health
 from tieline_relay.net.hub import Hub
 from tieline_relay.net.tls import Certificate
 from tieline_relay.net.wire import OPTIONS, TurnedAway, Wire, check_version
@@ -101,9 +101,8 @@ class Listener:
 
     def __init__(self, reception: Reception) -> None:
         self._server = grpc.aio.server(options=_SERVER_OPTIONS)
-        self._health = health.aio.HealthServicer()
+        self._health = Health(self._server)
         link_pb2_grpc.add_MeshServicer_to_server(reception, self._server)
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
 
     async def bind(self, address: Address, certificate: Certificate | None) -> Address:
         """Starts on a TCP port, without TLS if a proxy in front supplies it. Returns the port taken."""
@@ -128,11 +127,10 @@ class Listener:
         await self._server.start()
 
     async def report(self, *, healthy: bool) -> None:
-        status = health_pb2.HealthCheckResponse
-        await self._health.set("", status.SERVING if healthy else status.NOT_SERVING)
+        self._health.serving = healthy
 
     async def stop(self) -> None:
-        await self._health.enter_graceful_shutdown()
+        self._health.serving = False
         await self._server.stop(limits.FAREWELL_TIME)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from tieline_proto import link_pb2
 from tieline_proto.link_pb2 import Frame
@@ -74,6 +75,8 @@ class Wire:
             frame = await self._stream.read()
         except (grpc.RpcError, grpc.aio.BaseError) as error:
             raise Unreachable(_cause(error)) from error
+        except DecodeError as error:
+            raise PeerFault("it sent bytes that are not a frame") from error
         if not isinstance(frame, Frame):
             raise Unreachable("it hung up")
         if frame.HasField("refusal"):

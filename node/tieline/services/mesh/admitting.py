@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 
 from tieline import durations
-from tieline.errors import Invalid, Unavailable
+from tieline.errors import Conflict, Invalid, Unavailable
 from tieline.rules import entries
 from tieline.services.mesh.device import Device, host_name
 from tieline.services.mesh.enrolment import Enrolment
@@ -13,9 +13,8 @@ from tieline.services.mesh.report import Report
 from tieline_proto import link_pb2
 from tieline_proto import node_pb2 as api
 from tieline_proto.link_pb2 import Contact, JoinRequest, Newcomer
-from tieline_proto.mesh_pb2 import Record
 from tieline_relay import limits
-from tieline_relay.errors import Refused, Unreachable
+from tieline_relay.errors import MeshError, Refused, Unreachable
 from tieline_relay.keys import DeviceId, MeshId, PublicKeys
 from tieline_relay.net.dial import Route
 from tieline_relay.net.ssh import Tunnel
@@ -23,7 +22,7 @@ from tieline_relay.net.wire import TurnedAway
 from tieline_relay.pairing import codes, offers
 from tieline_relay.pairing.invites import Invite
 from tieline_relay.pairing.welcome import seal_welcome
-from tieline_relay.records import Role
+from tieline_relay.records import Role, Rooms
 from tieline_relay.revoking import plan_revocation
 
 
@@ -65,7 +64,7 @@ class Admitting:
             if not (token := roster.records.get(view.members[keys.device].token.id)):
                 raise TurnedAway(link_pb2.REASON_USED_CODE)
             return seal_welcome(roster, token, keys, invite.rooms, now)
-        if len(roster.records) >= limits.MAX_RECORDS:
+        if roster.full:
             raise TurnedAway(link_pb2.REASON_ROSTER_FULL)
         token = roster.signer(enrolment.keys, now).token(
             *(keys, invite.host, invite.role, now),
@@ -94,31 +93,36 @@ class Admitting:
             way for at in code.contacts[:1] for way in codes.routes(at, self.device.settings().ca_file)
         ]
         first = not self.device.enrolment
-        granted: list[Record] = []
+        newcomer = DeviceId(code.device.hex())
+        granted: list[str] = []
 
-        def grant(keys: PublicKeys, newcomer: Newcomer) -> tuple[MeshId, bytes]:
-            if newcomer.relay and role is not Role.MEMBER:
+        def grant(keys: PublicKeys, told: Newcomer) -> tuple[MeshId, bytes]:
+            """The token is in the roster before it is handed over, so whoever holds it can be revoked."""
+            if told.relay and role is not Role.MEMBER:
                 raise Invalid(f"That code is a relay's, which cannot be made {role}. Leave out the role.")
-            name = host or host_name(newcomer.host)
-            enrolment, now = self.device.admin(), time.time()
-            roster, known = enrolment.hub.roster, enrolment.hub.view().current(keys.device)
+            name, given = host or host_name(told.host), Role.RELAY if told.relay else role
+            hub, now = self.device.admin().hub, time.time()
+            known = hub.view().current(newcomer)
+            if known and (known.role, known.rooms) != (given, Rooms.named(hub.roster.mesh, rooms)):
+                raise Conflict(f"{known.host} was adopted on other terms. Give the same, or revoke it first.")
             # The same offer again is a retry, and changes nothing.
-            token = (known and roster.records.get(known.token.id)) or roster.signer(
-                enrolment.keys, now
-            ).token(
-                *(keys, name, Role.RELAY if newcomer.relay else role, now),
-                rooms=rooms,
-                expires_at=now + life if life else None,
-            )
-            granted.append(token)
-            return roster.mesh, seal_welcome(roster, token, keys, rooms, now)
+            if not (token := known and hub.roster.records.get(known.token.id)):
+                signer, ends = hub.roster.signer(hub.keys, now), now + life if life else None
+                hub.publish([token := signer.token(keys, name, given, now, rooms=rooms, expires_at=ends)])
+            granted.append(hub.view().members[newcomer].host)
+            return hub.roster.mesh, seal_welcome(hub.roster, token, keys, rooms, now)
 
-        records = await offers.adopt(code, routes, grant, self.device.mesh)
-        enrolment, newcomer = self.device.enrolled(), DeviceId(code.device.hex())
+        try:
+            records = await offers.adopt(code, routes, grant, self.device.mesh)
+        except MeshError as error:
+            if not granted:
+                raise
+            step = f"{granted[0]} may hold a token: run this again, or `tieline revoke {granted[0]}`."
+            raise Unavailable(f"{str(error).partition('. ')[0].rstrip('.')}. {step}") from error
+        enrolment = self.device.enrolled()
         if tunnel:
             self.device.tables.add_tunnel(newcomer, tunnel)
             enrolment.dialler.tunnels[newcomer] = tunnel
-        enrolment.hub.publish(granted)
         enrolment.hub.learn(records)
         enrolment.dialler.review()
         notices = (self.report.founding() if first else []) + self._replace_relay(enrolment, newcomer)

@@ -97,8 +97,10 @@ class Device:
             cause = "too far from the first admin" if me.role is Role.ADMIN else f"a {me.role}"
             step = f"Run this on {admins}." if admins else "No admin is left, so start a new mesh."
             raise Forbidden(f"This machine is {cause}, and cannot admit another. {step}")
-        if len(self.enrolment.hub.roster.records) >= limits.MAX_RECORDS:
-            raise Conflict(f"The roster is full at {limits.MAX_RECORDS:,} records. Start a new mesh.")
+        if self.enrolment.hub.roster.full:
+            raise Conflict(
+                f"The roster is at its limit of {limits.MAX_RECORDS:,} records or 64 MiB. Start a new mesh."
+            )
 
     def check_free(self) -> None:
         if self.enrolment and (others := self.enrolment.others()):
@@ -139,6 +141,7 @@ class Device:
             self.tables.add_former({m.device: m.host for m in members if m.role is not Role.RELAY})
             self.tables.forget_mesh()
         enrolment.close()
+        self.tables.scrub()
         self.enrolment, self.former = None, self._former()
         for suffix in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):

@@ -159,7 +159,7 @@ class Joining:
         for contact in code.contacts[: limits.MAX_CODE_CONTACTS]:
             addresses = contact.addresses[: limits.MAX_CODE_ADDRESSES]
             with suppress(MeshError):
-                hub.learn(await enquire(hub.keys, hub.roster.mesh, addresses, enrolment.dialler.ca_file))
+                hub.learn(await enquire(hub.keys, hub.roster, addresses, enrolment.dialler.ca_file))
         return hub.view() is not before and self._device.enrolment is enrolment and bool(enrolment.others())
 
     async def _insist(self, code: Code, timeout: float) -> None:

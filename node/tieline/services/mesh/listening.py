@@ -110,7 +110,6 @@ class Listening:
                 bound = await listener.bind(Address(address.host, last), certificate)
         self.bound = bound or await listener.bind(address, certificate)
         self._port, self.since = listener, time.monotonic()
-        await listener.report(healthy=True)
         if not address.port and not bound:
             with store.transaction():
                 store.set_meta("listen_port", self.bound.port)

@@ -12,6 +12,7 @@ from tieline.services.mesh.enrolment import Enrolment
 from tieline.services.mesh.report import Report
 from tieline.services.mesh.syncing import Syncing
 from tieline_proto import node_pb2 as api
+from tieline_proto.events_pb2 import Event
 from tieline_relay import limits
 from tieline_relay.keys import fingerprint
 from tieline_relay.membership import Member, Membership, Standing
@@ -59,6 +60,7 @@ class Parting:
     async def leave(self, request: api.LeaveRequest) -> api.Done:
         if not self.device.enrolment and self.device.tables.identities():
             self.device.tables.forget_mesh()
+            self.device.tables.scrub()
             return api.Done(notices=["The pairing that was under way is given up."])
         enrolment, notices = self.device.enrolled(), []
         host, company = enrolment.me.host, enrolment.others()
@@ -66,6 +68,11 @@ class Parting:
             await self.syncing.run(enrolment, limits.LEAVE_TIME, patient=False)
         if self.device.enrolment is not enrolment:
             raise Conflict("This machine has left meanwhile. See `tieline peers`.")
+        if company and not (request.force or request.clone) and self._has_parked():
+            raise Conflict(
+                "Entries for other machines are parked until a seat's budget refills. "
+                "Wait for them to go, or add --force to give them up."
+            )
         members = enrolment.hub.view().members
         if company and (
             unsent := names.listed(members[device].host for device in enrolment.replication.unsent())
@@ -85,6 +92,12 @@ class Parting:
         if self.device.recovery.find(None):
             notices.append("The mesh's recovery key is still here. `tieline recovery-key` hands it over.")
         return api.Done(notices=notices)
+
+    def _has_parked(self) -> bool:
+        parked = (
+            Event.FromString(body).entry for body in self.device.store.column("SELECT body FROM parked")
+        )
+        return any(entry.room or any(to.device for to in entry.to) for entry in parked)
 
     async def _retire(self, enrolment: Enrolment) -> bool:
         """Whether any peer heard. Each link's last frame carries the record."""

@@ -43,7 +43,7 @@ class Report:
             role=member.role.value,
             fingerprint=fingerprint(member.device),
             standing=member.standing.value,
-            expires_at=entries.stamp(min(expires_at, limits.LAST_DATE)) if expires_at else None,
+            expires_at=entries.stamp(max(0, min(expires_at, limits.LAST_DATE))) if expires_at else None,
             addresses=[text.opening(at, LINE) for at in member.listener.addresses] if member.listener else [],
             rooms=sorted(room for room in rooms if room in member.rooms),
         )
