@@ -6,8 +6,8 @@ from contextlib import closing
 
 import psutil
 
-from bench.scale.meter import Meter, memory, report
-from tests.support.light import crowd, link, until
+from bench.scale.meter import Meter, beyond, memory, report
+from tests.support.light import crowd, until
 from tests.support.machines import free_port
 from tests.support.postgres import sql
 from tests.support.relays import Relay
@@ -44,21 +44,21 @@ async def measure(lab, options, server=None, processes=1):
             for mesh in meshes:
                 for number, device in enumerate(mesh):
                     device.pin(relays[number % processes].listen)
-            for start in range(0, links, AT_ONCE):
-                await link(*all_of_them.devices[start : start + AT_ONCE])
+            await asyncio.gather(*(dial(all_of_them.devices[n::AT_ONCE]) for n in range(AT_ONCE)))
+            await until(lambda: all(device.settled for device in all_of_them.devices), 600)
             await asyncio.sleep(1)  # for the last cards
         report("a new link, with its first cards", spent, links)
         grown = 1e3 * (memory(running) - empty) / links
         print(f"  memory: {empty / processes:.0f} MB a process, and {grown:.0f} kB a link", flush=True)
 
-        with meter.spent() as spent:
+        with meter.spent() as idle:
             await asyncio.sleep(options.idle)
-        report("idle, of one core", spent, spent["wall"], "%")
+        report("idle, of one core", idle, idle["wall"], "%")
 
         for size in (1_000, 100_000):
             with meter.spent() as spent:
                 await asyncio.gather(*(converse(meshes[n::AT_ONCE], size) for n in range(AT_ONCE)))
-            report(f"a parcel of {size // 1000} kB, with its receipt", spent, ROUNDS * count)
+            report(f"a parcel of {size // 1000} kB, with its receipt", beyond(idle, spent), ROUNDS * count)
         for mesh in meshes:
             assert len(mesh[1].got) == 2 * ROUNDS
 
@@ -68,6 +68,12 @@ async def measure(lab, options, server=None, processes=1):
             await recover(server, meter, all_of_them.devices)
     for relay in relays:
         assert relay.stop() == 0 and "Traceback" not in relay.log()
+
+
+async def dial(devices):
+    for device in devices:
+        device.dialler.review()
+        await device.hub.until(lambda device=device: device.hub.links)
 
 
 async def converse(meshes, size):

@@ -4,7 +4,7 @@ import time
 
 import psutil
 
-from bench.scale.meter import Meter, memory, report
+from bench.scale.meter import Meter, beyond, memory, report
 from tests.support.machines import until
 from tests.support.relays import Relay
 
@@ -20,36 +20,35 @@ def measure(lab, options):
     seats = [machine.seat(f"p{number}#dev") for number, machine in enumerate(machines)]
     nodes = [psutil.Process(machine.pid) for machine in machines]
     carrier, alone = [psutil.Process(relay.process.pid)], memory(nodes) / count
-    everyone = Meter(nodes=lambda: nodes, relay=lambda: carrier)
+    # The sender is a member, so the admin gets a copy of its direct entries.
+    meter = Meter(sender=lambda: nodes[1:2], others=lambda: nodes[:1] + nodes[2:], relay=lambda: carrier)
 
     def admit(newcomers):
         for member in newcomers:
             member.call("Join", code=admin.call("Invite", host=member.name)["code"])
-        settle(everyone)
+        settle(meter)
 
     admin.call("Adopt", code=relay.code)
     admit(members[:-1])
-    with everyone.spent() as spent:
+    with meter.spent() as spent:
         admit(members[-1:])
-    report("admitting the last node, all together", spent, 1)
+    report("admitting the last node", spent, 1)
     for seat in seats:
         until(lambda seat=seat: len(seat.seats()) == count, "every seat to be known", 600)
 
     before = traffic(relay)
-    with everyone.spent() as idle:
+    with meter.spent() as idle:
         time.sleep(options.idle)
-    report("idle, of one core, all together", idle, idle["wall"], "%")
+    report("idle, of one core", idle, idle["wall"], "%")
     moved = (traffic(relay) - before) / idle["wall"] / count
     print(f"  idle traffic: {moved:.0f} bytes a second for each node, both ways together", flush=True)
 
-    # The sender is a member, and an admin gets a copy of what it sends to another.
     sender, recipient = seats[1], seats[2]
-    meter = Meter(sender=lambda: nodes[1:2], others=lambda: nodes[:1] + nodes[2:], relay=lambda: carrier)
     with meter.spent() as spent:
         for _ in range(BROADCASTS):
             sender.send("FACT", TEXT)
             settle(meter)
-    report("a room entry of 1 kB", spent, BROADCASTS)
+    report("a room entry of 1 kB", beyond(idle, spent), BROADCASTS)
     for seat in seats[2:]:
         assert len(seat.inbox(limit=1000)) == BROADCASTS
     settle(meter)
@@ -58,7 +57,7 @@ def measure(lab, options):
             sender.send("FACT", TEXT, to=[f"{recipient.name.replace('#', '@m2#')}"], direct=True)
             time.sleep(0.05)
         settle(meter)
-    report("a direct entry of 1 kB", spent, DIRECTS)
+    report("a direct entry of 1 kB", beyond(idle, spent), DIRECTS)
     assert len(recipient.inbox(limit=1000)) == DIRECTS
     print(f"  memory: a node {alone:.0f} MB alone and {memory(nodes) / count:.0f} MB now", flush=True)
     assert not lab.faults()

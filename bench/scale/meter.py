@@ -36,6 +36,12 @@ class Meter:
         return {name: cpu(group()) for name, group in self._groups.items()} | {"wall": time.monotonic()}
 
 
+def beyond(idle, spent):
+    """What was spent, less what idling for as long costs."""
+    share = spent["wall"] / idle["wall"]
+    return {name: seconds - share * idle[name] for name, seconds in spent.items()} | {"wall": spent["wall"]}
+
+
 def report(what, spent, per, unit="ms"):
     """Prints each group's CPU time, divided by `per`."""
     scale = {"ms": 1e3, "%": 100}[unit]
