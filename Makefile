@@ -4,7 +4,7 @@ READY := .venv/.ready
 PROTOS ?= $(wildcard proto/tieline_proto/*.proto)
 STUBS ?= proto
 
-.PHONY: demo test lint stubs bench soak simulate
+.PHONY: demo test lint stubs bench soak fuzz mutate simulate
 
 demo: $(READY)
 	$(BIN)/tieline demo
@@ -28,6 +28,13 @@ bench: $(READY)
 
 soak: $(READY)
 	$(BIN)/python -m bench.soak
+
+fuzz: $(READY)
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz
+
+mutate: $(READY)
+	$(BIN)/python -m tests.mutation
 
 HISTORIES ?= 10000
 simulate: $(READY)

@@ -207,7 +207,7 @@ class Lab:
     def faults(self):
         """Tracebacks in the nodes' logs."""
         logs = [machine.log() for machine in self.machines if os.path.exists(machine.home.log)]
-        return [log[log.index("Traceback") - 200 :][:4000] or log for log in logs if "Traceback" in log]
+        return [log[max(0, log.index("Traceback") - 200) :][:4000] for log in logs if "Traceback" in log]
 
 
 def kill_tree(pid):

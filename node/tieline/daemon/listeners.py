@@ -6,6 +6,7 @@ from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tieline.doors import hooks, http, mcp, page, rpc
 from tieline.doors.api import Api
@@ -14,6 +15,26 @@ from tieline.errors import Unavailable
 from tieline.services.doctor import Doctor
 
 _GRACE = 2  # Seconds that requests under way get to finish when the node stops.
+_HEAD_BYTES = 256 * 1024  # A request's line and headers, which httptools would gather without end.
+
+
+class _Protocol(HttpToolsProtocol):
+    _outside_body = 0
+
+    def data_received(self, data: bytes) -> None:
+        if self._outside_body > _HEAD_BYTES:
+            self.send_400_response(f"A request's headers are limited to {_HEAD_BYTES >> 10} KiB.")
+            return
+        self._outside_body += len(data)
+        super().data_received(data)
+
+    def on_body(self, body: bytes) -> None:
+        self._outside_body = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._outside_body = 0
+        super().on_message_complete()
 
 
 async def open_doors(node: Node, api: Api, stack: AsyncExitStack) -> None:
@@ -53,7 +74,7 @@ def _port(node: Node) -> socket.socket | None:
 async def _serve(app: ASGIApp, listener: socket.socket, stack: AsyncExitStack) -> None:
     config = uvicorn.Config(
         app,
-        http="httptools",
+        http=_Protocol,
         ws="none",
         lifespan="off",
         interface="asgi3",

@@ -144,7 +144,7 @@ class Calling:
         if request.text.strip():
             text.check(request.text, request.tldr)
         entry = step_entry(call, seat.place, step, request.text if request.text.strip() else "")
-        entry.tldr = request.tldr.strip()
+        entry.tldr = request.tldr.strip() if entry.text else ""
         if step in ("answer", "decline") and (
             ring := self.ctx.tables.deliveries.get(call.id, HERE, seat.name)
         ):

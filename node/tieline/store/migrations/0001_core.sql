@@ -56,6 +56,7 @@ CREATE TABLE seats (
 CREATE UNIQUE INDEX seats_token ON seats (token) WHERE token IS NOT NULL;
 CREATE INDEX seats_project ON seats (project, away_from);
 CREATE INDEX seats_name ON seats (name);
+CREATE INDEX seats_away ON seats (named, device, seen_at) WHERE away_from IS NOT NULL;
 CREATE INDEX seats_present ON seats (device) WHERE away_from IS NULL;
 
 CREATE TABLE sessions (key TEXT NOT NULL, seat TEXT NOT NULL, UNIQUE (key, seat));
