@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from tests.mesh.people import NOW, People
+from tests.simulation.machine import keys_of
 from tieline_proto.mesh_pb2 import Record, Statement
 from tieline_relay import limits
 from tieline_relay.errors import Refused
@@ -93,11 +94,12 @@ def test_a_full_roster_takes_only_a_revocation_that_cuts_a_standing_token(people
         people.admit("a", name)
     cut_off = people.signer("b")
     people.revoke("a", "b")
-    people.admit("a", "b", Role.ADMIN)
+    people.admit("a", "b", Role.ADMIN, host="again")
     people.admit("b", "y")
     a, m, n, x, y = people.signer("a"), *(token_id(people, name) for name in "mnxy")
     futile = [people.token("a", "d"), cut_off.revocation([y]), people.signer("c").revocation([m])]
     futile += [signer.revocation([b"unknown", x]) for signer in (a, root(people))]
+    futile.append(a.sign(Statement(version=2, revocation={"tokens": [m]})))
     cutting = [people.signer("b").revocation([m, y]), a.revocation([m]), root(people).revocation([n])]
     monkeypatch.setattr(limits, "MAX_RECORDS", len(people.copy()))
     assert people.roster.merge([*futile, *cutting]) == cutting
@@ -118,17 +120,20 @@ def test_of_a_strangers_evidence_only_a_few_records_of_standing_signers_are_chec
     assert people.roster.sift([a, b, x]) == [a, b]
 
 
-@pytest.mark.parametrize("unsound", ["malformed", "no token", "from outside", "from a member"])
+@pytest.mark.parametrize("unsound", ["malformed", "no token", "newer", "from outside", "from a member"])
 def test_a_revocation_issues_tokens_that_hang_from_its_own_up_to_the_first_unsound_one(people, unsound):
     admin, member = people.token("a", "admin", Role.ADMIN), people.token("a", "member")
 
+    def granted(name):
+        return Statement.FromString(people.token("a", name).body)
+
     def below(record, issuer, name):
-        statement = Statement.FromString(people.token("a", name).body)
-        return Signer(people.mesh, people.keys[issuer], record_id(record)).sign(statement)
+        return Signer(people.mesh, people.keys[issuer], record_id(record)).sign(granted(name))
 
     odd = {
         "malformed": Record(body=b"\xff"),
         "no token": people.signer("a").retirement(),
+        "newer": people.signer("a").sign(Statement(version=2, token=granted("newer").token)),
         "from outside": people.token("b", "outsider"),
         "from a member": below(member, "member", "usurper"),
     }
@@ -140,6 +145,7 @@ def test_a_revocation_issues_tokens_that_hang_from_its_own_up_to_the_first_unsou
 def test_evidence_holds_a_devices_address_and_leaving_and_nobody_elses(people):
     own = [people.signer("x").listener(1, ["x"], b""), people.signer("x").retirement()]
     chain = people.copy()
+    assert people.roster.evidence([people.id("x")]) == chain
     people.roster.merge([*own, people.signer("a").listener(1, ["a"], b"")])
     assert people.roster.evidence([people.id("x")]) == [*chain, *own]
 
@@ -264,3 +270,16 @@ def test_a_revocation_that_the_roster_cannot_take_is_refused(people, monkeypatch
     monkeypatch.setattr(limits, "MAX_RECORD_BYTES", max(record.ByteSize() for record in people.copy()))
     with pytest.raises(Refused, match="cannot take this revocation"):
         people.plan("a", "b", keep=["x"])
+
+
+def test_a_revocation_is_refused_if_a_device_to_keep_would_fall(people, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CHAIN", 1)
+    with pytest.raises(Refused, match="cannot take this revocation"):
+        people.plan("a", "b", keep=["x"])
+
+
+def test_a_record_is_signed_as_rosters_that_are_stored_have_it():
+    key = RootKey(bytes(RootKey.SECRET_BYTES))
+    record = Signer(key.mesh, key).token(keys_of("guest").public, "guest", Role.GUEST, NOW, rooms=["main"])
+    assert "main" in Roster(key.mesh, [record]).facts.tokens[record_id(record)].rooms
+    assert record.signature.hex()[:16] == "39ef716e3fbe0950"

@@ -67,6 +67,9 @@ class Mutating:
 
     def _survives(self, mutant):
         reaching = self.reached[mutant.module.__file__, mutant.line]
+        if not mutant.function:  # A test can read a table without running a line.
+            own = f"test_{mutant.module.__name__.rpartition('.')[2]}"
+            reaching = reaching | {item for item in self.cost if item.path.stem == own}
         tests = sorted(reaching, key=self.cost.get)
         if not tests:
             return True

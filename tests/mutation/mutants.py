@@ -54,11 +54,12 @@ class Mutant:
     def apply(self):
         """For good, so it is for a forked process."""
         _replace(self.path[-2], self.path[-1], ast.copy_location(self.new, self.path[-1]))
+        for value in vars(self.module).values():
+            getattr(value, "cache_clear", lambda: None)()
         if function := self.function:
             owner = self.path[0]
             live = self.module if owner is function else getattr(self.module, owner.name)
             live = vars(live)[function.name]
-            getattr(live, "cache_clear", lambda: None)()
             live = inspect.unwrap(getattr(live, "fget", live))
             function.decorator_list, function.returns, made = [], None, {}
             self._run([function], made)
@@ -68,7 +69,9 @@ class Mutant:
         before, later = dict(vars(self.module)), self.tree.body[self.tree.body.index(self.path[0]) :]
         self._run([node for node in later if isinstance(node, ast.Assign)], vars(self.module))
         changed = {name: value for name, value in vars(self.module).items() if value is not before.get(name)}
-        for other in (module for name, module in sys.modules.items() if name.startswith("tieline")):
+        for other in (
+            module for name, module in sys.modules.items() if name.startswith(("tieline", "tests"))
+        ):
             for name in changed.keys() & vars(other).keys():
                 if vars(other)[name] is before[name]:
                     setattr(other, name, changed[name])

@@ -40,6 +40,10 @@ def test_only_a_ring_a_line_or_a_refusal_wakes_the_other_end():
     assert {name for name, step in STEPS.items() if step.wakes} == {"ring", "line", "decline"}
 
 
+def test_the_operator_may_only_add_a_line():
+    assert [name for name, step in STEPS.items() if "operator" in step.by] == ["line"]
+
+
 def test_steps_that_say_nothing_new_stay_out_of_the_inbox():
     kept_out = {name for name, step in STEPS.items() if not step.delivered}
     assert kept_out == {"progress", "unreachable", "unanswered", "merged"}

@@ -10,6 +10,7 @@ from tieline_proto.events_pb2 import Entry
 def test_a_type_is_read_in_any_case():
     typed = " question", "Answer\n", "fact", "REQUEST"
     assert tuple(map(entries.checked_type, typed)) == entries.TYPES
+    assert [name for name in entries.TYPES if name in entries.ASKS] == ["QUESTION", "REQUEST"]
     with pytest.raises(Invalid, match="'note' is not a type"):
         entries.checked_type("note")
 

@@ -37,6 +37,7 @@ def test_a_name_is_refused_if_it_is_empty_or_too_long_and_is_never_cut():
         ("web#lead", True, True),
         ("operator", True, True),
         ("w#", False, True),
+        ("wEB#", False, False),
         *((odd, False, False) for odd in ("tieline", "web", "#", "#lead", "Web#", "web#a#b", "web@box#a")),
     ],
 )

@@ -48,7 +48,7 @@ def test_parts_join_to_the_whole_and_each_fits_an_answer_as_it_is_shown(body, co
 
 
 def test_only_bare_thanks_are_an_acknowledgement():
-    thanks = "Thanks!", "Message received, thank you very much.", "OK " * 26 + "ok", " 👍"
+    thanks = "Thanks!", "Thanks a lot", "Message received, thank you very much.", "OK " * 26 + "ok", " 👍"
     more = "ok?", "Thanks, but it fails.", "OK " * 27, "...", "👍 deploy", "x"
     assert [body for body in (*thanks, *more) if text.is_acknowledgement(body)] == list(thanks)
 

@@ -91,7 +91,7 @@ def is_acknowledgement(text: str) -> bool:
 def local_path(text: str, folder: str) -> str | None:
     """An absolute path in the text: one under a usual root, or under the sender's folder."""
     found = _LOCAL_PATH.search(text)
-    if not found and len(folder) > 1 and folder in text:
+    if not found and len(folder) > 1:
         found = re.search(re.escape(folder) + r"[\w.@+/-]*", text)
     return opening(found[0], 80) if found else None
 

@@ -7,17 +7,8 @@ from typing import NamedTuple
 from tieline.durations import spoken
 from tieline.rules import waking
 
-_TOTALS = {
-    "answered": "answered",
-    "working": "working",
-    "read": "read",
-    "woken": "not yet read",
-    "delivered": "not yet read",
-    "carried": "carried",
-    "unsent": "unsent",
-    "parked": "parked",
-    "undeliverable": "undeliverable",
-}
+_UNREAD = "not yet read"
+_TOTALS = ("answered", "working", "read", _UNREAD, "carried", "unsent", "parked", "undeliverable")
 
 
 class Contact(NamedTuple):
@@ -65,8 +56,8 @@ def as_known(sentence: str, contact: Contact | None) -> str:
 
 def totals(states: Sequence[str]) -> str:
     """Such as "3 of 5 working, 1 not yet read, 1 unsent"."""
-    counts = Counter(_TOTALS.get(state, state) for state in states)
-    order = dict.fromkeys([*_TOTALS.values(), *counts])
+    counts = Counter(_UNREAD if state in ("woken", "delivered") else state for state in states)
+    order = dict.fromkeys([*_TOTALS, *counts])
     found = [(counts[label], label) for label in order if counts[label]]
     return ", ".join(
         f"{count} {label}" if n else f"{count} of {len(states)} {label}"
