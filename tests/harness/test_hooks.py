@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -228,3 +229,11 @@ def test_a_hook_starts_the_node_and_gives_up_quietly_on_one_that_is_broken_or_hu
     os.kill(desk.pid, signal.SIGSTOP)
     done = desk.run("hook", "gemini", stdin=start)
     assert (done.stdout, done.stderr) == ("", "") and "does not answer" in desk.log()
+
+
+def test_a_command_belongs_to_the_innermost_harness_around_it(desk, session):
+    (desk.root / "codex").symlink_to(shutil.which("bash"))
+    desk.prefix = [desk.root / "codex", "-c", '"$@"; exit', "-"]
+    inner = desk.json("whoami", env=session.env | {"CODEX_SESSION_ID": "inner"})["seat"]
+    assert inner != session.name and desk.operator().seats(all=True)[inner]["harness"] == "codex"
+    assert session.json("whoami")["seat"] == session.name

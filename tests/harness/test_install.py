@@ -134,7 +134,7 @@ def test_a_moved_program_is_replaced_and_a_users_handler_beside_ours_is_kept(hom
     assert [one["command"] for group in groups for one in group["hooks"]] == [
         "say done",
         f"{TIELINE} hook codex",
-        f"{TIELINE} hook codex --wait",
+        f"exec {TIELINE} hook codex --wait",
     ]
     tieline(home, "uninstall")
     assert json.loads(files(home)[".codex/hooks.json"]) == {"hooks": {"Stop": [{"hooks": [theirs]}]}}

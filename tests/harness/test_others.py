@@ -4,6 +4,8 @@ from tests.harness import stories
 from tests.harness.model import Use
 from tests.harness.programs import Claude, Codex, Gemini, OpenCode
 
+pytestmark = pytest.mark.timeout(600)
+
 
 def test_a_codex_session_from_its_start_to_its_end(user, peer):
     codex = Codex(user, "api").start()
@@ -33,9 +35,7 @@ def test_an_opencode_session_from_its_start_to_its_death(user, peer):
 
 
 def test_gemini_cannot_be_woken_says_so_and_gets_its_mail_with_the_next_turn(user, peer):
-    gemini = Gemini(user, "api").start(
-        "--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command(tieline)"
-    )
+    gemini = Gemini(user, "api").start("--approval-mode", "auto_edit")
     name = stories.joins_and_sends(gemini, peer)
     sent = peer.send("QUESTION", "Which port?", to=[name])
     assert "next turn" in " ".join(sent["notices"]) and not gemini.seat()["wakeable"]
@@ -45,10 +45,12 @@ def test_gemini_cannot_be_woken_says_so_and_gets_its_mail_with_the_next_turn(use
     stories.is_not_disturbed_in_a_dialog(gemini, peer)
     stories.hears_of_a_collision(gemini)
 
-    gemini.clear("Write the notes")
-    stories.shares_its_seat_with_its_shell(gemini)
     gemini.prompt("/quit", lambda: gemini.seat()["liveness"] == "gone")
-    stories.comes_back_to_its_seat(gemini, "--resume", "latest")
+    stories.comes_back_to_its_seat(gemini, "--resume", "latest", "--yolo")
+    gemini.clear("Carry on")
+    stories.shares_its_seat_with_its_shell(gemini)
+    gemini.turn("Send again", Use("send", {"type": "FACT", "text": "Still me"}))
+    assert [entry["from"] for entry in peer.inbox() if entry["text"] == "Still me"] == [name]
 
 
 @pytest.mark.parametrize("program", [Claude, Codex, Gemini, OpenCode])

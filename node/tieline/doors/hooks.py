@@ -1,7 +1,9 @@
 """The door for `tieline hook`: a harness's event goes in, and what the hook must print comes out."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -9,14 +11,16 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from tieline.doors import mcp, web
+from tieline.doors import mcp, refusals, web
 from tieline.doors.node import Node
+from tieline.errors import TielineError
 from tieline.harness import adapters, callers
 from tieline.harness.adapter import Adapter
 from tieline.harness.bells import Bells
 from tieline.harness.events import HookEvent
 from tieline.harness.seating import Seating
 from tieline.harness.turns import Turns
+from tieline.harness.watching import Watching
 from tieline.local import PROCESS_HEADER
 from tieline.services.sessions import Process
 
@@ -29,13 +33,29 @@ def routes(node: Node) -> list[BaseRoute]:
     turns = Turns(core.ctx, core.seats, seating, core.presence, core.waking, core.collisions)
     bells = Bells(core.ctx, seating, core.waking)
 
+    watching, watches = Watching(core.ctx, seating, core.presence), dict[str, asyncio.Task[None]]()
+
+    async def follow(adapter: Adapter, caller: callers.Caller, file: Path) -> None:
+        try:
+            with suppress(TielineError):
+                await refusals.while_running(node, watching.until_idle(adapter, caller, file))
+        finally:
+            del watches[caller.session.key]
+
+    def watch(adapter: Adapter, caller: callers.Caller, told: HookEvent) -> None:
+        key = caller.session.key
+        if key not in watches and (file := adapter.status_file(caller.session.pid, told.transcript_path)):
+            watches[key] = asyncio.create_task(follow(adapter, caller, file))
+
     async def event(request: Request) -> Response:
         adapter, caller, told = await _read(request)
         output = await core.ctx.store.write(lambda: turns.react(adapter, caller, told))
+        watch(adapter, caller, told)
         return JSONResponse(output) if output else Response()
 
     async def wait(request: Request) -> Response:
-        adapter, caller, _ = await _read(request)
+        adapter, caller, told = await _read(request)
+        watch(adapter, caller, told)
         await mcp.load_sdk()
         return web.Lines(node, _orders(adapter, caller, bells.rung(caller, "hook")))
 

@@ -101,6 +101,14 @@ class Adapter(ABC):
         """The session id that an MCP call carries, if any, and whether a subagent made the call."""
         return None, bool(arguments.get(SUBAGENT_ARGUMENT))
 
+    def status_file(self, pid: int, transcript: str) -> Path | None:
+        """Where the harness keeps what it is doing, if its hooks do not tell all."""
+        return None
+
+    def status(self, file: Path) -> tuple[str, float]:
+        """The activity in that file, or nothing, and since when."""
+        return "", 0
+
     def wake_command(self, executable: str, session_id: str, doorbell: str) -> list[str] | None:
         """What a waiting hook runs to start a turn. With None it prints the doorbell and exits 2."""
         return None

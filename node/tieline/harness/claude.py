@@ -3,6 +3,7 @@
 The socket's line format is undocumented and some providers have no socket, so both stay armed.
 """
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +11,18 @@ from types import MappingProxyType
 from typing import Any
 
 from tieline.harness.adapter import HOOK_TIMEOUT, WAITER_TIMEOUT, Adapter, Moment, Scope, folder_from, skill
-from tieline.harness.files import Addition, Hooks, OwnFile, Permission, Server, SettingsFile, handler
+from tieline.harness.files import (
+    Addition,
+    Hooks,
+    OwnFile,
+    Permission,
+    Server,
+    SettingsFile,
+    handler,
+    waiting_handler,
+)
+
+_ACTIVITIES = {"idle": "idle", "busy": "busy", "waiting": "needs_user"}
 
 
 class Claude(Adapter):
@@ -47,7 +59,7 @@ class Claude(Adapter):
             folder = self.folder()
             servers = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
         hook = handler(scope.program, self.name, timeout=HOOK_TIMEOUT)
-        waiter = handler(scope.program, self.name, "--wait", timeout=WAITER_TIMEOUT, asyncRewake=True)
+        waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT, asyncRewake=True)
         groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
         groups["PreToolUse"]["matcher"] = "mcp__tieline__(inbox|wait)"
@@ -70,3 +82,15 @@ class Claude(Adapter):
         return variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0" or not {"-p", "--print"}.isdisjoint(
             command
         )
+
+    def status_file(self, pid: int, transcript: str) -> Path | None:
+        """No hook follows Esc or a refused dialog. A transcript lies in FOLDER/projects/PROJECT/."""
+        folders = Path(transcript).parents
+        return folders[2] / "sessions" / f"{pid}.json" if len(folders) > 2 else None
+
+    def status(self, file: Path) -> tuple[str, float]:
+        try:
+            told = json.loads(file.read_bytes())
+            return _ACTIVITIES[told["status"]], told["statusUpdatedAt"] / 1000
+        except (OSError, ValueError, LookupError, TypeError):
+            return "", 0

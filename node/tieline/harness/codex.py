@@ -18,7 +18,7 @@ from tieline.harness.adapter import (
     patched_files,
     shared_skill,
 )
-from tieline.harness.files import Hooks, OwnFile, Server, SettingsFile, handler
+from tieline.harness.files import Hooks, OwnFile, Server, SettingsFile, handler, waiting_handler
 
 # Codex hands an MCP server only the variables that it is told to.
 _FORWARDED = ["TIELINE_HOME", "TIELINE_PROJECT", "TIELINE_SEAT", "TIELINE_ROOMS"]
@@ -50,7 +50,7 @@ class Codex(Adapter):
     def files(self, scope: Scope) -> list[SettingsFile | OwnFile]:
         folder = scope.project / ".codex" if scope.project else self.folder()
         hook = handler(scope.program, self.name, timeout=HOOK_TIMEOUT)
-        waiter = handler(scope.program, self.name, "--wait", timeout=WAITER_TIMEOUT) | {"async": True}
+        waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT) | {"async": True}
         groups = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
         groups["Interrupt"] = groups["SessionEnd"] = {"hooks": [hook | {"timeout": _LAST_HOOK_TIMEOUT}]}

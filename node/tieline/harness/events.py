@@ -14,6 +14,7 @@ class HookEvent:
 
     session_id: str
     cwd: str
+    transcript_path: str
     hook_event_name: str
     source: str  # Why a session starts.
     reason: str  # Why it ends.

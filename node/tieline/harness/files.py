@@ -17,7 +17,7 @@ from tieline.harness import jsonc
 Table = MutableMapping[str, Any]
 
 _BLANK_END = re.compile(r"(\r?\n)\r?\n\Z")
-_OUR_HOOK = re.compile(r"(^|/)tieline'? hook \w+( --wait)?$")
+_OUR_HOOK = re.compile(r"(^|/|^exec )tieline'? hook \w+( --wait)?$")
 
 
 def packaged(name: str) -> str:
@@ -93,6 +93,12 @@ class Hooks:
 
 def handler(program: str, *arguments: str, **options: Any) -> dict[str, Any]:
     return {"type": "command", "command": shlex.join([program, "hook", *arguments]), **options}
+
+
+def waiting_handler(program: str, harness: str, **options: Any) -> dict[str, Any]:
+    """With `exec`, no shell stays beside it all day."""
+    plain = handler(program, harness, "--wait", **options)
+    return plain | {"command": f"exec {plain['command']}"}
 
 
 def _remove_handlers(events: Table, event: str) -> None:
