@@ -32,7 +32,7 @@ class Agent:
     def __init__(self, machine):
         self.store = machine.store
         self.core = Core(Context(self.store, SETTINGS, now=machine.now, new_id=machine.world.new_id))
-        self.replication = Replication(self.core, machine.roster.mesh)
+        self.replication = Replication(self.core, machine.device)
 
     def attach(self, exchange, wake):
         self.replication.attach(exchange, wake, wake)

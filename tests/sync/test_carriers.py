@@ -7,7 +7,7 @@ from tests.sync.frames import cards, carrying, header, parcels, watch
 from tieline_proto.lanes_pb2 import Contact, Contacts, Holding, Span, Traffic
 from tieline_relay.records import Role
 from tieline_relay.spool.base import Change, Route
-from tieline_relay.sync import limits, station
+from tieline_relay.sync import limits, news
 
 
 def meet(world, carrier, *machines):
@@ -340,19 +340,53 @@ def test_a_relay_cannot_hide_a_revocation_and_still_pass_mail(world, apart):
     assert sent and not parcels(sent, a) and not cards(sent, a)
 
 
-def test_mail_waits_for_a_roster_too_large_for_one_envelope(world, apart, monkeypatch):
+def test_mail_waits_for_revocations_that_do_not_fit_one_envelope(world, apart, monkeypatch):
     a, b, relay = apart
-    monkeypatch.setattr(station, "RECORD_BYTES", 1)
+    monkeypatch.setattr(news, "RECORD_BYTES", 1)
     relay.hides_records = True
-    newcomers = [world.add(name, by=world.admin) for name in ("c", "d", "e")]
+    thieves = world.add("c", "d", "e")
+    for thief in thieves:
+        world.revoke(world.admin, thief)
     world.visit(a, world.admin)
     a.send("hello")
     world.link(a, relay)
     world.link(b, relay)
     for _ in range(6):
         world.wait(limits.HEARTBEAT)
-        assert not b.texts() or all(b.view().current(new.device) for new in newcomers)
+        assert not b.texts() or not any(b.view().current(thief.device) for thief in thieves)
     assert b.texts() == ["hello"]
+
+
+def test_mail_does_not_wait_for_other_records_which_cards_bring_in_time(world, apart, monkeypatch):
+    a, b, relay = apart
+    monkeypatch.setattr(news, "RECORD_BYTES", 1)
+    relay.hides_records = True
+    newcomers = world.add("c", "d", "e", by=world.admin)
+    world.visit(a, world.admin)
+    a.send("hello")
+    meet(world, relay, a, b)
+    assert b.texts() == ["hello"] and not all(b.view().current(new.device) for new in newcomers)
+    world.link(a, relay)
+    world.link(b, relay)
+    for _ in range(6):
+        world.wait(limits.HEARTBEAT)
+    assert all(b.view().current(new.device) for new in newcomers)
+
+
+def test_an_unsent_file_or_withdrawal_counts_as_unsent(world, apart):
+    a, b, relay = apart
+    entry = a.send("see this", to=b, file=bytes(2 << 20))
+    world.link(a, relay)
+    world.step()
+    world.step()
+    world.step()
+    assert a.progress(entry, b) == "carried" and a.agent.replication.unsent()[b.device] >= a.agent.position(
+        entry
+    )
+    world.run()
+    assert b.device not in a.agent.replication.unsent()
+    a.agent.withdraw(entry)
+    assert a.agent.replication.unsent()[b.device] >= a.agent.position(entry)
 
 
 @pytest.mark.parametrize("through", ["this process", "a sibling"])

@@ -132,6 +132,45 @@ def test_a_card_out_of_bounds_is_refused(card, change):
     refuses(card, change)
 
 
+@pytest.mark.parametrize(
+    ("part", "size"), [("sealed", limits.ENVELOPE_BYTES), ("signature", 1), ("header", 4_096)]
+)
+def test_an_envelope_that_could_overfill_a_carriers_frame_is_refused(parcel, part, size):
+    mesh = header(parcel).mesh
+    setattr(parcel, part, getattr(parcel, part) + (b"\x08\x01" * size)[:size])
+    with pytest.raises(PeerFault, match="too large"):
+        read_header(parcel, mesh)
+
+
+def test_a_card_with_a_lane_of_a_later_version_is_still_a_receipt(world, apart):
+    a, b, relay = apart
+    entry = a.send("hello")
+    world.visit(a, relay)
+    world.link(b, relay)
+    b.receive(relay, *world.intercept(relay, b))
+    card = cards(world.intercept(b, relay), a)[-1]
+    later = header(card)
+    later.card.cursors.add(lane=2, epoch=1)
+    relay.receive(b, carrying(sealer(b).seal(a.keys.public, later, opened(card, b, a))))
+    world.cut(b, relay)
+    world.visit(a, relay)
+    assert a.progress(entry, b) == "confirmed"
+
+
+def test_a_carrier_keeps_only_a_small_card_for_a_machine_that_is_gone(world, apart):
+    a, b, relay = apart
+    world.pass_time(1)
+    world.link(a, relay)
+    world.link(b, relay)
+    world.run()
+    world.pass_time(limits.HEARTBEAT)
+    card = cards(world.intercept(a, relay), b)[-1]
+    world.leave(b)
+    card.sealed += bytes(limits.RECEIPT_BYTES)
+    relay.receive(a, carrying(card))
+    assert relay.spool.cards_for(a.roster.mesh, b.device) == {}
+
+
 def numbers_of(message):
     for field, value in message.ListFields():
         if field.type == field.TYPE_MESSAGE and not field.message_type.GetOptions().map_entry:

@@ -77,7 +77,7 @@ def test_a_relay_is_sent_nothing_of_its_own(world, apart):
 def test_what_a_node_wrote_before_it_was_paired_stays_on_it(world):
     a = world.add("a")
     a.send("before")
-    a.store.set_meta("lanes_mesh", "another")
+    a.store.set_meta("lanes_device", "another")
     a.crash()
     a.send("after")
     world.visit(a, world.admin)

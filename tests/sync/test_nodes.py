@@ -197,3 +197,16 @@ def test_a_64_mib_file_does_not_delay_a_question_and_resumes_after_a_kill(linked
     until(lambda: received() == len(data), "the whole file", 120)
     (saved,) = reader.call("Save", id=sent, folder=str(box.root / "saved"))["files"]
     assert Path(saved).read_bytes() == data
+
+
+def test_a_machine_that_leaves_and_joins_again_sends_nothing_of_its_past(linked):
+    desk, box, reader, writer = linked
+    writer.send("FACT", "first life")
+    drain(reader, 1)
+    box.call("Leave")
+    writer.send("FACT", "while unpaired")
+    box.call("Join", code=desk.call("Invite", host="box")["code"])
+    writer.send("FACT", "second life")
+    confirmed(box, "desk")
+    assert texts(reader.inbox()) == ["second life"]
+    assert "set aside" not in desk.run("log").stdout

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.sync.frames import carrying, header, parcels, watch
+from tests.sync.frames import carrying, header, opened, parcels, watch
+from tieline_relay.records import Role, Signer
 from tieline_relay.sync import limits
 
 
@@ -167,6 +168,16 @@ def test_a_refill_does_not_bring_back_what_the_recipient_pruned(world, pair):
     b.store.set_meta("pruned_before", world.now)
     world.visit(a, b)
     assert b.texts() == ["lost"]
+
+
+def test_a_new_scope_does_not_bring_back_what_the_recipient_pruned(world, pair):
+    a, b = pair
+    a.send("old order")
+    world.run()
+    sent = watch(world, a, b)
+    world.tell(Signer(world.root.mesh, world.root).token(b.keys.public, "b", Role.ADMIN, world.now), [a, b])
+    world.run()
+    assert [item.redelivered for item in opened(parcels(sent, b)[0], a, b).items] == [True]
 
 
 def test_mail_that_is_older_than_a_prune_and_never_came_still_arrives(world, pair):

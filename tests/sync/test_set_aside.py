@@ -93,6 +93,21 @@ def test_an_event_set_aside_is_reported_to_its_sender_and_retried_after_an_upgra
     assert a.agent.status(sent).recipients[0].state == "delivered"
 
 
+@pytest.mark.parametrize("how", ["withdrawn", "replaced"])
+def test_an_order_taken_back_while_it_is_set_aside_is_never_revived(world, pair, monkeypatch, how):
+    a, b = pair
+    sent = send_from_a_newer_version(a, b)
+    world.run()
+    a.agent.withdraw(sent) if how == "withdrawn" else a.send("instead", to=b, replaces=sent)
+    world.run()
+    monkeypatch.setattr(emitting, "EVENT_VERSION", emitting.EVENT_VERSION + 1)
+    monkeypatch.setattr(receiving, "__version__", "99")
+    b.store.run("DELETE FROM cursors")
+    b.crash()
+    world.visit(a, b)
+    assert b.texts() == ["instead"] * (how == "replaced") and not b.agent.set_aside()
+
+
 def test_an_event_that_comes_again_is_reported_once(world, pair):
     a, b = pair
     send_from_a_newer_version(a, b)

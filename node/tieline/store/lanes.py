@@ -38,13 +38,13 @@ class LaneStore:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def enter(self, mesh: str) -> int:
-        """The journal position at which this node entered the mesh, which is now if it is a new one."""
-        if self._store.meta("lanes_mesh") != mesh:
+    def enter(self, device: str) -> int:
+        """The journal position at which this node became that device. Each pairing makes it a new one."""
+        if self._store.meta("lanes_device") != device:
             with self._store.transaction():
                 for table in ("lane_peers", "cursors", "set_aside"):
                     self._store.run(f"DELETE FROM {table}")
-                self._store.set_meta("lanes_mesh", mesh)
+                self._store.set_meta("lanes_device", device)
                 self._store.set_meta("lanes_paired", self.end())
         return int(self._store.meta("lanes_paired"))
 
@@ -126,12 +126,16 @@ class LaneStore:
         )
         return int((pages - free) * size)
 
-    def set_aside(self, author: str, digest: bytes, version: str, reason: str, item: bytes) -> bool:
+    def set_aside(
+        self, author: str, event: str, digest: bytes, version: str, reason: str, item: bytes
+    ) -> bool:
         """Says whether the event is new here."""
-        sql = (
-            "INSERT OR IGNORE INTO set_aside (author, digest, tried_by, reason, item) VALUES (?, ?, ?, ?, ?)"
-        )
-        return bool(self._store.run(sql, author, digest, version, reason, item))
+        sql = "INSERT OR IGNORE INTO set_aside VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+        return bool(self._store.run(sql, author, event, digest, version, reason, item))
+
+    def discard(self, author: str, event: str) -> bool:
+        """Says whether the event had been set aside."""
+        return bool(self._store.run("DELETE FROM set_aside WHERE author = ? AND event = ?", author, event))
 
     def asides(self) -> dict[str, tuple[int, str]]:
         sql = "SELECT author, count(*), reason, max(n) FROM set_aside GROUP BY author"

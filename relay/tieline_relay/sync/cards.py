@@ -55,7 +55,7 @@ class Cards:
             if card.boot != record.seen_boot:
                 peer.card = None
             return
-        for cursor in card.cursors:
+        for cursor in card.cursors[: len(LANES)]:
             self._outbound.take_cursor(peer, cursor, now)
         record.seen_version, record.seen_boot = card.version, card.boot
         record.record_ids[:] = note.record_ids[: 2 * MAX_RECORDS]
@@ -75,7 +75,7 @@ class Cards:
     def _take_echoes(self, peer: Peer, card: Card, note: Note, now: float) -> None:
         """Even an outdated card counts here, or two restored devices would ignore each other for ever."""
         self.outrun(peer, note.seen_version, note.seen_boot)
-        for cursor in card.cursors:
+        for cursor in card.cursors[: len(LANES)]:
             if card.version <= peer.record.seen_version:
                 self._outbound.outrun(peer, cursor.lane, cursor.epoch, now)
         if card.boot not in peer.boots:

@@ -89,7 +89,7 @@ class Carrier:
     def keep_card(self, header: Header, envelope: Envelope, now: float) -> None:
         route = self._route(header)
         caller = self._callers[route.sender]
-        for cursor in header.card.cursors:
+        for cursor in header.card.cursors[: len(limits.LANES)]:
             handover = caller.handovers.get((route.recipient, cursor.lane))
             if handover and cursor.epoch >= handover.epoch and not handover.window.empty:
                 handover.window.confirm(standing(cursor).position, now)
@@ -167,7 +167,7 @@ class Carrier:
                 return
             if card := self._spool.card(Route(self._mesh, sender, device), now):
                 frame.traffic.cards.append(card)
-                frame.room -= len(card.sealed)
+                frame.room -= card.ByteSize()
                 caller.cards_handed[sender] = version
         caller.cards_due = False
 
@@ -186,7 +186,7 @@ class Carrier:
                 route = Route(self._mesh, sender, device)
                 for upto, envelope in self._spool.parcels(route, lane, handover.upto, room):
                     frame.traffic.parcels.append(envelope)
-                    frame.room -= len(envelope.sealed)
+                    frame.room -= envelope.ByteSize()
                     handover.upto = upto
                     handover.window.sent(upto, len(envelope.sealed), now)
                 frame.traffic.more |= lane == limits.MAIL and handover.upto < last

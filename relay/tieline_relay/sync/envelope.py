@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from operator import gt
 
 from google.protobuf.message import DecodeError
 
@@ -9,6 +10,7 @@ from tieline_proto.lanes_pb2 import Card, Contents, Envelope, Header, Mark, Parc
 from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceKeys, MeshId, PublicKeys, labelled
 from tieline_relay.limits import PROTOCOL_VERSION
+from tieline_relay.sync import limits
 from tieline_relay.sync.limits import LANES, MAX_NUMBER, TAG_BYTES, TRAIL_MARKS
 
 _PURPOSE = "envelope"
@@ -16,6 +18,9 @@ _PURPOSE = "envelope"
 
 def read_header(envelope: Envelope, mesh: MeshId) -> Header:
     """The header, well formed and within bounds. Its signature is not yet checked."""
+    sizes = len(envelope.header), len(envelope.signature), envelope.ByteSize()
+    if any(map(gt, sizes, (limits.HEADER_BYTES, limits.SIGNATURE_BYTES, limits.ENVELOPE_BYTES))):
+        raise PeerFault("an envelope is too large")
     try:
         header = Header.FromString(envelope.header)
     except DecodeError as error:
@@ -44,7 +49,8 @@ def _sound_card(card: Card) -> bool:
     return (
         0 < card.version < MAX_NUMBER
         and len(card.boot) <= TAG_BYTES
-        and tuple(cursor.lane for cursor in card.cursors) == LANES
+        and len(LANES) <= len(card.cursors) <= limits.MAX_CURSORS
+        and all(cursor.lane == lane for lane, cursor in enumerate(card.cursors))
         and all(
             cursor.epoch < MAX_NUMBER and len(cursor.trail) <= TRAIL_MARKS and sound_marks(cursor.trail)
             for cursor in card.cursors

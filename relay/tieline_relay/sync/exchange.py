@@ -22,7 +22,7 @@ from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import Journal
-from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES
+from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES, RECEIPT_BYTES
 from tieline_relay.sync.link import Frame, Link
 from tieline_relay.sync.station import Opened, Station
 
@@ -215,9 +215,11 @@ class Exchange:
         ends = self._has_lanes(link.peer, now) and self._has_lanes(recipient, now) and recipient != link.peer
         if header.sender != link.peer or not ends or not self._carries(self.device, now):
             raise PeerFault("an envelope is not this device's to carry")
+        standing = self.roster.view(now).current(recipient)
         if header.HasField("card"):
-            self._carrier.keep_card(header, envelope, now)
-        elif self.roster.view(now).current(recipient):
+            if standing or envelope.ByteSize() <= RECEIPT_BYTES:
+                self._carrier.keep_card(header, envelope, now)
+        elif standing:
             self._carrier.keep_parcel(header, envelope, now)
 
     def _carries(self, device: DeviceId, now: float) -> bool:

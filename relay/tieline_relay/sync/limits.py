@@ -5,7 +5,12 @@ MAIL, FILES = LANES = (0, 1)  # in the order in which they are served
 # Sizes. A frame is closed once it passes FRAME_BYTES, so the largest stays under gRPC's 4 MiB.
 PARCEL_BYTES = 256 << 10  # a parcel is closed once its events pass this
 FRAME_BYTES = 512 << 10
-RECORD_BYTES = 256 << 10  # roster records in one envelope; past it, cards bring them and mail waits
+ENVELOPE_BYTES = 3 << 20  # so that no envelope can push a carrier's frame past that
+HEADER_BYTES = 4 << 10
+SIGNATURE_BYTES = 64
+RECEIPT_BYTES = 8 << 10  # a card for a device that is gone, which holds only cursors
+RECORD_BYTES = 256 << 10  # roster records in one envelope; past it, cards bring them a few at a time
+MAX_CURSORS = 8  # in a card. A later version may add lanes, whose cursors this one passes over
 MAX_NUMBER = 1 << 62  # positions, epochs and versions fit any database's integers
 TAG_BYTES = 12
 TRAIL_MARKS = 16  # of a cursor, for a restored sender to find where the two histories part

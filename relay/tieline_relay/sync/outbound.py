@@ -27,7 +27,7 @@ class Outbound:
             self._new_epoch(peer, lane, 0, now)
             record = peer.lanes[lane]
             record.cursor.Clear()
-            record.confirmed = record.refill = record.barren_after = record.barren_upto = 0
+            record.confirmed = record.barren_after = record.barren_upto = 0
 
     def backlog(self, peer: Peer) -> int:
         return sum(
@@ -76,7 +76,7 @@ class Outbound:
         )
         envelope = self._sealer.seal(peer.member.keys, Header(parcel=parcel), contents)
         frame.traffic.parcels.append(envelope)
-        frame.room -= len(envelope.sealed)
+        frame.room -= envelope.ByteSize()
         flow.sent = upto
         flow.window.sent(upto.position, len(envelope.sealed), now)
 

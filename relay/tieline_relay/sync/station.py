@@ -23,8 +23,9 @@ from tieline_relay.sync.cards import Cards
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import Journal, NotStored
-from tieline_relay.sync.limits import HEARTBEAT, LANES, MAIL, RECORD_BYTES
+from tieline_relay.sync.limits import HEARTBEAT, LANES, MAIL
 from tieline_relay.sync.link import Frame, Link
+from tieline_relay.sync.news import RosterNews
 from tieline_relay.sync.outbound import Outbound
 from tieline_relay.sync.peer import Peer
 
@@ -39,6 +40,7 @@ class Station:
         self._roster = roster
         self._journal = journal
         self._learn = learn
+        self._news = RosterNews(roster)
         self._sealer = Sealer(keys, roster.mesh)
         self._outbound = Outbound(journal, self._sealer)
         self._cards = Cards(journal, self._sealer, self._outbound)
@@ -49,6 +51,7 @@ class Station:
 
     def follow(self, view: Membership, now: float) -> None:
         """Takes in a change of the roster. If it fails part-way, it can be done again."""
+        self._news.roster_changed()
         with contained():
             self._save()
         for device, member in view.members.items():
@@ -113,9 +116,11 @@ class Station:
                     frame.unfinished = True
                     return
                 ids = list(self._roster.records)
-                card = peer.card or self._cards.issue(peer, self._records_for(peer)[0], ids, now)
+                card = peer.card or self._cards.issue(
+                    peer, self._news.for_peer(peer.record.record_ids).for_card, ids, now
+                )
                 frame.traffic.cards.append(card)
-                frame.room -= len(card.sealed)
+                frame.room -= card.ByteSize()
                 link.cards_sent[device] = peer.version
         link.receipts_owed.clear()
 
@@ -124,24 +129,14 @@ class Station:
         for device in link.recipients:
             peer, flow = self.peers[device], link.flows[device, lane]
             while self._outbound.waiting(peer, lane, flow, head, now):
-                records, whole = self._records_for(peer)
-                if not whole:
+                records = self._news.for_peer(peer.record.record_ids).for_parcel
+                if records is None:
                     break
                 if frame.room <= 0 or not flow.window.room:
                     frame.unfinished = True
                     break
                 self._outbound.cut(peer, lane, flow, head, records, frame, now)
             frame.unreceipted |= not flow.window.empty
-
-    def _records_for(self, peer: Peer) -> tuple[list[Record], bool]:
-        """The roster records that the peer may lack, as many as fit, and whether that is all of them."""
-        missing = self._roster.missing_from(set(peer.record.record_ids))
-        size = 0
-        for count, record in enumerate(missing):
-            if size >= RECORD_BYTES:
-                return missing[:count], False
-            size += record.ByteSize()
-        return missing, True
 
     # Receiving
 

@@ -56,9 +56,11 @@ class Receiving:
                     finish()
 
     def retry(self, device: str) -> None:
-        """Tries again what another version of tieline set aside."""
-        while untried := self._lanes.untried(device, __version__, _RETRIED_TOGETHER):
-            with self._store.transaction():
+        """Tries again what another version set aside: all at once, so no order outruns its withdrawal."""
+        if not self._lanes.untried(device, __version__, 1):
+            return
+        with self._store.transaction():
+            while untried := self._lanes.untried(device, __version__, _RETRIED_TOGETHER):
                 for n, item in untried:
                     self._lanes.tried(n, __version__, self._apply_alone(device, Item.FromString(item)))
 
@@ -73,6 +75,8 @@ class Receiving:
             if not (item.redelivered and event.at < pruned):
                 arrival = Arrival(device, item.history, item.redelivered, frozenset(item.read_by))
                 self._core.intake.apply(event, arrival)
+                if taken_back := event.withdrawal.entry or event.entry.replaces:
+                    self._bury(device, taken_back)
         except DecodeError:
             return "it is malformed"
         except SetAside as fault:
@@ -89,17 +93,24 @@ class Receiving:
             log.exception("An event from %s could not be applied", device)
             return "it met a fault in tieline; upgrade tieline on the recipient"
 
+    def _bury(self, device: str, entry: str) -> None:
+        """An entry that is taken back while it is set aside must never be filed. A note takes its id."""
+        journal = self._core.journal
+        if self._lanes.discard(device, entry) and not journal.knows(device, entry):
+            note = events.Note(kind="set_aside", text="An entry that was set aside has been taken back.")
+            journal.keep(device, events.Event(id=entry, at=self._core.ctx.now(), note=note))
+
     def _set_aside(self, device: str, item: Item, reason: str) -> None:
-        digest = hashlib.sha256(item.event).digest()
-        if not self._lanes.set_aside(device, digest, __version__, reason, item.SerializeToString()):
-            return
-        journal, host = self._core.journal, self._core.directory.host(device).name
-        journal.note("set_aside", f"An event from {host} was set aside: {reason}")
         try:
             event = events.Event.FromString(item.event)
         except DecodeError:
+            event = events.Event()
+        name, digest = event.id if names.is_entry_id(event.id) else "", hashlib.sha256(item.event).digest()
+        if not self._lanes.set_aside(device, name, digest, __version__, reason, item.SerializeToString()):
             return
+        journal, host = self._core.journal, self._core.directory.host(device).name
+        journal.note("set_aside", f"An event from {host} was set aside: {reason}")
         # A report is never reported on, or two machines could trade them for ever.
-        if names.is_entry_id(event.id) and not event.HasField("set_aside"):
-            report = events.Event(set_aside=events.SetAside(event=event.id, reason=reason))
+        if name and not event.HasField("set_aside"):
+            report = events.Event(set_aside=events.SetAside(event=name, reason=reason))
             journal.append(report, Audience.only([device], None, admins=False))

@@ -18,11 +18,11 @@ from tieline.store.lanes import LaneRow, LaneStore
 from tieline_proto.events_pb2 import Presence
 from tieline_proto.lanes_pb2 import Cursor, Item, PeerRecord
 from tieline_relay.errors import PeerFault
-from tieline_relay.keys import DeviceId, MeshId
+from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Member, Standing
 from tieline_relay.sync.exchange import Exchange
 from tieline_relay.sync.journal import Batch, NotStored, Outgoing
-from tieline_relay.sync.limits import LANES, MAIL
+from tieline_relay.sync.limits import FILES, LANES, MAIL
 
 _GONE = {
     Standing.LEFT: "its machine left the mesh without confirming it",
@@ -46,11 +46,11 @@ class Replication:
 
     peers: MeshPeers
 
-    def __init__(self, core: Core, mesh: MeshId) -> None:
+    def __init__(self, core: Core, device: DeviceId) -> None:
         self._core = core
         self._ctx = core.ctx
         self._lanes = LaneStore(core.ctx.store)
-        self._paired = self._lanes.enter(mesh)
+        self._paired = self._lanes.enter(device)
         self._seen = self._lanes.end()
         self._pace = Pace()
         self._receiving = Receiving(core, self._lanes)
@@ -84,19 +84,16 @@ class Replication:
         return through
 
     def unsent(self) -> dict[DeviceId, int]:
-        """For each standing peer with entries that neither it nor a carrier has, the position before them."""
+        """The standing peers for which an entry, a withdrawal or a file is only on this machine.
+
+        With each comes the position after which no entry has reached it or a carrier.
+        """
         found = {}
         for device in (member.device for member in self._standing() if member.device in self._scopes):
-            with closing(
-                self._rows(self._scopes[device], MAIL, self._exchange.confirmed(device, MAIL))
-            ) as rows:
-                for row in rows:
-                    if (
-                        row.kind == "entry"
-                        and self._exchange.progress(device, MAIL, row.position) == "unsent"
-                    ):
-                        found[device] = row.position - 1
-                        break
+            if position := self._first_unsent(device, MAIL, "entry"):
+                found[device] = position - 1
+            elif self._first_unsent(device, MAIL, "withdrawal") or self._first_unsent(device, FILES, "chunk"):
+                found[device] = self._lanes.end()
         return found
 
     def give_up(self, upto: int) -> None:
@@ -213,6 +210,13 @@ class Replication:
     def _rows(self, scope: Scope, lane: int, after: int) -> Generator[LaneRow]:
         with closing(self._lanes.rows(scope.reach, lane, after)) as rows:
             yield from (row for row in rows if scope.admits(row.kind, row.room))
+
+    def _first_unsent(self, device: DeviceId, lane: int, kind: str) -> int | None:
+        with closing(self._rows(self._scopes[device], lane, self._exchange.confirmed(device, lane))) as rows:
+            positions = (row.position for row in rows if row.kind == kind)
+            return next(
+                (at for at in positions if self._exchange.progress(device, lane, at) == "unsent"), None
+            )
 
     def _standing(self) -> list[Member]:
         view = self._exchange.roster.view(self._ctx.now())

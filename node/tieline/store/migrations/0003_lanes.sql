@@ -16,9 +16,10 @@ CREATE TABLE cursors (
 CREATE TABLE set_aside (
   n INTEGER PRIMARY KEY,
   author TEXT NOT NULL,
+  event TEXT NOT NULL,  -- Its id, or '' if it has no sound one.
   digest BLOB NOT NULL,
   tried_by TEXT NOT NULL,  -- The version of tieline that last tried it.
   reason TEXT NOT NULL,
   item BLOB NOT NULL,
-  UNIQUE (author, digest)
+  UNIQUE (author, event, digest)
 );
