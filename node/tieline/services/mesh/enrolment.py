@@ -38,7 +38,7 @@ class Enrolment:
         self.keys = keys
         self.spool_fault = ""
         self._core = core
-        self.replication = Replication(core, mesh)
+        self.replication = Replication(core, keys.device)
         try:
             self._spool = SqliteSpool(spool)
         except NotStored as error:  # It holds only copies, so its loss must not stop this node's own mail.
