@@ -94,18 +94,28 @@ def measure_requests(desk):
 
 
 def measure_browser(desk, browser):
-    def opened(context):
-        (page := context.new_page()).goto(desk.call("Open")["url"], wait_until="commit")
-        return page, page.evaluate(PAINTED)
+    def opened(page):
+        page.goto(desk.call("Open")["url"], wait_until="commit")
+        return page.evaluate(PAINTED)
 
-    openings, screen = [], {"width": 1440, "height": 900}
+    def cpu():
+        """Of the node and every process of the browser, which other work on the machine does not inflate."""
+        found = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+        return {each["id"]: each["cpuTime"] for each in found} | {
+            0: sum(psutil.Process(desk.pid).cpu_times()[:2])
+        }
+
+    openings, costs, screen = [], [], {"width": 1440, "height": 900}
     for _ in range(OPENINGS):
         with browser.new_context(viewport=screen) as context:
-            openings.append(opened(context)[1])
+            page, before = context.new_page(), cpu()
+            openings.append(opened(page))
+            costs.append(sum(spent - before.get(pid, 0) for pid, spent in cpu().items()) * 1000)
     report("opening, to rows and seats painted", openings)
+    report("the CPU of an opening, in the browser and the node", costs)
 
     with browser.new_context(viewport=screen) as context:
-        page, _ = opened(context)
+        opened(page := context.new_page())
         tools = context.new_cdp_session(page)
         tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         scrolled = page.evaluate(SCROLL, [FRAMES, PIXELS])

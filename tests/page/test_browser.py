@@ -1,6 +1,7 @@
 """The page in real Chromium, against real nodes."""
 
 import json
+import os
 import re
 from types import SimpleNamespace
 
@@ -81,6 +82,12 @@ def test_the_page_says_when_the_node_is_lost_and_catches_up_with_no_gap(lab, vis
     expect(row(page, "Ship it.")).to_be_visible()
     until(lambda: page.mouse.wheel(0, 3000) or "Ship it?" in texts(page))
     assert texts(page) == ["Ship it.", *(f"missed {n}" for n in reversed(range(100))), "Ship it?"]
+
+    os.chmod(desk.home.database, 0)
+    expect(page.locator("#banner")).to_contain_text("cannot be used")
+    os.chmod(desk.home.database, 0o600)
+    lead.send("FACT", "mended")
+    expect(page.locator("#banner")).to_be_hidden()
 
 
 def test_hostile_text_is_only_ever_text(lab, visit):

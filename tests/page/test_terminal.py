@@ -56,6 +56,8 @@ def test_doctor_warns_of_hooks_deaf_seats_peers_tokens_and_the_recovery_key(lab)
     until(lambda: deaf.seats()["web#lead"]["wakeable"] and not desk.call("Peers")["peers"][0]["in_contact"])
     found = findings(desk)
     assert [found[check]["level"] for check in ("claude", "seats", "peer box")] == ["ok", "ok", "warning"]
+    (desk.root / ".claude/settings.json").write_text("{}")
+    assert findings(desk, 1)["claude"]["level"] == "fault"
 
 
 def test_doctor_names_a_fault_whether_or_not_the_node_can_start(lab):

@@ -51,12 +51,12 @@ def _knock(home: Home) -> None:
 
 
 def _harnesses() -> list[Json]:
-    """A harness that was never installed may not be wanted on the bus, so none of these is a fault."""
+    """A harness that was never installed may not be wanted on the bus, so that is no fault."""
     findings: list[Json] = []
     for each in setup.check(Path.cwd()):
         cause, _, step = each.problem.rpartition(". ")
         about = f"{cause}." if cause else step or f"{each.title} has its hooks and tools."
-        level = "warning" if each.problem else "ok"
+        level = "ok" if not each.problem else "fault" if each.installed else "warning"
         findings.append(
             {"check": each.harness, "level": level, "text": about, "fix": step if cause else None}
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.errors import NotFound
-from tieline.rules import names, text, waking
+from tieline.rules import names, text, tracing, waking
 from tieline.services.core import Core
 from tieline.services.overview.rows import Json, Rows
 from tieline.store.tables import Filed, Seat
@@ -40,6 +40,7 @@ class Detail:
         return {
             "entry": row,
             "recipients": [_recipient(each, wakes.get(each.seat, "")) for each in recipients],
+            "totals": tracing.totals([each.state for each in recipients]),
             "thread": [self.rows.row(each, limits.TLDR_REQUIRED) for each in thread[-most:]],
             "earlier": len(thread) > most,
         }

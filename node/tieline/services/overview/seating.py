@@ -15,7 +15,8 @@ class Seating:
     def seats(self) -> list[Json]:
         core = self.core
         known = core.ctx.tables.seats.select(
-            "WHERE name != ? AND (away_from IS NULL OR named) ORDER BY away_from IS NOT NULL, name",
+            "WHERE name != ? AND (away_from IS NULL OR named)"
+            " ORDER BY away_from IS NOT NULL, liveness != 'live', name",
             names.OPERATOR,
         )
         hosts = {device: core.directory.host(device) for device in {seat.device for seat in known}}

@@ -16,10 +16,17 @@ export function showChart(chart) {
         h("td", { title: "saved" }, number(seat.saved)),
       );
     return [
-      h("div.totals", h("p.made", h("b", number(made)), h("span", "made")), h("p.saved", h("b", number(saved)), h("span", "saved"))),
+      h(
+        "div.totals",
+        h("p.made", h("b", number(made)), h("span", "made")),
+        h("p.saved", h("b", number(saved)), h("span", "saved")),
+      ),
       seats.length
         ? h("table", { "aria-label": "Wake-ups made, then saved, by seat" }, h("tbody", seats.map(line)))
-        : h("p.hint", "A wake-up costs an agent a whole turn. One is saved when an entry reaches a seat without waking it."),
+        : h(
+            "p.hint",
+            "A wake-up costs an agent a whole turn. One is saved when an entry reaches a seat without waking it.",
+          ),
       bystanders > 0 && h("p.hint", `${number(bystanders)} more saved for seats not addressed.`),
       more > 0 && h("p.hint", `And ${count(more, "more seat")}: `, h("code", "tieline stats")),
     ];

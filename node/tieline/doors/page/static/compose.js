@@ -15,7 +15,10 @@ export const hasDraft = () => [...document.querySelectorAll("textarea")].some((b
 /** `fields` gives the rest of the request when it is sent. */
 export function writer({ key, act, fields, verb, label, onSent }) {
   const text = h("textarea", { rows: 1, placeholder: `${label}…`, "aria-label": label, dir: "auto" });
-  const tldr = h("input", { "aria-label": "Summary", placeholder: `A summary, which a text past ${number(known.tldr)} characters needs` });
+  const tldr = h("input", {
+    "aria-label": "Summary",
+    placeholder: `A summary, which a text past ${number(known.tldr)} characters needs`,
+  });
   const send = h("button.button.primary", { title: "Ctrl+Enter" }, verb);
   const fault = h("p.error", { role: "alert" });
   const form = h("form.writer", text, send, tldr, fault);
@@ -42,7 +45,11 @@ export function writer({ key, act, fields, verb, label, onSent }) {
       text.value = tldr.value = fault.textContent = draft.request = "";
       changed();
       onSent?.();
-      toast(["Sent.", sent.wakes?.length && `It wakes ${listed(sent.wakes)}.`, ...sent.notices].filter(Boolean).join(" "));
+      toast(
+        ["Sent.", sent.wakes?.length && `It wakes ${listed(sent.wakes)}.`, ...sent.notices]
+          .filter(Boolean)
+          .join(" "),
+      );
     } catch (error) {
       fault.replaceChildren(...sentence(error.message));
     } finally {
@@ -64,27 +71,61 @@ const listed = (seats) => (seats.length > 4 ? `${seats.length} seats` : seats.jo
 
 export function compose(seat = "") {
   const addresses = known.seats.flatMap((each) => [each.seat, each.seat.split("#")[0]]);
-  const to = h("input", { list: "addresses", value: seat, placeholder: "A seat or a project", autocomplete: "off", spellcheck: "false" });
-  const room = h("select", h("option", { value: "" }, "None (direct)"), known.rooms.map((each) => h("option", each)));
-  const type = h("select", TYPES.map((each) => h("option", { value: each }, each[0] + each.slice(1).toLowerCase())));
+  const to = h("input", {
+    list: "addresses",
+    value: seat,
+    placeholder: "A seat or a project",
+    autocomplete: "off",
+    spellcheck: "false",
+  });
+  const room = h(
+    "select",
+    h("option", { value: "" }, "None (direct)"),
+    known.rooms.map((each) => h("option", each)),
+  );
+  const type = h(
+    "select",
+    TYPES.map((each) => h("option", { value: each }, each[0] + each.slice(1).toLowerCase())),
+  );
   const hint = h("p.hint");
   const explain = () => {
     const whom = to.value.trim();
     to.placeholder = room.value ? "Everyone in the room" : "A seat or a project";
     hint.textContent = `It goes out under the name operator. ${
-      !room.value ? "Only its addressee can read it."
-      : whom ? "Everyone in the room can read it, and only its addressees are woken."
-      : type.value === "FACT" ? "A fact to a room wakes nobody." : "It wakes the whole room."}`;
+      !room.value
+        ? "Only its addressee can read it."
+        : whom
+          ? "Everyone in the room can read it, and only its addressees are woken."
+          : type.value === "FACT"
+            ? "A fact to a room wakes nobody."
+            : "It wakes the whole room."
+    }`;
   };
-  const fields = () => ({ type: type.value, to: to.value.trim() ? [to.value] : [], room: room.value, direct: !room.value });
-  const box = writer({ key: "new", act: "send", fields, verb: "Send", label: "Your message", onSent: closeSheet });
+  const fields = () => ({
+    type: type.value,
+    to: to.value.trim() ? [to.value] : [],
+    room: room.value,
+    direct: !room.value,
+  });
+  const box = writer({
+    key: "new",
+    act: "send",
+    fields,
+    verb: "Send",
+    label: "Your message",
+    onSent: closeSheet,
+  });
   const choices = h(
     "div.choices",
     { oninput: explain },
     h("label", h("span", "To"), to),
     h("label", h("span", "Room"), room),
     h("label", h("span", "Type"), type),
-    h("datalist", { id: "addresses" }, [...new Set(addresses)].sort().map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "addresses" },
+      [...new Set(addresses)].sort().map((value) => h("option", { value })),
+    ),
   );
   explain();
   openSheet("New message", h("div.composer", choices, box, hint));

@@ -10,8 +10,15 @@ import { ago, clock, count, name, seconds, sentence, span, tag } from "./words.j
 
 const FIRST = 4; // Recipients shown until all are asked for.
 const TONES = {
-  answered: "good", working: "good", read: "good", parked: "warn", unsent: "warn", carried: "warn",
-  undeliverable: "fault", expired: "faint", withdrawn: "faint",
+  answered: "good",
+  working: "good",
+  read: "good",
+  parked: "warn",
+  unsent: "warn",
+  carried: "warn",
+  undeliverable: "fault",
+  expired: "faint",
+  withdrawn: "faint",
 };
 
 /** `onEntry` gets the entry, whole, each time that it is fetched. */
@@ -31,19 +38,40 @@ export function detail(id, onEntry) {
     }
   };
 
-  function show({ entry, recipients, thread: lines, earlier }) {
+  function show({ entry, recipients, totals, thread: lines, earlier }) {
     onEntry(entry);
     draw(ways, [recipients, wanted.all], () => [
-      h("h3", "Delivery ", h("code.id", { title: "The entry's id" }, id)),
-      recipients.length ? recipients.slice(0, wanted.all ? Infinity : FIRST).map(way) : h("p.hint", unheard(entry)),
-      !wanted.all && recipients.length > FIRST &&
-        h("button.link", { onclick: widen(() => ({ all: true })) }, `Show all ${count(recipients.length, "recipient")}`),
+      h(
+        "h3",
+        "Delivery ",
+        recipients.length > 1 && h("span.aside", totals),
+        h("code.id", { title: "The entry's id" }, id),
+      ),
+      recipients.length
+        ? recipients.slice(0, wanted.all ? Infinity : FIRST).map(way)
+        : h("p.hint", unheard(entry)),
+      !wanted.all &&
+        recipients.length > FIRST &&
+        h(
+          "button.link",
+          { onclick: widen(() => ({ all: true })) },
+          `Show all ${count(recipients.length, "recipient")}`,
+        ),
     ]);
-    draw(thread, lines, () => lines.length > 1 && [
-      h("h3", entry.call ? "Transcript" : "Thread"),
-      earlier && h("button.link", { onclick: widen(() => ({ pages: wanted.pages + 1 })) }, "Show earlier lines"),
-      h("ol.thread", lines.map((line) => threadLine(line, id, trace))),
-    ]);
+    draw(
+      thread,
+      lines,
+      () =>
+        lines.length > 1 && [
+          h("h3", entry.call ? "Transcript" : "Thread"),
+          earlier &&
+            h("button.link", { onclick: widen(() => ({ pages: wanted.pages + 1 })) }, "Show earlier lines"),
+          h(
+            "ol.thread",
+            lines.map((line) => threadLine(line, id, trace)),
+          ),
+        ],
+    );
     const box = boxFor(entry);
     draw(answer, box?.label ?? "", () => box && writer(box));
   }
@@ -62,14 +90,28 @@ export function trace(id) {
 
 function boxFor(entry) {
   if (entry.call?.live) {
-    return { key: `say ${entry.call.id}`, act: "say", fields: () => ({ call: entry.call.id }), verb: "Say", label: "Speak into the call" };
+    return {
+      key: `say ${entry.call.id}`,
+      act: "say",
+      fields: () => ({ call: entry.call.id }),
+      verb: "Say",
+      label: "Speak into the call",
+    };
   }
   if (entry.from === "operator" || entry.kind === "notice" || entry.state === "parked") return null;
-  return { key: `reply ${entry.id}`, act: "reply", fields: () => ({ re: entry.id }), verb: "Reply", label: `Reply to ${entry.from}` };
+  return {
+    key: `reply ${entry.id}`,
+    act: "reply",
+    fields: () => ({ re: entry.id }),
+    verb: "Reply",
+    label: `Reply to ${entry.from}`,
+  };
 }
 
 function unheard(entry) {
-  return entry.remote ? "This machine knows of no recipient. The sender's knows more." : "It went to no seat's inbox.";
+  return entry.remote
+    ? "This machine knows of no recipient. The sender's knows more."
+    : "It went to no seat's inbox.";
 }
 
 function way({ seat, state, remote, hops, explanation, note }) {
@@ -78,7 +120,8 @@ function way({ seat, state, remote, hops, explanation, note }) {
     const when = !n ? clock(hop.at) : gap < 1 ? `+${Math.round(gap * 1000)} ms` : `+${span(gap)}`;
     return h(`li.${hop.state === "undeliverable" ? "fault" : "done"}`, h("b", hop.state), h("span", when));
   });
-  if (!hops.some((hop) => hop.state === state)) steps.push(h(`li.${TONES[state] ?? ""}`, h("b", state), h("span", "now")));
+  if (!hops.some((hop) => hop.state === state))
+    steps.push(h(`li.${TONES[state] ?? ""}`, h("b", state), h("span", "now")));
   return h(
     `div.way.${remote ? "remote" : ""}`,
     h("p", name(seat), " ", tag(state, TONES[state])),

@@ -12,7 +12,8 @@ export function diagram({ me, peers }) {
   const shown = peers.slice(0, MOST);
   const height = Math.max(shown.length, 2) * STEP + 16;
   const [left, right, middle] = [40, 156, height / 2];
-  const label = (host, most) => ([...host].length > most ? `${[...host].slice(0, most - 1).join("")}…` : host);
+  const label = (host, most) =>
+    [...host].length > most ? `${[...host].slice(0, most - 1).join("")}…` : host;
   const ways = shown.map(({ host, way, role }, n) => {
     const y = middle + (n - (shown.length - 1) / 2) * STEP;
     const bend = (left + right) / 2;
@@ -21,7 +22,14 @@ export function diagram({ me, peers }) {
       svg("title", `${host}: ${WAYS[way]}`),
       svg("path", { d: `M${left} ${middle}C${bend} ${middle} ${bend} ${y} ${right - 6} ${y}` }),
       role === "relay"
-        ? svg("rect.end", { x: -4.5, y: -4.5, width: 9, height: 9, rx: 1.5, transform: `translate(${right} ${y}) rotate(45)` })
+        ? svg("rect.end", {
+            x: -4.5,
+            y: -4.5,
+            width: 9,
+            height: 9,
+            rx: 1.5,
+            transform: `translate(${right} ${y}) rotate(45)`,
+          })
         : svg("circle.end", { cx: right, cy: y, r: 5 }),
       svg("text", { x: right + 13, y: y + 4 }, label(host, 15)),
     );

@@ -13,7 +13,10 @@ export const onFilter = (callback) => (changed = callback);
 
 export function showFilters({ rooms, seats }) {
   choices(fields.room, [["", "All rooms"], ["@", "Direct"], ...rooms.map((room) => [room, room])]);
-  choices(fields.seat, [["", "All seats"], ...["operator", ...seats.map(({ seat }) => seat)].map((s) => [s, s])]);
+  choices(fields.seat, [
+    ["", "All seats"],
+    ...["operator", ...seats.map(({ seat }) => seat)].map((s) => [s, s]),
+  ]);
 }
 
 /** A choice that is in use outlasts its seat. */

@@ -90,7 +90,8 @@ function trim() {
   const boxes = [...list.children].map((child) => [child, child.getBoundingClientRect()]);
   for (const [child, { top, bottom }] of boxes) {
     if (bottom < -KEPT) stretch.high = (child.item.low ?? child.item.seq) - 1;
-    else if (top > innerHeight + KEPT) Object.assign(stretch, { low: Math.max(stretch.low, child.item.seq + 1), more: true });
+    else if (top > innerHeight + KEPT)
+      Object.assign(stretch, { low: Math.max(stretch.low, child.item.seq + 1), more: true });
     else continue;
     child.remove();
   }
@@ -98,12 +99,14 @@ function trim() {
 
 function showEnd() {
   const isFiltered = Object.values(filters()).some(Boolean);
-  const end = !stretch || stretch.more ? "more" : list.children.length ? "start" : isFiltered ? "none" : "new";
+  const end =
+    !stretch || stretch.more ? "more" : list.children.length ? "start" : isFiltered ? "none" : "new";
   list.ariaBusy = !stretch;
   draw($("#flow-end"), [end, isFiltered], () => {
     if (end === "more") return h("p.end", "Looking further back…");
     if (end === "start") return h("p.end", isFiltered ? "Nothing earlier matches" : "The start of history");
-    if (end === "none") return h("div.empty", h("h3", "Nothing matches"), h("p", "Try fewer words or filters."));
+    if (end === "none")
+      return h("div.empty", h("h3", "Nothing matches"), h("p", "Try fewer words or filters."));
     return h(
       "div.empty",
       h("h3", "No entries yet"),
@@ -132,6 +135,9 @@ $("#latest").addEventListener("click", toLatest);
 $("#to-waiting").addEventListener("click", toLatest);
 onFilter(() => {
   restart();
-  scrollBy(0, Math.min(0, $("#flow").getBoundingClientRect().top - $("#filters").getBoundingClientRect().top));
+  scrollBy(
+    0,
+    Math.min(0, $("#flow").getBoundingClientRect().top - $("#filters").getBoundingClientRect().top),
+  );
   fill();
 });

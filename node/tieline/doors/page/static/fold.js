@@ -19,7 +19,12 @@ export function fold(first) {
   function show(item) {
     element.item = item;
     draw(line, item, () => [
-      h("span.summary", h("b", count(item.fold, "routine entry", "routine entries")), " from ", names(item.seats)),
+      h(
+        "span.summary",
+        h("b", count(item.fold, "routine entry", "routine entries")),
+        " from ",
+        names(item.seats),
+      ),
       ago(item.at),
     ]);
     earlier.hidden = !shown || shown.low <= item.low;

@@ -9,8 +9,10 @@ const STOPS = "#rows .toggle, #rows .toggle-fold";
 
 function walk(by) {
   const stops = [...document.querySelectorAll(STOPS)];
-  const at = stops.indexOf(document.activeElement.closest(".row")?.querySelector(".toggle") ?? document.activeElement);
-  (at < 0 ? rowsInView(STOPS)[0] ?? stops[0] : stops[at + by])?.focus();
+  const at = stops.indexOf(
+    document.activeElement.closest(".row")?.querySelector(".toggle") ?? document.activeElement,
+  );
+  (at < 0 ? (rowsInView(STOPS)[0] ?? stops[0]) : stops[at + by])?.focus();
 }
 
 const KEYS = {

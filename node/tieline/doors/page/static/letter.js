@@ -4,10 +4,23 @@ import { h } from "./dom.js";
 import { ago, bytes, name, names, span, tag } from "./words.js";
 
 const LATE = 60; // Seconds on the way, past which an entry says so.
-const STATES = { open: "", answered: "good", withdrawn: "faint", replaced: "faint", expired: "faint", parked: "warn" };
-const CALLS = { ringing: ["ringing", "warn"], open: ["in progress", "good"], ended: ["ended", ""], voicemail: ["voicemail", "warn"] };
+const STATES = {
+  open: "",
+  answered: "good",
+  withdrawn: "faint",
+  replaced: "faint",
+  expired: "faint",
+  parked: "warn",
+};
+const CALLS = {
+  ringing: ["ringing", "warn"],
+  open: ["in progress", "good"],
+  ended: ["ended", ""],
+  voicemail: ["voicemail", "warn"],
+};
 
-export const kindOf = (item) => (item.call ? "call" : item.kind === "notice" ? "notice" : item.type.toLowerCase());
+export const kindOf = (item) =>
+  item.call ? "call" : item.kind === "notice" ? "notice" : item.type.toLowerCase();
 export const isRing = (item) => item.call?.id === item.id;
 
 export function route({ from, to, room, call }) {
@@ -34,7 +47,10 @@ export function body(item) {
     item.tldr && h("p.subject", { dir: "auto" }, item.tldr),
     words(item),
     item.files.length > 0 &&
-      h("p.files", item.files.map((file) => h("span.tag", h("bdi", file.name), ` · ${bytes(file.size)}`))),
+      h(
+        "p.files",
+        item.files.map((file) => h("span.tag", h("bdi", file.name), ` · ${bytes(file.size)}`)),
+      ),
   ];
 }
 
@@ -65,7 +81,16 @@ export function threadLine(item, shown, onOpen) {
   const open = h("button.link", { onclick: () => onOpen(item.id) }, item.clipped ? "Read all" : "Trace");
   return h(
     `li.${item.id === shown ? "this" : ""}`,
-    h("p.by", name(item.from), " ", step && h(`span.kind.${step}`, step), " ", ago(item.at), " ", item.id !== shown && open),
+    h(
+      "p.by",
+      name(item.from),
+      " ",
+      step && h(`span.kind.${step}`, step),
+      " ",
+      ago(item.at),
+      " ",
+      item.id !== shown && open,
+    ),
     item.text && words(item),
     h("p.outcome", item.outcome.filter(([tone]) => tone !== "calm").map(fate)),
   );

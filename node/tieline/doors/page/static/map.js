@@ -19,7 +19,9 @@ export function showMap({ mesh, seats }) {
   const order = (peer) => (peer.standing !== "member" ? 2 : peer.role === "relay" ? 1 : 0);
   const machines = [me, ...mesh.peers.toSorted((a, b) => order(a) - order(b))].map((machine) => ({
     machine,
-    seats: seats.filter((seat) => (machine.isMe ? !seat.remote : seat.remote && seat.host === machine.host && !order(machine))),
+    seats: seats.filter((seat) =>
+      machine.isMe ? !seat.remote : seat.remote && seat.host === machine.host && !order(machine),
+    ),
     holdsSeats: machine.isMe || !order(machine),
   }));
   sync($("#machines"), machines, ({ machine }) => (machine.isMe ? "" : machine.fingerprint), make);
@@ -37,9 +39,15 @@ function make() {
     draw(head, { ...machine, age_seconds: 0 }, heading);
     sync(list, isWhole ? seats : seats.slice(0, FIRST), (seat) => seat.seat, plain("div.seat", describe));
     draw(foot, [seats.length, isWhole, holdsSeats], () => [
-      holdsSeats && !seats.length && h("p.hint", "No seats yet. Each agent's session shows here once it starts."),
+      holdsSeats &&
+        !seats.length &&
+        h("p.hint", "No seats yet. Each agent's session shows here once it starts."),
       seats.length > FIRST &&
-        h("button.link", { onclick: toggle }, isWhole ? "Show fewer" : `Show all ${count(seats.length, "seat")}`),
+        h(
+          "button.link",
+          { onclick: toggle },
+          isWhole ? "Show fewer" : `Show all ${count(seats.length, "seat")}`,
+        ),
     ]);
   };
   return element;
@@ -49,12 +57,17 @@ function heading(machine) {
   const { host, role, standing, heard_at: heard, backlog, skew_seconds: skew, fault, isMe } = machine;
   const way = wayTo(machine);
   const isOut = standing && standing !== "member";
-  const status = isMe ? tag("this machine") : isOut ? tag(standing, "faint") : tag(WAYS[way], way === "away" ? "warn" : "good");
+  const status = isMe
+    ? tag("this machine")
+    : isOut
+      ? tag(standing, "faint")
+      : tag(WAYS[way], way === "away" ? "warn" : "good");
   const off = Math.abs(skew);
   const facts = !isMe && [
     h("span", heard ? ["heard ", ago(heard)] : "never heard"),
     !isOut && h("span", `backlog ${number(backlog)}`),
-    skew !== null && h(`span.${off > SKEW_SHOWN ? "warn" : ""}`, `skew ${off < 10 ? `${off.toFixed(1)} s` : span(off)}`),
+    skew !== null &&
+      h(`span.${off > SKEW_SHOWN ? "warn" : ""}`, `skew ${off < 10 ? `${off.toFixed(1)} s` : span(off)}`),
   ];
   return [
     h("h3", h("bdi", { title: host }, host), role !== "member" && h("span.aside", role), status),
@@ -65,9 +78,19 @@ function heading(machine) {
 
 function describe(seat) {
   const isKnown = seat.liveness === "live" || (seat.liveness === "unknown" && seat.wakeable);
-  const state = seat.liveness === "gone" ? "gone" : isKnown || seat.activity !== "idle" ? seat.activity : "unknown";
-  const waking = seat.headless ? "headless" : seat.quiet ? "quiet" : seat.wakeable ? "wakeable" : "not wakeable";
-  const activity = seat.liveness === "unknown" && state !== "unknown" && !isKnown ? `last ${ACTIVITIES[state]}` : ACTIVITIES[state] ?? state;
+  const state =
+    seat.liveness === "gone" ? "gone" : isKnown || seat.activity !== "idle" ? seat.activity : "unknown";
+  const waking = seat.headless
+    ? "headless"
+    : seat.quiet
+      ? "quiet"
+      : seat.wakeable
+        ? "wakeable"
+        : "not wakeable";
+  const activity =
+    seat.liveness === "unknown" && state !== "unknown" && !isKnown
+      ? `last ${ACTIVITIES[state]}`
+      : (ACTIVITIES[state] ?? state);
   return [
     h(
       `button.pick.${state}.${seat.remote ? "remote" : ""}.${isKnown ? "" : "unsure"}`,
@@ -75,8 +98,17 @@ function describe(seat) {
       h("i.dot"),
       h("span.top", name(seat.name), seat.unread > 0 && h("span.unread", `${number(seat.unread)} unread`)),
       seat.doing && h("bdi.doing", seat.doing),
-      h("span.facts", h("span.activity", activity), state !== "gone" && h("span", waking), seat.harness && h("span", seat.harness)),
+      h(
+        "span.facts",
+        h("span.activity", activity),
+        state !== "gone" && h("span", waking),
+        seat.harness && h("span", seat.harness),
+      ),
     ),
-    h("button.write.link", { onclick: () => compose(seat.seat), "aria-label": `Write to ${seat.seat}` }, "Write"),
+    h(
+      "button.write.link",
+      { onclick: () => compose(seat.seat), "aria-label": `Write to ${seat.seat}` },
+      "Write",
+    ),
   ];
 }

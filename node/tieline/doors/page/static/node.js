@@ -44,7 +44,7 @@ export async function ask(name, fields = {}) {
 
 /** Hands over each new state, for ever. However heavy the traffic, states take a tenth of the node's time at most. */
 export async function follow(onState, onFault) {
-  for (let seen = ""; ; ) {
+  for (let seen = ""; ;) {
     try {
       // A browser allows six connections to the node, so a tab that nobody looks at holds none open.
       const state = await ask("state", { seen: document.hidden ? "" : seen });

@@ -7,12 +7,14 @@ const isInView = (element) => {
   return bottom > $("#filters").getBoundingClientRect().bottom && top < innerHeight;
 };
 
-export const rowsInView = (selector = "#rows .row") => [...document.querySelectorAll(selector)].filter(isInView);
+export const rowsInView = (selector = "#rows .row") =>
+  [...document.querySelectorAll(selector)].filter(isInView);
 
 /** The row that must not move. There is none while the latest rows are simply watched. */
 export function anchor() {
   if (document.activeElement.closest("#waiting")) return null;
-  const isScrolled = $("#rows").getBoundingClientRect().top < $("#filters").getBoundingClientRect().bottom - 4;
+  const isScrolled =
+    $("#rows").getBoundingClientRect().top < $("#filters").getBoundingClientRect().bottom - 4;
   return rowsInView("#rows .row.open")[0] ?? (isScrolled ? rowsInView("#rows > *")[0] : null);
 }
 

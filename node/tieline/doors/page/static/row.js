@@ -7,7 +7,10 @@ import { ago, avatar, name } from "./words.js";
 
 export function row(first) {
   const content = h("div.content");
-  const toggle = h("button.toggle", { "aria-expanded": "false", "aria-label": `Open the entry from ${first.from}` });
+  const toggle = h("button.toggle", {
+    "aria-expanded": "false",
+    "aria-label": `Open the entry from ${first.from}`,
+  });
   const element = h("article.row", { "data-id": first.id }, avatar(first.from), content, toggle);
   let opened = null;
 

@@ -6,13 +6,25 @@ import { route } from "./letter.js";
 import { ago, count, name, number, sentence, showRest, tag } from "./words.js";
 
 const FIRST = 8;
-const TONES = { refused: "fault", undeliverable: "fault", parked: "warn", unsent: "warn", carried: "warn", unconfirmed: "warn" };
+const TONES = {
+  refused: "fault",
+  undeliverable: "fault",
+  parked: "warn",
+  unsent: "warn",
+  carried: "warn",
+  unconfirmed: "warn",
+};
 let items = [];
 let isWhole = false;
 
 export function showStrays(latest) {
   items = latest;
-  sync($("#stray-items"), isWhole ? items : items.slice(0, FIRST), (item) => item.key, plain("article.stray", describe));
+  sync(
+    $("#stray-items"),
+    isWhole ? items : items.slice(0, FIRST),
+    (item) => item.key,
+    plain("article.stray", describe),
+  );
   for (const total of document.querySelectorAll("#strays .count, #tabs .count")) {
     setText(total, items.length ? number(items.length) : "");
   }
@@ -26,7 +38,8 @@ function describe(item) {
     h("span.top", tag(item.state, TONES[item.state]), ago(item.at)),
     item.id ? route(item) : h("span.route", name(item.from)),
     item.text && h("bdi.said", item.text),
-    item.others > 0 && h("span.hint", `And ${item.others < 49 ? "" : "at least "}${count(item.others, "earlier note")}.`),
+    item.others > 0 &&
+      h("span.hint", `And ${item.others < 49 ? "" : "at least "}${count(item.others, "earlier note")}.`),
     h("bdi.hint", sentence(item.reason)),
   ];
   return item.id ? h("button", { onclick: () => trace(item.id) }, parts) : h("div", parts);

@@ -9,7 +9,14 @@ import { toast } from "./sheet.js";
 import { ago, count, name, number, showRest, tag } from "./words.js";
 
 const FIRST = 5;
-const LABELS = { ask: "Ask", dialog: "Dialog", loop: "Loop", cap: "Cap", stall: "Stalled", outage: "Stalled" };
+const LABELS = {
+  ask: "Ask",
+  dialog: "Dialog",
+  loop: "Loop",
+  cap: "Cap",
+  stall: "Stalled",
+  outage: "Stalled",
+};
 let items = [];
 let isWhole = false;
 
@@ -57,8 +64,15 @@ const WORDS = {
   dialog: ({ seat }) => {
     const isOld = seat.remote && seat.liveness === "unknown";
     return [
-      [name(seat.seat), isOld ? " was stuck on a permission dialog when last heard" : " is stuck on a permission dialog"],
-      h("p.hint", `Answer it in its own window on ${seat.host}.`, seat.doing && [" Its work: ", h("bdi", seat.doing)]),
+      [
+        name(seat.seat),
+        isOld ? " was stuck on a permission dialog when last heard" : " is stuck on a permission dialog",
+      ],
+      h(
+        "p.hint",
+        `Answer it in its own window on ${seat.host}.`,
+        seat.doing && [" Its work: ", h("bdi", seat.doing)],
+      ),
     ];
   },
   loop: ({ who, count: n }) => [
@@ -71,7 +85,10 @@ const WORDS = {
   ],
   stall: ({ reason, text }) => [reason, h("p.quote", h("bdi", text))],
   outage: ({ host, count: n, reason }) => [
-    [`${n < 50 ? count(n, "entry has", "entries have") : "50 or more entries have"} not reached `, h("b", host)],
+    [
+      `${n < 50 ? count(n, "entry has", "entries have") : "50 or more entries have"} not reached `,
+      h("b", host),
+    ],
     h("p.hint", reason),
   ],
 };
@@ -80,6 +97,9 @@ $("#waiting-more").addEventListener("click", () => {
   isWhole = !isWhole;
   showWaiting(items);
 });
-new IntersectionObserver(([{ isIntersecting }]) => $("#to-waiting").classList.toggle("near", isIntersecting), {
-  rootMargin: "-60px 0px 0px",
-}).observe($("#waiting"));
+new IntersectionObserver(
+  ([{ isIntersecting }]) => $("#to-waiting").classList.toggle("near", isIntersecting),
+  {
+    rootMargin: "-60px 0px 0px",
+  },
+).observe($("#waiting"));

@@ -2,8 +2,17 @@
 
 import { h, setText } from "./dom.js";
 
-const UNITS = [["d", 86400], ["h", 3600], ["min", 60]];
-const CLOCK = new Intl.DateTimeFormat([], { hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23" });
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+];
+const CLOCK = new Intl.DateTimeFormat([], {
+  hour: "2-digit",
+  minute: "2-digit",
+  second: "2-digit",
+  hourCycle: "h23",
+});
 const DATE = new Intl.DateTimeFormat([], { dateStyle: "medium", timeStyle: "medium" });
 let offset = 0; // The node's clock less this one's: they differ at the far end of `ssh -L`.
 
