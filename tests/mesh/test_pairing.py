@@ -403,7 +403,7 @@ async def test_an_adoption_that_breaks_off_leaves_a_token_that_can_be_revoked(no
 
     with (
         monkeypatch.context() as patch,
-        pytest.raises(Unavailable, match="may hold a token.*tieline revoke b"),
+        pytest.raises(Unavailable, match=r"may hold a token.*tieline revoke b"),
     ):
         patch.setattr("tieline_relay.pairing.offers.open_welcome", hang_up)
         await a.adopt(code, role="admin")

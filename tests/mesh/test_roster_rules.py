@@ -273,7 +273,7 @@ def test_a_revocation_that_the_roster_cannot_take_is_refused(people, monkeypatch
 
 
 def test_a_revocation_is_refused_if_a_device_to_keep_would_fall(people, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_CHAIN", 1)
+    monkeypatch.setattr(limits, "MAX_RECORD_BYTES", max(record.ByteSize() for record in people.copy()))
     with pytest.raises(Refused, match="cannot take this revocation"):
         people.plan("a", "b", keep=["x"])
 
