@@ -16,6 +16,7 @@ from tieline.home import Home
 PROCESS_HEADER, BUILD_HEADER = "x-tieline-process", "x-tieline-build"
 OUTDATED = 426  # The node is older than this client, and is stopping for it.
 PATIENCE = 120.0  # Seconds that a request which waits for nothing may take.
+METADATA_BYTES = 128 * 1024  # gRPC's own bound is too low for a long folder or a long refusal.
 
 # All that the node learns of a caller's environment.
 VARIABLES = (

@@ -10,6 +10,7 @@ from tieline_proto.node_pb2_grpc import NodeStub
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),
+    ("grpc.max_metadata_size", local.METADATA_BYTES),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.default_authority", "localhost"),
 ]

@@ -1,22 +1,21 @@
 """The node's clockwork. Deadlines live in tables, so a late or missed beat loses nothing."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC
-
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, suppress
+from functools import partial
 
 from tieline.doors.node import Node
 from tieline.errors import Unavailable
+from tieline_relay import clockwork
 
 
-@contextmanager
-def running(node: Node) -> Iterator[None]:
+def running(node: Node) -> AbstractContextManager[None]:
     core, store = node.core, node.core.ctx.store
 
     async def beat() -> None:
         node.mesh.tick()
+        store.checkpoint()
         await store.write(core.sweep)
 
     async def round_() -> None:
@@ -27,15 +26,9 @@ def running(node: Node) -> Iterator[None]:
         await store.write(core.seats.sweep)
         await core.history.index()
 
-    # After a laptop sleeps every job is late, and APScheduler would skip it.
-    scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
-    for seconds, job in ((1, beat), (5, round_)):
-        scheduler.add_job(_unless_store_fails, "interval", [job], seconds=seconds)
-    scheduler.start()
-    try:
-        yield
-    finally:
-        scheduler.shutdown(wait=False)
+    return clockwork.every(
+        {partial(_unless_store_fails, job): seconds for job, seconds in ((beat, 1), (round_, 5))}
+    )
 
 
 async def _unless_store_fails(job: Callable[[], Awaitable[None]]) -> None:

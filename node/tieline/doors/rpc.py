@@ -12,13 +12,17 @@ from tieline import limits
 from tieline.doors import callers, refusals
 from tieline.doors.api import METHODS, WAITING, Api, request_type
 from tieline.doors.node import Node
-from tieline.local import PROCESS_HEADER
+from tieline.local import METADATA_BYTES, PROCESS_HEADER
 
 Call = Any  # grpc.aio.ServicerContext, which cannot be subscripted at run time.
 
 
 async def serve(node: Node, api: Api) -> grpc.aio.Server:
-    server = grpc.aio.server(options=[("grpc.max_receive_message_length", limits.REQUEST_BYTES)])
+    sizes = {
+        "grpc.max_receive_message_length": limits.REQUEST_BYTES,
+        "grpc.max_metadata_size": METADATA_BYTES,
+    }
+    server = grpc.aio.server(options=list(sizes.items()))
     handlers = {name: _handler(node, api, name) for name in METHODS}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("tieline.node.v1.Node", handlers)])
     server.add_insecure_port(node.home.grpc_target())

@@ -1,5 +1,6 @@
 """What the HTTP doors share: bounded bodies, refusals as JSON, streams, and the loopback port's guard."""
 
+import asyncio
 import json
 import os
 import re
@@ -75,6 +76,7 @@ class Lines(Response):
             async with aclosing(self._source):
                 async for line in self._source:
                     await put(line)
+                    await asyncio.sleep(0)  # `send` waits only for a slow reader. A quick one must share too.
 
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         try:

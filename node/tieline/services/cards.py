@@ -38,7 +38,8 @@ class Cards:
         ]
         shared, in_calls = {room.name for room in rooms}, self.presence.in_calls()
         away = self.ctx.tables.seats.select(
-            "WHERE device = '' AND away_from IS NOT NULL ORDER BY named DESC, seen_at DESC LIMIT ?",
+            "WHERE named IN (0, 1) AND device = '' AND away_from IS NOT NULL"
+            " ORDER BY named DESC, seen_at DESC LIMIT ?",
             limits.CARD_GONE_SEATS,
         )
         card = events.Presence(rooms=rooms)
@@ -67,7 +68,8 @@ class Cards:
         for room in card.rooms[: limits.CARD_ROOMS]:
             if names.is_name(room.name) and self.directory.shares(device, room.name):
                 self._hear_room(device, room)
-        known = {seat.name: seat for seat in self.ctx.tables.seats.select("WHERE device = ?", device)}
+        present = "INDEXED BY seats_present WHERE device = ? AND away_from IS NULL"
+        known = {seat.name: seat for seat in self.ctx.tables.seats.select(present, device)}
         for told in card.seats[: limits.CARD_SEATS]:
             if names.is_seat(told.name) and told.name != names.OPERATOR:
                 self._hear_seat(
@@ -98,14 +100,16 @@ class Cards:
 
     def _hear_seat(self, seat: Seat, told: events.SeatCard) -> None:
         was_gone = seat.liveness == "gone"
+        # A seat that is away drops out of cards without a word, so it is never held to be live.
+        believed = ("gone",) if told.away else _LIVENESS
         changed = self.ctx.tables.seats.update(
             seat,
             named=told.named,
             away_from=0 if told.away else None,
             harness=names.slug(told.harness[: limits.NAME]),
-            liveness=told.liveness if told.liveness in _LIVENESS else "unknown",
+            liveness=told.liveness if told.liveness in believed else "unknown",
             activity=told.activity if told.activity in _ACTIVITIES else "busy",
-            wakeable=told.wakeable,
+            wakeable=told.wakeable and not told.away,
             headless=told.headless,
             quiet_until=FOREVER if told.quiet else 0,
             busy_reason=text.opening(told.busy_reason, limits.LINE),

@@ -194,8 +194,9 @@ class Delivering:
         )
         if is_new:
             waiting += deliveries.select(
-                "INDEXED BY deliveries_owed WHERE owed AND deliveries.unread AND seat IN (SELECT name"
-                " FROM seats WHERE device = '' AND project = ? AND away_from IS NOT NULL AND NOT named)",
+                "INDEXED BY deliveries_owed CROSS JOIN seats ON seats.device = '' AND name = seat"
+                " WHERE owed AND seat > ?1 || '#' AND seat < ?1 || '$' AND deliveries.unread"
+                " AND away_from IS NOT NULL AND NOT named",
                 seat.project,
             )
         for old in waiting:

@@ -18,9 +18,7 @@ class Directory:
     ctx: Context
 
     def host(self, device: str) -> Host:
-        if device == HERE:
-            return self.ctx.peers.me()
-        return self.ctx.peers.hosts().get(device) or Host(device, f"device-{device[:8]}", standing="left")
+        return self.ctx.store.steady(self._host, device)
 
     def name(self, place: Place) -> str:
         """As a reader on this machine must type it."""
@@ -28,7 +26,7 @@ class Directory:
 
     def place(self, author: str, address: Address) -> Place:
         device = address.device or author
-        return Place(HERE if device == self.ctx.peers.me().device else device, address.seat)
+        return Place(HERE if device == self.host(HERE).device else device, address.seat)
 
     def contact(self, device: str) -> Contact | None:
         if device == HERE:
@@ -45,8 +43,11 @@ class Directory:
 
     def shares(self, device: str, room: str | None) -> bool:
         """Whether an entry in that room, or a direct one, can go to the device."""
-        parties = (self.ctx.peers.me().party, self.host(device).party)
-        return device == HERE or (self.is_member(device) and all(p.shares(room or "") for p in parties))
+        return device == HERE or (
+            self.is_member(device)
+            and self.host(HERE).party.shares(room or "")
+            and self.host(device).party.shares(room or "")
+        )
 
     def seats_at(self, place: Place, room: str | None) -> list[Seat]:
         """The seats that an address reaches: for a project, those in the room if it has any there."""
@@ -90,12 +91,17 @@ class Directory:
             raise self._unknown(name, device)
         return places
 
+    def _host(self, device: str) -> Host:
+        if device == HERE:
+            return self.ctx.peers.me()
+        return self.ctx.peers.hosts().get(device) or Host(device, f"device-{device[:8]}", standing="left")
+
     def _on(self, device: str | None, clauses: str, value: str) -> list[Seat]:
         found = self.ctx.tables.seats.select(clauses, value)
         return [seat for seat in found if device in (None, seat.device) and self.is_member(seat.device)]
 
     def _device(self, typed: str) -> str:
-        hosts = {HERE: self.ctx.peers.me(), **self.ctx.peers.hosts()}
+        hosts = {device: self.host(device) for device in (HERE, *self.ctx.peers.hosts())}
         members = {host.name: device for device, host in hosts.items() if self.is_member(device)}
         if typed in members:
             return members[typed]

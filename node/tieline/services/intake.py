@@ -104,9 +104,9 @@ class Intake:
         if fault := emitting.event_fault(event, author):
             return fault
         if event.HasField("entry"):
-            return emitting.entry_fault(event.entry, author, self.ctx.peers.me().party) or self._clash(
-                event, device
-            )
+            return emitting.entry_fault(
+                event.entry, author, self.directory.host(names.HERE).party
+            ) or self._clash(event, device)
         changed = self.ledger.get(event.withdrawal.entry or event.copies.entry)
         if changed and changed.author != device:
             return "only an entry's author may change it"

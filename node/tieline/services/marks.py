@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tieline.rules import names, waking
+from tieline.rules import emitting, names, waking
 from tieline.services.context import Context
 from tieline.services.journal import Audience, Journal
 from tieline.store.tables import Delivery, Filed
 from tieline_proto.events_pb2 import Event, Mark, Marks
 
-_PER_EVENT = 1_000
 _TIMES = {"woken": "woken_at", "read": "read_at", "working": "working_at", "undeliverable": "failed_at"}
 
 
@@ -42,8 +41,8 @@ class Marking:
             self._batch = None
         for (author, room, is_private), marks in batch.items():
             audience = None if is_private else Audience.only([author], room, admins=True)
-            for start in range(0, len(marks), _PER_EVENT):
-                self.journal.append(Event(marks=Marks(marks=marks[start : start + _PER_EVENT])), audience)
+            for start in range(0, len(marks), emitting.MARKS):
+                self.journal.append(Event(marks=Marks(marks=marks[start : start + emitting.MARKS])), audience)
 
     def row(self, entry_id: str, device: str, seat: str) -> Delivery:
         deliveries = self.ctx.tables.deliveries

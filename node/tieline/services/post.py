@@ -45,6 +45,7 @@ class Post:
         if entry.call.step and entry.thread:
             last = self.ctx.store.value("SELECT max(rank) FROM entries WHERE thread = ?", entry.thread)
             entry.rank = max(entry.rank, (last or 0) + 1)
+        entry.rank = min(entry.rank, entries.LAST_RANK)
         seq = self.journal.append(event, None if entry.seat == names.NODE else audience(entry))
         return self.file(seq, event, Arrival())
 

@@ -97,15 +97,13 @@ class Presence:
     def agents(self, reader: Seat, request: api.AgentsRequest) -> api.Seats:
         """Leaves out the seats of the past, but for named ones, unless all are asked for."""
         self.seats.sweep()
-        known = self.ctx.tables.seats.select(
-            "WHERE name != ? AND (? OR away_from IS NULL OR named)"
-            " ORDER BY device != '', project, device, name",
-            *(names.OPERATOR, request.all),
-        )
-        shown = [seat for seat in known if request.all or self.directory.is_member(seat.device)]
-        hidden = self.ctx.store.value("SELECT count(*) FROM seats WHERE name != ?", names.OPERATOR) - len(
-            shown
-        )
+        table = self.ctx.tables.seats
+        known = table.select("INDEXED BY seats_present WHERE away_from IS NULL")
+        known += table.select("WHERE named IN (1, ?) AND away_from IS NOT NULL", not request.all)
+        listed = [seat for seat in known if seat.name != names.OPERATOR]
+        shown = [seat for seat in listed if request.all or self.directory.is_member(seat.device)]
+        shown.sort(key=lambda seat: (not seat.is_local, seat.project, seat.device, seat.name))
+        hidden = self.ctx.store.value("SELECT count(*) FROM seats") - (len(known) - len(listed)) - len(shown)
         if request.idle:
             shown, hidden = [seat for seat in shown if seat.place != reader.place and self.is_free(seat)], 0
         in_calls = self.in_calls()

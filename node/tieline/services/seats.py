@@ -45,9 +45,8 @@ class Seats:
 
     def by_session(self, key: str) -> list[Seat]:
         """The seats that a session id has had, the latest first."""
-        return self.ctx.tables.seats.select(
-            "JOIN sessions ON device = '' AND name = seat WHERE key = ? ORDER BY sessions.rowid DESC", key
-        )
+        had = self.ctx.store.column("SELECT seat FROM sessions WHERE key = ? ORDER BY rowid DESC", key)
+        return [seat for name in had if (seat := self.get(name))]
 
     def alias(self, seat: Seat, key: str) -> None:
         """Lets another session id stand for the seat's session, as one does after `/clear`."""

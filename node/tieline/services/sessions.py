@@ -1,6 +1,7 @@
 """Who is calling: what a client says of its process, and what follows from that."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,11 +64,12 @@ class Session:
 
 def locate(cwd: str) -> tuple[str, str]:
     """The project's name and the working folder: the root of the checkout or worktree, else `cwd`."""
-    start = Path(cwd)
-    for folder in (start, *start.parents):
-        if os.path.exists(folder / ".git"):
-            return _name(_repository(folder)), str(folder)
-    return _name(start), cwd
+    folder, below = os.path.normpath(cwd), None
+    while folder != below:
+        if os.path.exists(git := os.path.join(folder, ".git")):
+            return _name(folder if os.path.isdir(git) else str(_repository(Path(folder)))), folder
+        folder, below = os.path.dirname(folder), folder
+    return _name(os.path.normpath(cwd)), cwd
 
 
 def _repository(checkout: Path) -> Path:
@@ -82,18 +84,23 @@ def _repository(checkout: Path) -> Path:
     )
 
 
-def _name(folder: Path) -> str:
-    return names.slug(names.slug(folder.name)[: limits.NAME]) or "project"
+def _name(folder: str) -> str:
+    return names.slug(names.slug(os.path.basename(folder))[: limits.NAME]) or "project"
 
 
 def started(pid: int) -> float | None:
     """When a running process started, counted from boot so that setting the clock does not change it."""
     try:
+        if sys.platform == "linux":
+            # Every request asks this, and through psutil it is a fifth of a send.
+            with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+                stat = file.read(1_024).rpartition(b")")[2].split()
+            return None if stat[0] in (b"Z", b"X") else int(stat[19]) / os.sysconf("SC_CLK_TCK")
         process = psutil.Process(pid)
         with process.oneshot():
             if process.status() != psutil.STATUS_ZOMBIE:
                 return round(process.create_time() - psutil.boot_time(), 2)
-    except (psutil.Error, ValueError, OverflowError):
+    except (psutil.Error, OSError, ValueError, OverflowError):
         pass
     return None
 

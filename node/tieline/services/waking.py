@@ -5,6 +5,7 @@ over, and only then is it recorded.
 """
 
 import asyncio
+import json
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
@@ -118,15 +119,18 @@ class Waking:
     def sweep(self) -> None:
         """Repeats a wake-up that was not followed by a read, and lets go of what was held for a time."""
         now = self.ctx.now()
-        for name in self._lines:
-            seat = self.seats.get(name)
-            if seat and seat.unread and seat.activity == "idle":
+        for name, activity in self.ctx.store.rows(
+            "SELECT name, activity FROM json_each(?) CROSS JOIN seats ON device = '' AND name = value"
+            " WHERE unread",
+            json.dumps(list(self._lines)),
+        ):
+            if activity == "idle":
                 self.ctx.store.run(
                     "UPDATE deliveries INDEXED BY deliveries_rung SET wake = 'due'"
                     " WHERE wake = 'rung' AND unread AND seat = ? AND woken_at <= ?",
                     *(name, now - self.ctx.settings.rewake_after),
                 )
-            if seat and seat.unread and self.has_due(name):
+            if self.has_due(name):
                 self.stir(name)
 
     def has_due(self, seat: str) -> bool:

@@ -8,8 +8,8 @@ import asyncio
 import logging
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import apsw
@@ -29,6 +29,7 @@ DISK_FAULTS = (
     apsw.PermissionsError,
     apsw.BusyError,
 )
+_LOG_PAGES, _MOST_LOG_PAGES = 500, 6_000  # A checkpoint is due; one cannot wait for the timer.
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +41,14 @@ class Store:
         self.on_fault: list[Callable[[], None]] = []
         self._queue: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
         self._callbacks: list[Callable[[], None]] = []
+        self._memo: dict[Hashable, Any] = {}
+        self._log_pages = 0
         self._file = None if path == MEMORY else os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             self.connection = apsw.Connection(path, statementcachesize=400)
             self.connection.set_busy_timeout(2_000)
             migrate(self.connection, path)
+            self.connection.set_wal_hook(self._logged)
         except DISK_FAULTS as error:
             raise self.refusal(error) from error
 
@@ -83,6 +87,15 @@ class Store:
     def set_meta(self, key: str, value: Any) -> None:
         self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)
 
+    def steady(self, look_up: Callable[[str], T], key: str) -> T:
+        """For what is kept outside the database and cannot change in a transaction: one look-up for each."""
+        if not self.connection.in_transaction:
+            return look_up(key)
+        found: T | None = self._memo.get((look_up, key))
+        if found is None:
+            found = self._memo[look_up, key] = look_up(key)
+        return found
+
     def after_commit(self, callback: Callable[[], None]) -> None:
         """Calls back once the work under way is on disk, and never if it is rolled back."""
         if self.connection.in_transaction:
@@ -98,6 +111,7 @@ class Store:
                 yield
             return
         self._check_file()
+        self._memo.clear()
         changes = self.connection.total_changes()
         try:
             self.connection.execute("BEGIN IMMEDIATE")
@@ -128,6 +142,13 @@ class Store:
         self._queue.append((work, done))
         return await done
 
+    def checkpoint(self, past: int = _LOG_PAGES) -> None:
+        """Moves a long write-ahead log into the database. A timer does it, so that no send waits for it."""
+        if self._log_pages > past:
+            self._log_pages = 0
+            with suppress(*DISK_FAULTS):  # The log keeps it all, and the next commit meets the fault itself.
+                self.connection.wal_checkpoint()
+
     def refusal(self, error: Exception) -> Unavailable:
         if isinstance(error, apsw.FullError):
             return Unavailable(f"The disk that holds {self.path} is full. Free some space and try again.")
@@ -135,6 +156,11 @@ class Store:
             f"The database {self.path} cannot be used: {error}. "
             "Check its disk and permissions, or run `tieline down` and restore a backup."
         )
+
+    def _logged(self, _: apsw.Connection, __: str, pages: int) -> int:
+        self._log_pages = pages
+        self.checkpoint(_MOST_LOG_PAGES)
+        return apsw.SQLITE_OK
 
     @contextmanager
     def _savepoint(self) -> Iterator[None]:

@@ -146,6 +146,7 @@ class Table(Generic[R]):
         self._select = f"SELECT {', '.join(f'{name}.{column}' for column in columns)} FROM {name} "
         self._insert = f"INSERT INTO {name} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         self._by_key = "WHERE " + " AND ".join(f"{column} = ?" for column in key)
+        self._get = self._select + self._by_key
 
     def select(self, clauses: str, *values: Any) -> list[R]:
         return [self._row(*found) for found in self._store.rows(self._select + clauses, *values)]
@@ -155,7 +156,8 @@ class Table(Generic[R]):
         return found[0] if found else None
 
     def get(self, *key: Any) -> R | None:
-        return self.first(self._by_key, *key)
+        found = self._store.rows(self._get, *key)
+        return self._row(*found[0]) if found else None
 
     def add(self, *rows: R) -> None:
         self._store.run_many(self._insert, map(self._values, rows))
