@@ -28,7 +28,7 @@ def isolate():
     """Starts again with only loopback, and so that every process started ends with this one."""
     user = ["--map-root-user"] if os.geteuid() else []
     unshare = ["unshare", *user, "--net", "--pid", "--mount-proc", "--kill-child"]
-    inside = [*unshare, "sh", "-c", f'PATH="$PATH:{PATH}"; ip link set lo up && exec "$@"', "sh"]
+    inside = [*unshare, "sh", "-c", f'PATH="$PATH:{PATH}"; ip link set lo up && "$@"; exit', "sh"]
     with suppress(OSError):
         if not subprocess.run([*inside, "true"], capture_output=True).returncode:
             os.execvp("unshare", [*inside, sys.executable, "-m", "bench", *sys.argv[1:]])
@@ -41,7 +41,7 @@ def main():
     args = parser.parse_args()
     if unknown := [name for name in args.rows if name not in ROWS]:
         parser.error(f"{unknown[0]} is not a row. The rows are {', '.join(ROWS)}.")
-    if os.getpid() != 1 or not is_isolated():
+    if os.getppid() != 1 or not is_isolated():
         isolate()
     began, references = time.monotonic(), References()
     print(f"Python {platform.python_version()} on {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")

@@ -8,31 +8,32 @@ from bench.measure import timed, wait_for
 from tests.support.machines import Lab
 
 OUTAGE = 5  # Seconds for which the relay is away.
+BACKLOG, WRITTEN = 10_000, 8_000
 
 
 def catch_up(lab, run):
-    """Catch-up through a relay, from the start of the reader's process until all is on its disk"""
+    """Catch-up of 10,000 entries through a relay, from the start of the reader's process"""
     times, memory = {}, {}
     for name, route in _routes(lab, run):
-        times[name] = _catch_up(route, 10_000, memory if name == "tieline" else None)
+        times[name] = _catch_up(route, BACKLOG, memory if name == "tieline" else None)
     with Lab() as other:
-        times["tieline, over a direct link"] = _catch_up(ours.Route(other, "direct"), 10_000)
+        times["tieline, over a direct link"] = _catch_up(ours.Route(other, "direct"), BACKLOG)
     with Lab() as other:
-        times["tieline, 100,000"] = _catch_up(ours.Route(other, "relay"), 100_000, memory)
-    measure.show_times({name if "00" in name else f"{name}, 10,000": s for name, s in times.items()})
+        times["tieline, 100,000"] = _catch_up(ours.Route(other, "relay"), 10 * BACKLOG, memory)
+    measure.show_times(times)
     for count, peak in memory.items():
         measure.show(f"the reader's node at its peak, {count:,}", f"{peak:.0f} MB")
     measure.compare(times, "tieline", run.references.nats_name, 1)
     measure.judge("100,000 against 10,000, time", times["tieline, 100,000"] / times["tieline"], 12)
-    measure.judge("100,000 against 10,000, memory", memory[100_000] / memory[10_000], 1.25)
+    measure.judge("100,000 against 10,000, memory", memory[10 * BACKLOG] / memory[BACKLOG], 1.25)
 
 
 def writers(lab, run):
     """Eight writers, 8,000 entries, until the last is on the reader's disk beyond a relay"""
     times = {}
     for name, route in _routes(lab, run):
-        times[name] = timed(route.write, 8_000) + timed(_arrival, route, 8_000)
-        measure.show(name, f"{8_000 / times[name]:,.0f} a second")
+        times[name] = timed(route.write, WRITTEN) + timed(_arrival, route, WRITTEN)
+        measure.show(name, f"{WRITTEN / times[name]:,.0f} a second")
     measure.compare(times, "tieline", run.references.nats_name, 1)
 
 

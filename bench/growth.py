@@ -7,10 +7,11 @@ import time
 from contextlib import ExitStack
 
 from bench import measure, ours, stores, texts
+from bench.latency import PAUSE
 from bench.measure import timed
 from bench.stores import NEW, ROOM_SEATS, TENFOLD, USUAL, seat_name
 from tests.harness.clients import Bridge
-from tests.support.machines import until
+from tests.support.machines import free_port, until
 
 
 def warm(lab, run):
@@ -54,7 +55,7 @@ def tenfold(lab, run):
     with ExitStack() as stack:
         crowds = [Crowd(lab, run, size, stack) for size in (USUAL, TENFOLD)]
         trials = {(what, crowd): trial for crowd in crowds for what, trial in crowd.trials().items()}
-        times = measure.medians(measure.in_turns(30, trials))
+        times = measure.medians(measure.in_turns(20, trials, PAUSE))
         rows = {"start of the node": [measure.spoken(crowd.start) for crowd in crowds]}
         rows |= {what: [measure.spoken(times[what, crowd]) for crowd in crowds] for what, _ in times}
         pids = [crowd.desk.pid for crowd in crowds]
@@ -66,11 +67,15 @@ def tenfold(lab, run):
 
 
 class Crowd:
-    """A node whose every seat is waiting, each on a connection of its own."""
+    """A node whose every seat is waiting, each on a connection of its own. It has one peer."""
 
     def __init__(self, lab, run, size, stack):
         self.desk, self.start = stores.machine(lab, run, size)
         self.seats = [self.desk.seat(seat_name(number)) for number in range(size.seats)]
+        self.desk.up("--listen", f"127.0.0.1:{free_port()}")
+        box = lab.machine("box")
+        box.call("Join", code=self.desk.call("Invite", host="box")["code"])
+        self.afar = box.seat("far#seat")
         self.waits = stack.enter_context(selectors.DefaultSelector())
         for seat in self.seats:
             response = stack.enter_context(seat._post("Wait", {}))
@@ -87,6 +92,7 @@ class Crowd:
             "send, until one seat is woken": lambda: self._wake(1, to=[self.seats[1].name], direct=True),
             "broadcast, until a room of 10 is woken": lambda: self._wake(ROOM_SEATS - 1, room="room0"),
             "broadcast, until every seat is woken": lambda: self._wake(len(self.seats) - 1, room="everyone"),
+            "a new focus, until the peer lists it": lambda: timed(self._focus),
             "history": lambda: timed(seat.call, "History"),
             "search, a common word": lambda: timed(seat.call, "Search", words=texts.WORDS[50]),
             "search, a rare word": lambda: timed(seat.call, "Search", words=texts.WORDS[-1]),
@@ -96,11 +102,17 @@ class Crowd:
             "stats": lambda: timed(seat.call, "Stats"),
         }
 
+    def _focus(self):
+        self.seats[0].call("Focus", text=(focus := texts.text()[:100].strip()))
+        name = self.seats[0].name.replace("#", "@desk#")
+        measure.wait_for(lambda: self.afar.seats()[name]["focus"] == focus, "the card")
+
     def _wake(self, count, **request):
         woken, began = [], time.perf_counter()
         sent = self.seats[0].send("QUESTION", texts.text(), **request)
         while len(woken) < count:
-            assert (ready := self.waits.select(60)), "no wake-up came"
+            ready = self.waits.select(60)
+            assert ready, "no wake-up came"
             for seat, response in (key.data for key, _ in ready):
                 assert json.loads(response.chunk())["result"]["entries"][0]["id"] == sent["id"]
                 woken.append(seat)

@@ -37,7 +37,8 @@ class Route:
         self._far.run("start", "--as", "bert")
         self._to = "@bert"
         if mosquitto:
-            lab.start([mosquitto, "-p", str(port := free_port())], stderr=subprocess.DEVNULL)
+            broker = [mosquitto, "-p", str(port := free_port())]
+            lab.start(broker, cwd=lab.root, env={"HOME": str(lab.root)}, stderr=subprocess.DEVNULL)
             new = ("relay", "new", "--broker", f"mqtt://127.0.0.1:{port}")
             until(lambda: not self._near.run(*new, check=False).returncode, "mosquitto")
             self._far.run("relay", "connect", self._near.run("relay", "token").stdout.split()[3])

@@ -6,12 +6,12 @@ the near machine, and a message is on both disks before it is handed over.
 
 import asyncio
 import json
-import re
 import socket
 import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import nats
@@ -23,22 +23,13 @@ from tests.support.machines import free_port, until
 from tieline_relay.net.tls import Certificate
 
 
-def version(program):
-    told = subprocess.run([program, "--version"], env={}, capture_output=True, text=True, check=True).stdout
-    return tuple(map(int, re.search(r"(\d+)\.(\d+)\.(\d+)", told).groups()))
-
-
-def syncs(program):
-    return version(program) >= (2, 10)
-
-
 class Server:
-    def __init__(self, lab, program, name, config):
+    def __init__(self, lab, program, syncs, name, config):
         self._lab, self._program, self.port = lab, program, free_port()
         self._folder = Path(tempfile.mkdtemp(dir=lab.root))
         if name != "hub":
             config["jetstream"] = {"store_dir": str(self._folder), "domain": name}
-            config["jetstream"] |= {"sync_interval": "always"} if syncs(program) else {}
+            config["jetstream"] |= {"sync_interval": "always"} if syncs else {}
         config |= {"server_name": name, "listen": f"127.0.0.1:{self.port}"}
         (self._folder / "nats.conf").write_text(json.dumps(config, indent=1))
         self.start()
@@ -46,6 +37,7 @@ class Server:
     def start(self):
         self.process = self._lab.start(
             [self._program, "-c", self._folder / "nats.conf"],
+            cwd=self._folder,
             env={"HOME": str(self._folder)},
             stderr=subprocess.DEVNULL,
         )
@@ -59,23 +51,20 @@ class Server:
 class Route:
     """As `ours.Route`."""
 
-    def __init__(self, lab, program, shape):
+    def __init__(self, lab, program, shape, syncs):
+        server = partial(Server, lab, program, syncs)
         self._runner, self._connections, self._woken = asyncio.Runner(), [], None
         self._stream = "mail" if shape == "local" else "mirror"
         if shape == "local":
-            self._near = self._far = Server(lab, program, "near", {})
+            self._near = self._far = server("near", {})
         else:
             made, port, tls = Certificate.generate(), free_port(), {}
             for setting, content in (("cert_file", made.chain), ("key_file", made.key)):
                 tls[setting] = str(lab.root / setting)
                 Path(tls[setting]).write_bytes(content)
-            self._hub = Server(
-                lab, program, "hub", {"leafnodes": {"listen": f"127.0.0.1:{port}", "tls": tls}}
-            )
+            self._hub = server("hub", {"leafnodes": {"listen": f"127.0.0.1:{port}", "tls": tls}})
             leaf = {"remotes": [{"url": f"tls://127.0.0.1:{port}", "tls": {"insecure": True}}]}
-            self._near, self._far = (
-                Server(lab, program, end, {"leafnodes": leaf}) for end in ("near", "far")
-            )
+            self._near, self._far = (server(end, {"leafnodes": leaf}) for end in ("near", "far"))
         self._runner.run(self._set_up())
 
     def wake(self):

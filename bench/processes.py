@@ -62,11 +62,12 @@ def idle(lab, run):
     helpers = {"MCP bridge": bridge.process.pid, "waiting hook": session.waiter().pid}
     pids = {"node": route.near.pid, "relay": route.relay.process.pid, **helpers}
     shares = dict(zip(pids, measure.idle_share(pids.values(), 60), strict=True))
-    for name, pid in pids.items():
-        own = psutil.Process(pid).memory_full_info().uss / 1e6
-        measure.show(
-            f"{name} ({own:.1f} MB not shared; {shares[name]:.2f}%)", f"{measure.megabytes(pid):.1f} MB"
-        )
-    measure.judge("the session's helpers, resident", sum(map(measure.megabytes, helpers.values())), 20, "MB")
-    measure.judge("the node, resident", measure.megabytes(pids["node"]), 120, "MB")
+    resident = {name: measure.megabytes(pid) for name, pid in pids.items()}
+    for name in pids:
+        measure.show(f"{name}, at {shares[name]:.2f}% of a core", f"{resident[name]:.1f} MB")
+    added = sum(resident[name] for name in helpers)
+    shared = min(resident[name] - psutil.Process(pids[name]).memory_full_info().uss / 1e6 for name in helpers)
+    measure.judge("the session's helpers, added up", added, 20, "MB")
+    measure.judge("the same, with the pages that they share counted once", added - shared, 20, "MB")
+    measure.judge("the node, resident", resident["node"], 120, "MB")
     measure.judge("the node, of a core", shares["node"], 0.2, "%")

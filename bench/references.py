@@ -1,15 +1,23 @@
 """The programs that tieline is measured beside. They run only where there is no network but loopback."""
 
 import importlib.util
+import re
 import shutil
 import socket
 import subprocess
+import tempfile
 
 from bench import hcom
 
 
 def is_isolated():
     return [name for _, name in socket.if_nameindex()] == ["lo"]
+
+
+def version(program):
+    with tempfile.TemporaryDirectory() as home:
+        told = subprocess.check_output([program, "--version"], cwd=home, env={"HOME": home}, text=True)
+    return told.strip()
 
 
 class References:
@@ -21,21 +29,21 @@ class References:
         if self._nats and not importlib.util.find_spec("nats"):
             self._nats = None
             self.missing.append("NATS: its client is not installed. Install `.[bench]`.")
-        self.found = []
-        if self._hcom:
-            told = subprocess.run([self._hcom, "--version"], env={}, capture_output=True, text=True)
-            self.found.append(told.stdout.strip())
+        self.found = [version(self._hcom)] if self._hcom else []
         self.nats_name = "NATS"
         if self._nats:
-            from bench import jetstream
-
-            self._jetstream = jetstream
-            self.nats_name = "synced NATS" if jetstream.syncs(self._nats) else "NATS that does not sync"
-            self.found.append(f"{self.nats_name}, {'.'.join(map(str, jetstream.version(self._nats)))}")
+            told = version(self._nats)
+            self._syncs = tuple(map(int, re.findall(r"\d+", told))) >= (2, 10)
+            self.nats_name = "synced NATS" if self._syncs else "NATS that does not sync"
+            self.found.append(f"{self.nats_name}, {told}")
 
     def nats(self, lab, shape):
         """By its name, or nothing if it is missing."""
-        return {self.nats_name: self._jetstream.Route(lab, self._nats, shape)} if self._nats else {}
+        if not self._nats:
+            return {}
+        from bench import jetstream
+
+        return {self.nats_name: jetstream.Route(lab, self._nats, shape, self._syncs)}
 
     def hcom(self, lab, shape):
         if not self._hcom or (shape != "local" and not self._mosquitto):

@@ -1,4 +1,4 @@
-"""Stores with a long history, written by the node's own services in this process."""
+"""Stores with a long history. The node's own services write the first entries, and the rest are copies."""
 
 import asyncio
 import hashlib
@@ -8,7 +8,6 @@ import time
 from typing import NamedTuple
 
 from bench import ours, texts
-from tieline import local
 from tieline.services.context import Context
 from tieline.services.core import Core
 from tieline.services.sessions import Session
@@ -18,7 +17,8 @@ from tieline.store.migrate import migrations
 from tieline_proto.node_pb2 import InboxRequest, SendRequest
 
 ROOM_SEATS = 10
-_STEP = 5_000  # Entries in one transaction.
+_WRITTEN = 10_000
+_AGE = 20 * 86_400
 
 
 class Size(NamedTuple):
@@ -47,7 +47,7 @@ def machine(lab, run, size):
     shutil.copy(kept, made.home.database)
     os.sync()
     began = time.perf_counter()
-    made.up()
+    made.up("--host", "desk")
     return made, time.perf_counter() - began
 
 
@@ -57,22 +57,42 @@ def fill(path, size):
     # Nothing depends on the file until it is whole.
     for pragma, value in (("journal_mode", "memory"), ("synchronous", "off"), ("cache_size", -1_000_000)):
         store.connection.pragma(pragma, value)
-    now = time.time() - 20 * 86_400
-    core = Core(Context(store, Settings(send_budget=0, loop_limit=0), now=lambda: now))
+    written, now = min(size.entries, _WRITTEN), time.time() - _AGE - 86_400
+    settings = Settings(send_budget=0, loop_limit=0)
+    core = Core(Context(store, settings, now=lambda: now))
     with store.transaction():
         seats = [_seat(core, number) for number in range(size.seats)]
-    for start in range(0, size.entries, _STEP):
-        with store.transaction():
-            for number in range(start, min(start + _STEP, size.entries), 2):
-                now += 19 * 86_400 * 2 / size.entries
-                _exchange(core, seats, number)
-            for seat in seats:
-                core.inbox.read(core.seats.get(seat.name), InboxRequest(limit=_STEP))
-            core.copies.sweep()
-    asyncio.run(core.history.index())
-    with store.transaction():
+        for number in range(0, written, 2):
+            now += 2 * _AGE / size.entries
+            _exchange(core, seats, number)
+        for seat in seats:
+            core.inbox.read(core.seats.get(seat.name), InboxRequest(limit=written))
+        _repeat(store, size.entries // written)
         store.run("UPDATE seats SET seen_at = ?", time.time())
+        store.run("DELETE FROM twins")
+    asyncio.run(core.history.index())
     store.close()
+
+
+def _repeat(store, times):
+    """Copies the history under new ids, each copy after the one before."""
+    head, span = store.value("SELECT max(seq) FROM journal"), _AGE // times
+    for table in ("journal", "entries", "deliveries", "parties", "requests"):
+        store.run(f"CREATE TEMP TABLE first AS SELECT * FROM {table}")
+        names = store.column("SELECT name FROM pragma_table_info(?)", table)
+        for copy in range(1, times):
+            columns = ", ".join(_moved(name, f"{copy:04x}", copy * head, copy * span) for name in names)
+            store.run(f"INSERT INTO {table} SELECT {columns} FROM first")
+        store.run("DROP TABLE first")
+
+
+def _moved(column, mark, positions, seconds):
+    if column in ("id", "entry", "re", "thread", "key"):
+        # A first id that happens to end as a copy's does would meet itself.
+        return f"substr({column}, 1, 12) || iif(substr({column}, 13) = '{mark}', '0000', '{mark}')"
+    shifts = {"seq": positions, "arrival": positions, "rank": seconds * 10**6}
+    shift = seconds if column.split("_")[-1] == "at" else shifts.get(column)
+    return f"{column} + {shift}" if shift else column
 
 
 def _seat(core, number):
@@ -84,7 +104,7 @@ def _seat(core, number):
 
 def _exchange(core, seats, number):
     def send(seat, number, reply=False, **fields):
-        request = SendRequest(text=texts.numbered(number), request_id=local.request_id(), **fields)
+        request = SendRequest(text=texts.numbered(number), request_id=core.ctx.new_id(), **fields)
         return core.sending.send(seat, request, reply=reply)
 
     one = seats[(turn := number // 2) // 10 % len(seats)]
