@@ -45,11 +45,14 @@ def main(arguments: list[str]) -> int:
         return _fail(str(error), TIMED_OUT if isinstance(error, errors.TimedOut) else FAILED)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return FAILED
     except OSError as error:
-        return _fail(f"{error}. Mend that and try again.", FAILED)
+        # What stdout could not take would fail again when Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return (
+            FAILED
+            if isinstance(error, BrokenPipeError)
+            else _fail(f"{error}. Mend that and try again.", FAILED)
+        )
     except Exception as error:
         return _fail(f"tieline has a fault: {error!r}. `tieline doctor` may show why.", FAILED)
 
