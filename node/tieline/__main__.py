@@ -6,13 +6,13 @@ def main() -> int:
     arguments = sys.argv[1:]
     if not {"-h", "--help"} & set(arguments):
         if arguments[:1] == ["hook"]:
-            from tieline.cli import hook
+            from tieline.cli.hook import main as hook
 
-            return hook.main(arguments[1:])
+            return hook(arguments[1:])
         if arguments[:1] == ["mcp"]:
-            from tieline.cli import bridge
+            from tieline.cli.bridge import main as bridge
 
-            return bridge.main(arguments[1:])
+            return bridge(arguments[1:])
     from tieline.cli import parser
 
     return parser.main(arguments)
