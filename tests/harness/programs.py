@@ -60,20 +60,9 @@ class Program:
         self.shows(text)
 
     def prompt(self, text, taken=None):
-        """A harness takes an Enter that it reads together with the text for part of a paste, and waits on."""
-        before, again = len(self.requests), time.monotonic() + 0.3
-
-        def entered():
-            nonlocal again
-            if taken() if taken else len(self.requests) > before:
-                return True
-            if time.monotonic() > again:
-                self.press("Enter")
-                again = time.monotonic() + 6
-            return False
-
+        before = len(self.requests)
         self.type(text)
-        self.until(entered, f"{text!r} taken")
+        self._press_until("Enter", taken or (lambda: len(self.requests) > before))
 
     def clear(self, old):
         self.prompt("/clear", lambda: old not in self.screen())
@@ -108,9 +97,21 @@ class Program:
         """A step that the harness asks its user about."""
         return self.shell(command)
 
-    def allow(self):
-        """A dialog ignores keys for its first moment."""
-        self.until(lambda: self.dialog not in self.screen() or self.press("Enter"), "the dialog to close")
+    def close_dialog(self, key):
+        self._press_until(key, lambda: self.dialog not in self.screen())
+
+    def _press_until(self, key, done):
+        """A key that comes with the text is taken for part of a paste, and a new dialog ignores one."""
+        again = time.monotonic() + 0.4
+
+        def pressed():
+            nonlocal again
+            if not (finished := done()) and time.monotonic() > again:
+                self.press(key)
+                again = time.monotonic() + 6
+            return finished
+
+        self.until(pressed, f"{key} take effect")
 
     def headless(self, prompt):
         return self.user.run(self.name, *self.headless_flags, prompt, cwd=self.folder, env=self.env)
@@ -207,6 +208,9 @@ class Gemini(Program):
 
     def edit(self, name):
         return Use("write_file", {"file_path": str(self.folder / name), "content": "New"}, own=True)
+
+    def delegate(self, task):
+        return Use("invoke_agent", {"agent_name": "generalist", "prompt": task}, own=True)
 
 
 class OpenCode(Program):

@@ -67,10 +67,20 @@ def is_not_disturbed_in_a_dialog(agent, peer):
         agent.shows(agent.dialog)
         sent.append(peer.send("QUESTION", "And now?", to=[agent.seat()["seat"]], interrupt=True))
         assert sent[0]["queued"] and set(peer.states(sent[0]["id"]).values()) == {"delivered"}
-        agent.allow()
+        agent.close_dialog("Enter")
 
     _, allowed, _ = agent.after(ask_during_the_dialog, agent.risk("touch made"), Use("inbox"))
     assert (agent.folder / "made").exists() and sent[0]["id"] in allowed.news
+
+
+def is_woken_after_a_refused_dialog(agent, peer):
+    agent.will(agent.risk("touch refused"))
+    agent.prompt("Make another")
+    agent.becomes(activity="needs_user")
+    agent.shows(agent.dialog)
+    peer.send("QUESTION", "After a refusal?", to=[agent.seat()["seat"]])
+    _, read = agent.after(lambda: agent.close_dialog("Escape"), Use("inbox"))
+    assert "> After a refusal?" in read.news and not (agent.folder / "refused").exists()
 
 
 def comes_back_to_its_seat(agent, *flags):
@@ -89,7 +99,7 @@ def keeps_its_mail_from_a_subagent(agent, peer):
     peer.send("FACT", "For the parent")
     helper = agent.script.subagent("Look into the mail", Use("inbox"), "Looked.")
     agent.turn("Delegate", agent.delegate("Look into the mail"))
-    agent.until(lambda: len(helper.requests) == 2, "the subagent")
+    agent.until(lambda: len(helper.requests) >= 2, "the subagent")
     assert "> For the parent" in helper.requests[1].news and agent.seat()["unread"] == 1
 
 

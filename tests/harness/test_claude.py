@@ -3,7 +3,6 @@ import json
 import pytest
 
 from tests.harness import stories
-from tests.harness.model import Use
 from tests.harness.programs import Claude
 
 pytestmark = pytest.mark.timeout(600)
@@ -34,15 +33,7 @@ def test_a_wake_up_disturbs_neither_a_half_typed_prompt_nor_a_dialog_nor_a_subag
     assert "Half a thought" in claude.screen() and "Half a thought" not in claude.requests[-1].whole
     claude.press("C-u")
     stories.is_not_disturbed_in_a_dialog(claude, peer)
-
-    claude.will(claude.shell("touch refused"))
-    claude.prompt("Make another")
-    claude.becomes(activity="needs_user")
-    claude.shows(claude.dialog)
-    peer.send("QUESTION", "After a refusal?", to=[claude.seat()["seat"]])
-    _, read = claude.after(lambda: claude.press("Escape"), Use("inbox"))
-    assert "> After a refusal?" in read.news and not (claude.folder / "refused").exists()
-
+    stories.is_woken_after_a_refused_dialog(claude, peer)
     stories.keeps_its_mail_from_a_subagent(claude, peer)
 
 

@@ -237,3 +237,15 @@ def test_a_command_belongs_to_the_innermost_harness_around_it(desk, session):
     inner = desk.json("whoami", env=session.env | {"CODEX_SESSION_ID": "inner"})["seat"]
     assert inner != session.name and desk.operator().seats(all=True)[inner]["harness"] == "codex"
     assert session.json("whoami")["seat"] == session.name
+
+
+def test_in_gemini_a_tool_that_runs_inside_a_delegation_is_a_subagents(desk):
+    def marked(*events):
+        for name, tool in [*events, ("BeforeTool", "mcp_tieline_inbox")]:
+            event = {"session_id": "s", "hook_event_name": name, "tool_name": tool}
+            output = desk.run("hook", "gemini", stdin=json.dumps(event)).stdout
+        return "_subagent" in output
+
+    begins, ends = ("BeforeTool", "invoke_agent"), ("AfterTool", "invoke_agent")
+    assert marked(begins, begins, ends) and not marked(ends)
+    assert marked(begins) and not marked(("AfterAgent", ""))

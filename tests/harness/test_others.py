@@ -15,6 +15,7 @@ def test_a_codex_session_from_its_start_to_its_end(user, peer):
     assert stories.INSTRUCTIONS not in stories.is_woken_once_by_a_question_and_not_by_a_fact(codex, peer).news
     stories.hears_of_a_collision(codex)
     stories.is_not_disturbed_in_a_dialog(codex, peer)
+    stories.is_woken_after_a_refused_dialog(codex, peer)
     stories.keeps_its_mail_from_a_subagent(codex, peer)
     codex.kill()
     user.run("codex", "app-server", "daemon", "stop")
@@ -29,6 +30,7 @@ def test_an_opencode_session_from_its_start_to_its_death(user, peer):
     stories.shares_its_seat_with_its_shell(opencode)
     stories.hears_of_a_collision(opencode)
     stories.is_not_disturbed_in_a_dialog(opencode, peer)
+    stories.is_woken_after_a_refused_dialog(opencode, peer)
     stories.keeps_its_mail_from_a_subagent(opencode, peer)
     opencode.kill()
     stories.comes_back_to_its_seat(opencode, "--continue")
@@ -44,6 +46,7 @@ def test_gemini_cannot_be_woken_says_so_and_gets_its_mail_with_the_next_turn(use
     stories.holds_mail_for_the_turns_end_but_not_an_interrupt(gemini, peer)
     stories.is_not_disturbed_in_a_dialog(gemini, peer)
     stories.hears_of_a_collision(gemini)
+    stories.keeps_its_mail_from_a_subagent(gemini, peer)
 
     gemini.prompt("/quit", lambda: gemini.seat()["liveness"] == "gone")
     stories.comes_back_to_its_seat(gemini, "--resume", "latest", "--yolo")

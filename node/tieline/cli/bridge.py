@@ -47,7 +47,8 @@ def main(arguments: list[str]) -> int:
 class Bridge:
     def __init__(self, harness: str) -> None:
         self._node, self._parent = local.Local(), os.getppid()
-        self._harness, self._headers = harness, {"x-tieline-harness": harness}
+        self._harness = harness
+        self._headers = {"x-tieline-harness": harness, "x-tieline-bridge": local.request_id()}
         self._lock = _thread.allocate_lock()
         # The waits under way, by request id, each with its connection once it has one.
         self._waits: dict[str, _socket.socket | None] = {}

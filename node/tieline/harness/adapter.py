@@ -57,6 +57,10 @@ class Adapter(ABC):
     # Whether one process runs one session at a time, so that its pid names the seat.
     one_session_a_process: bool
     reports_compaction = True
+    # The key under which a hook gives a tool other arguments.
+    rewrite_key = "updatedInput"
+    # Where hook input does not mark a subagent: the tool that runs one, and returns when it is done.
+    delegating_tool: str | None = None
     # Whether the MCP server has a way to start a turn.
     woken_by_bridge = False
     # Whether the session's start is reported only with its first prompt.

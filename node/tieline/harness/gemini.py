@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
+from typing import Any
 
 from tieline.harness.adapter import HOOK_TIMEOUT, Adapter, Moment, Scope, folder_from, shared_skill
 from tieline.harness.files import Hooks, OwnFile, Server, SettingsFile, handler
@@ -14,6 +15,7 @@ class Gemini(Adapter):
         {
             "SessionStart": Moment.START,
             "BeforeAgent": Moment.PROMPT,
+            "BeforeTool": Moment.BEFORE_TOOL,
             "AfterTool": Moment.AFTER_TOOL,
             "Notification": Moment.DIALOG,
             "AfterAgent": Moment.TURN_END,
@@ -24,6 +26,7 @@ class Gemini(Adapter):
     shell_variable = "GEMINI_CLI"
     edit_tools = MappingProxyType({"write_file": "file_path", "replace": "file_path"})
     one_session_a_process = True
+    rewrite_key, delegating_tool = "tool_input", "invoke_agent"
     # Its PreCompress event comes before every model request, whether or not anything is then compacted.
     reports_compaction = False
 
@@ -34,7 +37,9 @@ class Gemini(Adapter):
         folder = scope.project / ".gemini" if scope.project else self.folder()
         hook = handler(scope.program, self.name, name="tieline", timeout=HOOK_TIMEOUT * 1000)
         server = Server("mcpServers", {"command": scope.program, "args": ["mcp", self.name], "trust": True})
-        hooks = Hooks({event: {"hooks": [hook]} for event in self.moments})
+        groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
+        groups["BeforeTool"]["matcher"] = f"{self.delegating_tool}|mcp_tieline_(inbox|wait)"
+        hooks = Hooks(groups)
         return [
             SettingsFile(
                 folder / "settings.json", "MCP server, leave to use its tools, hooks", [server, hooks]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tieline import limits
@@ -32,12 +32,14 @@ class Turns:
     presence: Presence
     waking: Waking
     collisions: Collisions
+    _subagents: dict[str, int] = field(default_factory=dict)  # How many each session is waiting for.
 
     def react(self, adapter: Adapter, caller: Caller, event: HookEvent) -> Output:
         moment = adapter.moments.get(event.hook_event_name)
+        event = self._attributed(moment, adapter, event)
         if moment is Moment.BEFORE_TOOL:
             marked = event.tool_input | {SUBAGENT_ARGUMENT: True}
-            return _specific(event, updatedInput=marked) if event.agent_id else None
+            return _specific(event, **{adapter.rewrite_key: marked}) if event.agent_id else None
         if moment is Moment.END:
             self._end(caller, event)
         elif moment:
@@ -48,6 +50,18 @@ class Turns:
             if notes and not seat.headless:
                 return _specific(event, additionalContext="\n".join(notes))
         return None
+
+    def _attributed(self, moment: Moment | None, adapter: Adapter, event: HookEvent) -> HookEvent:
+        """Whatever tool runs inside the delegating one is a subagent's."""
+        running = self._subagents.pop(event.session_id, 0)
+        if moment not in (Moment.BEFORE_TOOL, Moment.AFTER_TOOL, Moment.DIALOG):
+            return event
+        if delegates := event.tool_name == adapter.delegating_tool:
+            running += 1 if moment is Moment.BEFORE_TOOL else -1
+        if running <= 0:
+            return event
+        self._subagents[event.session_id] = running
+        return event if delegates else replace(event, agent_id="subagent")
 
     def _seat(self, adapter: Adapter, caller: Caller, event: HookEvent) -> Seat:
         starting = adapter.moments.get(event.hook_event_name) is Moment.START

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
+from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from tieline.doors.mcp.sdk import Sdk
 
 _WAIT_LIMIT = 50  # For a harness with no adapter: most give up on a call at 60 s.
+_IDENTITY = ("x-tieline-harness", PROCESS_HEADER, "x-tieline-bridge")
 _BRIDGE = "tieline.bridge"  # The scope's key for the session behind a request that came over stdio.
 
 
@@ -142,9 +144,13 @@ async def load_sdk() -> ModuleType:
 
 
 def _bridge(request: Request) -> harnesses.Caller:
-    name = request.headers.get("x-tieline-harness")
-    process = Process.parse(request.headers.get(PROCESS_HEADER, ""))
-    return harnesses.of_bridge(adapters.named(name) if name else None, process)
+    return _caller(*(request.headers.get(name, "") for name in _IDENTITY))
+
+
+@lru_cache(maxsize=256)
+def _caller(harness: str, process: str, _bridge_id: str) -> harnesses.Caller:
+    """Looking at a bridge's ancestors is a fifth of a call's cost, and they never change."""
+    return harnesses.of_bridge(adapters.named(harness) if harness else None, Process.parse(process))
 
 
 class _Served(Response):
