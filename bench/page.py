@@ -105,16 +105,17 @@ def measure_browser(desk, browser):
             0: sum(psutil.Process(desk.pid).cpu_times()[:2])
         }
 
-    openings, costs, screen = [], [], {"width": 1440, "height": 900}
-    for _ in range(OPENINGS):
-        with browser.new_context(viewport=screen) as context:
-            page, before = context.new_page(), cpu()
-            openings.append(opened(page))
-            costs.append(sum(spent - before.get(pid, 0) for pid, spent in cpu().items()) * 1000)
-    report("opening, to rows and seats painted", openings)
-    report("the CPU of an opening, in the browser and the node", costs)
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        context.new_page().wait_for_timeout(10_000)  # A new window spends a while on Chromium's own parts.
+        openings, costs = [], []
+        for _ in range(OPENINGS):
+            with context.new_page() as page:
+                before = cpu()
+                openings.append(opened(page))
+                costs.append(sum(spent - before.get(pid, 0) for pid, spent in cpu().items()) * 1000)
+        report("opening, to rows and seats painted", openings)
+        report("the CPU of an opening, in the browser and the node", costs)
 
-    with browser.new_context(viewport=screen) as context:
         opened(page := context.new_page())
         tools = context.new_cdp_session(page)
         tools.send("Performance.enable", {"timeDomain": "threadTicks"})
