@@ -15,7 +15,17 @@ def test_a_codex_session_from_its_start_to_its_end(user, peer):
     assert stories.INSTRUCTIONS not in stories.is_woken_once_by_a_question_and_not_by_a_fact(codex, peer).news
     stories.hears_of_a_collision(codex)
     stories.is_not_disturbed_in_a_dialog(codex, peer)
-    stories.is_woken_after_a_refused_dialog(codex, peer)
+
+    # After Esc, Codex would keep a queued doorbell back, so the seat does not claim that it can be woken.
+    codex.will(codex.risk("touch refused"))
+    codex.prompt("Make another")
+    codex.shows(codex.dialog)
+    sent = peer.send("QUESTION", "After a refusal?", to=[codex.seat()["seat"]])
+    codex.close_dialog("Escape")
+    codex.becomes(activity="idle", wakeable=False)
+    assert sent["id"] in codex.turn("Go on", Use("inbox"))[0].news
+    stories.is_woken_once_by_a_question_and_not_by_a_fact(codex, peer)
+
     stories.keeps_its_mail_from_a_subagent(codex, peer)
     codex.kill()
     user.run("codex", "app-server", "daemon", "stop")

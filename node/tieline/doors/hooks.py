@@ -49,6 +49,8 @@ def routes(node: Node) -> list[BaseRoute]:
 
     async def event(request: Request) -> Response:
         adapter, caller, told = await _read(request)
+        if told.hook_event_name == adapter.deafening_event and not told.agent_id:
+            await bells.dismiss(caller, "hook")
         output = await core.ctx.store.write(lambda: turns.react(adapter, caller, told))
         watch(adapter, caller, told)
         return JSONResponse(output) if output else Response()

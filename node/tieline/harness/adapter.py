@@ -61,6 +61,8 @@ class Adapter(ABC):
     rewrite_key = "updatedInput"
     # Where hook input does not mark a subagent: the tool that runs one, and returns when it is done.
     delegating_tool: str | None = None
+    # The event, if any, after which the harness takes no wake-up until it has finished another turn.
+    deafening_event: str | None = None
     # Whether the MCP server has a way to start a turn.
     woken_by_bridge = False
     # Whether the session's start is reported only with its first prompt.

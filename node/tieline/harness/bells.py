@@ -27,6 +27,12 @@ class Bells:
                 async for wakeup in wakeups:
                     yield wakeup.doorbell
 
+    async def dismiss(self, caller: Caller, kind: str) -> None:
+        """Ends the seat's listener by taking its place for an instant, while a turn still holds all mail."""
+        if (seat := self.seating.find(caller)) and seat.activity != "idle":
+            async with aclosing(self.waking.listen(seat.name, kind=kind, timeout=0.001)) as wakeups:
+                await anext(wakeups, None)
+
     async def _seated(self, caller: Caller) -> Seat | None:
         """A listener starts beside the hook that takes the seat, and may be the first to arrive."""
         loop = asyncio.get_running_loop()

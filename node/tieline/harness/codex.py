@@ -43,6 +43,7 @@ class Codex(Adapter):
     shell_variable = "CODEX_SESSION_ID"
     one_session_a_process = False
     starts_with_a_turn = True
+    deafening_event = "Interrupt"
 
     def folder(self) -> Path:
         return folder_from("CODEX_HOME", Path.home() / ".codex")
