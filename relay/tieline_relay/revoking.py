@@ -55,7 +55,9 @@ def plan_revocation(
     reissued += [issuer.reissue(token) for token in kept if token.device != keys.device]
     record = revoker.revocation([token.id for token in named], reissued)
 
-    after = Roster(roster.mesh, [*roster.records.values(), record]).view(now)
+    trial = Roster(roster.mesh, roster.records.values())
+    trial.merge([record])
+    after = trial.view(now)
     if after.members[target].standing is not Standing.REVOKED or not all(map(after.current, keep)):
         raise Refused("The roster cannot take this revocation. Keep fewer devices, and pair the rest again.")
     fallen = [member for device, member in view.members.items() if view.current(device) and device != target]

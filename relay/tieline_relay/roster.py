@@ -31,7 +31,10 @@ class Roster:
         self._waiting: dict[tuple[bytes, bytes], Record] = {}
         self._bytes = 0
         self._view: tuple[float, float, Membership] | None = None
+        # These were taken before. In another order, the limits would turn other ones away.
+        self._limited = False
         self.merge(records)
+        self._limited = True
 
     @classmethod
     def found(cls, root: RootKey, first: DeviceKeys, host: str, now: float) -> Self:
@@ -158,7 +161,7 @@ class Roster:
         kind = _kind(statement)
         if signer and signer.role is not Role.ADMIN:
             return False
-        if self.full and not (kind == "revocation" and self._cuts_anew(statement, signer)):
+        if self._limited and self.full and not (kind == "revocation" and self._cuts_anew(statement, signer)):
             return False
         if kind == "token":
             self._grant(name, name, statement, signer)

@@ -196,3 +196,14 @@ def test_the_same_records_give_the_same_members_in_any_order(steps, random):
         shuffled.merge([record])
     assert shuffled.view(NOW) == people.roster.view(NOW)
     assert shuffled.records.keys() == people.roster.records.keys()
+
+
+def test_a_roster_past_its_limit_is_read_back_whole_in_any_order(monkeypatch):
+    people = People()
+    monkeypatch.setattr(limits, "MAX_RECORDS", len(people.copy()) + 12)
+    for n in range(12):
+        people.admit("a", f"m{n}")
+    for n in range(6):
+        people.revoke("a", f"m{n}")
+    stored = people.copy()
+    assert len(Roster(people.mesh, reversed(stored)).records) == len(stored) > limits.MAX_RECORDS
