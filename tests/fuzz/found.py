@@ -18,6 +18,12 @@ def _token(**fields):
     return "admin", [("signed", {"token": token})]
 
 
+_EDIT = {
+    "session_id": "one",
+    "hook_event_name": "PostToolUse",
+    "tool_name": "Edit",
+    "tool_input": {"file_path": "a.py"},
+}
 FOUND = {
     "config": {
         "deep nesting": (b"rooms = " + b"[" * 2_000, {}),
@@ -32,8 +38,10 @@ FOUND = {
     },
     "requests": {
         "a long tldr with no text": [("post", "/v1/Answer", {"tldr": "long " * 600}, LEAD, {})],
+        "a NUL in a hook's folder": [("post", "/hook/claude", _EDIT | {"cwd": "/a\0"}, {}, {})],
     },
     "links": {
+        "a refusal for an unknown reason": ("stranger", [("frame", {"refusal": {"reason": 99}})]),
         "an expiry before the year 1": _token(expires_ms=-(2**63)),
     },
 }
