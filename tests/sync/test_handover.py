@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.sync.frames import carrying, header, parcels, watch
-from tieline_proto.lanes_pb2 import Traffic
+from tests.sync.frames import cards, carrying, header, parcels, sealer, watch
+from tieline_proto.lanes_pb2 import Contents, Traffic
+from tieline_relay.records import Role
 from tieline_relay.spool.base import Change, Route
 from tieline_relay.sync import limits
 
@@ -127,3 +128,27 @@ def test_nothing_is_kept_for_a_machine_that_left(world, apart, leaving):
     world.leave(b)
     relay.receive(a, carrying(*left[2:]))
     assert relay.spooled() == 0
+
+
+def test_a_carrier_keeps_nothing_for_a_device_that_has_no_lanes(world, apart):
+    a, b, relay = apart
+    other = world.add("other", role=Role.RELAY)
+    world.link(a, relay)
+    world.pass_time(limits.HEARTBEAT)
+    a.receive(relay, *world.intercept(relay, a))
+    card = cards(world.intercept(a, relay), b)[0]
+    relay.receive(a, carrying(sealer(a).seal(other.keys.public, header(card), Contents())))
+    assert relay.spool.cards_for(a.roster.mesh, other.device) == {}
+
+
+def test_a_peer_that_restarted_behind_a_carrier_is_answered_with_a_new_card(world, apart):
+    a, b, relay = apart
+    world.link(a, relay)
+    world.run()
+    b.crash()
+    world.pass_time(1)
+    world.link(b, relay)
+    b.receive(relay, *world.intercept(relay, b))
+    relay.receive(b, *world.intercept(b, relay))
+    a.receive(relay, *world.intercept(relay, a))
+    assert cards(world.intercept(a, relay), b)

@@ -43,15 +43,18 @@ def test_only_a_seats_own_device_speaks_for_it(world, pair):
     assert {r.seat: r.state for r in b.agent.status(question).recipients}["work@c#agent"] == "unsent"
 
 
-@pytest.mark.parametrize("event", [entry(), entry(room=GUEST_ROOM, interrupt=True)])
-def test_a_guest_is_held_to_its_rooms_on_receipt(world, monkeypatch, event):
+@pytest.mark.parametrize(
+    ("fields", "reason"),
+    [({}, "outside the rooms"), ({"room": GUEST_ROOM, "interrupt": True}, "may not interrupt")],
+)
+def test_a_guest_is_held_to_its_rooms_on_receipt(world, monkeypatch, fields, reason):
     a, guest = world.add("a"), world.add("guest", role=Role.GUEST, rooms=[GUEST_ROOM])
     monkeypatch.setattr(
         Scope, "shares", lambda scope, room: scope.own.role is Role.GUEST or room == GUEST_ROOM
     )
-    emit(guest, event)
+    emit(guest, entry(**fields))
     world.visit(a, guest)
-    assert a.texts() == [] and a.agent.set_aside()[guest.device][0] == 1
+    assert a.texts() == [] and reason in a.agent.set_aside()[guest.device][1]
     assert guest.store.value("SELECT count(*) FROM journal WHERE kind = 'set_aside' AND author != ''") == 1
 
 
