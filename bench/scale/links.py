@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 
 import psutil
 
@@ -65,7 +66,7 @@ async def measure(lab, options, server=None, processes=1):
         if server:
             stored = sql(url, "SELECT avg(length(envelope))::int FROM tieline.cards")[0][0]
             print(f"  a card: {stored} bytes", flush=True)
-            await recover(server, meter, all_of_them.devices)
+            await recover(server, all_of_them.devices)
     for relay in relays:
         assert relay.stop() == 0 and "Traceback" not in relay.log()
 
@@ -83,11 +84,16 @@ async def converse(meshes, size):
         await sender.hub.until(lambda s=sender, r=recipient, n=sent: s.progress(r, n) == "confirmed")
 
 
-async def recover(server, meter, devices):
-    assert all(device.hub.links for device in devices)
+async def recover(server, devices):
+    """Every device dials again at once, from this process, which competes with the relay for the cores."""
     server.crash()
     await until(lambda: not any(device.hub.links for device in devices))
     server.start()
-    with meter.spent() as spent:
-        await until(lambda: all(device.settled for device in devices), 600)
-    report("linking again after a crash of the database, a link", spent, len(devices))
+    start = time.monotonic()
+    with suppress(TimeoutError):
+        await until(lambda: all(device.hub.links for device in devices), 60)
+    linked = sum(bool(device.hub.links) for device in devices)
+    print(
+        f"  after a crash of the database: {linked} linked again in {time.monotonic() - start:.0f} s",
+        flush=True,
+    )

@@ -112,6 +112,8 @@ def _serve(args: Arguments, storage: "Storage") -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
+    # gRPC reports it as an error when a dialler that gave up is no longer there to be answered.
+    handler.addFilter(lambda record: not record.getMessage().startswith("ExecuteBatchError"))
     logging.getLogger("apscheduler").setLevel(logging.ERROR)
     options = Options(
         args.listen,

@@ -79,7 +79,7 @@ class PostgresStorage(Storage):
             async for notice in self._database.notices():
                 _pass_on(notice, follower)
             note("database_lost", logging.ERROR, reason=self._database.fault)
-            follower.suspend()
+            follower.suspend("the database is away")
             await self._regain(follower)
             note("database_back")
 

@@ -22,6 +22,7 @@ from tieline_relay.service.metrics import Metrics
 from tieline_relay.service.relay import Relay
 from tieline_relay.service.storage import Storage
 from tieline_relay.service.tenants import new_code
+from tieline_relay.sync import faults
 from tieline_relay.sync.journal import NotStored
 
 
@@ -71,6 +72,8 @@ class _Process:
         self._metrics: Metrics | None = None
         self._addresses: list[str] = []
         self._code_expires_at = 0.0
+        # An outage is logged once, not again for each link that it ends.
+        faults.log.addFilter(lambda _: self._relay.ready)
 
     async def run(self) -> None:
         stop = asyncio.Event()
@@ -84,7 +87,7 @@ class _Process:
                 self._metrics = stack.enter_context(closing(metrics))
             bound = await self._listener.bind(listen, self._certificate)
             stack.push_async_callback(self._listener.stop)
-            stack.callback(self._relay.suspend)
+            stack.callback(self._relay.suspend, "the relay is stopping")
             self._open(bound)
             await self._tick()
             self._tell()

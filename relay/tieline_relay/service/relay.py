@@ -42,10 +42,10 @@ class Relay:
         self._place = addresses, certificate
         self.resume()
 
-    def suspend(self) -> None:
+    def suspend(self, why: str) -> None:
         self.ready = False
         for mesh in list(self.hubs):
-            self._close(mesh)
+            self._close(mesh, why)
 
     def resume(self) -> None:
         """Raises NotStored if the storage has gone again, and Refused if it is another relay's."""
@@ -74,7 +74,7 @@ class Relay:
             self._read(mesh)
         except NotStored as error:
             note("roster_not_read", logging.ERROR, mesh=mesh, reason=str(error))
-            self._close(mesh)
+            self._close(mesh, "the roster cannot be read")
 
     def spool_changed(self, change: Change) -> None:
         if hub := self.hubs.get(change.mesh):
@@ -145,13 +145,14 @@ class Relay:
             self.hubs[mesh] = hub
             self._closed.pop(mesh, None)
 
-    def _close(self, mesh: MeshId) -> None:
+    def _close(self, mesh: MeshId, why: str) -> None:
         if hub := self.hubs.pop(mesh, None):
             self._closed[mesh] = hub
+            hub.drop_links(why)
             hub.close()
 
     def _forget(self, mesh: MeshId) -> None:
-        self._close(mesh)
+        self._close(mesh, "the mesh was removed")
         if mesh in self._closed:
             self.spool.drop_mesh(mesh)
             del self._closed[mesh]

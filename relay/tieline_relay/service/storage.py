@@ -24,7 +24,7 @@ class Follower(Protocol):
 
     def spool_changed(self, change: Change) -> None: ...
 
-    def suspend(self) -> None:
+    def suspend(self, why: str) -> None:
         """From now on changes go unheard, and what was not flushed may be gone."""
 
     def resume(self) -> None: ...
