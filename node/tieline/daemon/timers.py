@@ -9,9 +9,12 @@ from tieline.doors.node import Node
 from tieline.errors import Unavailable
 from tieline_relay import clockwork
 
+_RUSH = 1_000  # Events between two rounds, past which the word index waits for a lull or a search.
+
 
 def running(node: Node) -> AbstractContextManager[None]:
     core, store = node.core, node.core.ctx.store
+    head = core.journal.head()
 
     async def beat() -> None:
         node.mesh.tick()
@@ -19,12 +22,15 @@ def running(node: Node) -> AbstractContextManager[None]:
         await store.write(core.sweep)
 
     async def round_() -> None:
+        nonlocal head
         if not os.path.exists(node.home.http_socket):
             node.machine.stopping.set()  # No client can reach it, so it makes way for one that they can.
         if store.fault:
             await store.write(lambda: store.set_meta("probe", core.ctx.now()))
         await store.write(core.seats.sweep)
-        await core.history.index()
+        before, head = head, core.journal.head()
+        if head - before < _RUSH:
+            await core.history.index()
 
     return clockwork.every(
         {partial(_unless_store_fails, job): seconds for job, seconds in ((beat, 1), (round_, 5))}
