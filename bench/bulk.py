@@ -7,7 +7,7 @@ from bench import measure, ours
 from bench.measure import timed, wait_for
 from tests.support.machines import Lab
 
-OUTAGE = 5  # Seconds for which the relay is away.
+OUTAGES = (2, 20)  # Seconds for which the relay is away.
 BACKLOG, WRITTEN = 10_000, 8_000
 
 
@@ -39,17 +39,20 @@ def writers(lab, run):
 
 def recovery(lab, run):
     """From the restart of a killed relay until the 80 entries that were written meanwhile have arrived"""
-    times = {}
+    times = {outage: {} for outage in OUTAGES}
     for name, route in _routes(lab, run):
-        route.write(8)
-        _arrival(route, 8)
-        route.kill_hub()
-        route.write(80)
-        time.sleep(OUTAGE)
-        times[name] = timed(route.start_hub) + timed(_arrival, route, 88)
-    measure.show_times(times)
-    measure.compare(times, "tieline", run.references.nats_name, 1)
-    measure.judge("the aim", times["tieline"], 3, "s")
+        route.write(count := 8)
+        _arrival(route, count)
+        for outage in OUTAGES:
+            time.sleep(3)  # A link that has only just opened counts as part of the last outage.
+            route.kill_hub()
+            route.write(80)
+            time.sleep(outage)
+            times[outage][name] = timed(route.start_hub) + timed(_arrival, route, count := count + 80)
+    for outage, found in times.items():
+        measure.show_times({f"{name}, away for {outage} s": seconds for name, seconds in found.items()})
+        measure.compare(found, "tieline", run.references.nats_name, 1)
+        measure.judge("the aim", found["tieline"], 3, "s")
 
 
 def _routes(lab, run):

@@ -80,7 +80,7 @@ class Crowd:
         for seat in self.seats:
             response = stack.enter_context(seat._post("Wait", {}))
             self.waits.register(response.connection, selectors.EVENT_READ, (seat, response))
-        until(lambda: all(seat["wakeable"] for seat in self.seats[0].seats().values()), "the waits")
+        until(lambda: sum(s["wakeable"] for s in self.afar.seats().values()) == size.seats, "the waits")
         self.desk.operator().call("Rooms", action="create", room="everyone")
         for seat in self.seats:
             seat.call("Rooms", action="join", room="everyone")
@@ -103,7 +103,7 @@ class Crowd:
         }
 
     def _focus(self):
-        self.seats[0].call("Focus", text=(focus := texts.text()[:100].strip()))
+        self.seats[0].call("Focus", text=(focus := f"Step {time.monotonic_ns()}"))
         name = self.seats[0].name.replace("#", "@desk#")
         measure.wait_for(lambda: self.afar.seats()[name]["focus"] == focus, "the card")
 

@@ -27,8 +27,8 @@ class Route:
 
     def __init__(self, lab, shape):
         self.near = self.far = lab.machine("desk", listen=shape == "direct", **SETTINGS)
-        if shape == "relay":
-            self.relay = Relay(lab)
+        self.relay = Relay(lab) if shape == "relay" else None
+        if self.relay:
             self.near.run("adopt", self.relay.code)
         if shape != "local":
             self.far = lab.machine("box", **SETTINGS)
@@ -58,7 +58,9 @@ class Route:
             list(pool.map(work, self._writers))
 
     def flush(self):
-        self._writers[0].sync(timeout=600)
+        """Returns once the relay, if there is one, holds all that was written."""
+        if self.relay:
+            self._writers[0].sync(timeout=600)
 
     def received(self):
         return self._reader.call("Whoami")["unread"]
