@@ -272,8 +272,9 @@ def test_a_revocation_that_the_roster_cannot_take_is_refused(people, monkeypatch
         people.plan("a", "b", keep=["x"])
 
 
-def test_a_revocation_is_refused_if_a_device_to_keep_would_fall(people, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_RECORD_BYTES", max(record.ByteSize() for record in people.copy()))
+def test_a_revocation_is_refused_if_a_device_to_keep_would_fall(people):
+    same_again = people.signer("a").reissue(people.member("x").token)
+    people.roster.merge([people.signer("a").revocation([record_id(same_again)])])
     with pytest.raises(Refused, match="cannot take this revocation"):
         people.plan("a", "b", keep=["x"])
 
