@@ -45,6 +45,18 @@ def test_a_gap_that_is_filled_late_is_handed_over_at_once(world, apart, leaving)
     assert len(b.texts()) == 4
 
 
+def test_a_link_settles_though_parcels_wait_behind_a_gap(world, apart, leaving, monkeypatch):
+    (a, b, relay), (_, (_, *rest)) = apart, leaving
+    monkeypatch.setattr(limits, "MIN_WINDOW", 1)
+    relay.receive(a, carrying(*rest))
+    world.cut(a, relay)
+    world.link(b, relay)
+    world.run()
+    assert not b.exchange.idle(relay.device)
+    world.wait(limits.RESEND_AFTER)
+    assert b.exchange.idle(relay.device) and b.texts() == []
+
+
 def test_only_what_comes_before_a_gap_counts_as_carried(world, apart, leaving):
     (a, b, relay), (entries, left) = apart, leaving
 

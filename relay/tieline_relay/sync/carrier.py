@@ -191,7 +191,8 @@ class Carrier:
                     handover.window.sent(upto, len(envelope.sealed), now)
                 frame.traffic.more |= lane == limits.MAIL and handover.upto < last
             left |= handover.upto < last
-        frame.unfinished |= left
+            # Parcels behind a gap wait for their sender, who may be away, so the link settles without them.
+            frame.unfinished |= handover.upto < last and not handover.window.stalled
         if not left:
             caller.lanes_due.remove(lane)
 

@@ -25,6 +25,11 @@ class Window:
     def room(self) -> int:
         return max(self._size - self._bytes, 0)
 
+    @property
+    def stalled(self) -> bool:
+        """Whether it has given up once since the last receipt."""
+        return self._patience > limits.RESEND_AFTER
+
     def sent(self, upto: int, size: int, now: float) -> None:
         if self.empty:
             self._moved_at = now
