@@ -21,7 +21,7 @@ def doctor(args: Arguments) -> int:
     faults = [finding["check"] for finding in findings if finding["level"] == "fault"]
     frame.show(args, {"findings": findings, "ok": not faults}, _table(findings))
     if faults:
-        raise Unavailable(f"There is a fault in: {', '.join(faults)}. Each has its fix in the findings.")
+        raise Unavailable(f"There is a fault in: {', '.join(faults)}. Follow the fix given for each.")
     return 0
 
 
