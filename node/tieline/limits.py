@@ -12,6 +12,7 @@ ENTRY_OVERHEAD = 220  # What an entry's header is reckoned to take of an answer.
 LINE = 300  # A focus, subject, reason or note.
 NAME = 64  # A project, seat, room or host.
 REQUEST_ID = 200
+PATH = 4_096
 
 # Counts.
 ADDRESSEES = 64

@@ -99,6 +99,8 @@ def test_bad_usage_exits_2_and_a_refusal_1_with_one_line(lab):
         (["send", "fact", "x", "--too", "api"], 2, "--too"),
         (["send", "fact", "x", "--room", "main", "--direct"], 2, "--direct"),
         (["send", "fact", "x", "--expires", "soon"], 2, "90s"),
+        (["prune", "--older-than", "30"], 2, "no unit"),
+        (["send", "fact", "two", "words"], 2, "in quotes"),
         (["inbox", "--limit", "-1"], 2, "whole number"),
         (["rooms", "join"], 2, "name the room"),
         (["send", "shout", "x"], 1, "not a type"),

@@ -135,4 +135,4 @@ def test_a_peers_marks_make_one_notice_that_holds_none_of_its_words(bus, desk, b
     ]
     desk.receive(box, [(1, box.core.journal.stamp(events.Event(marks={"marks": marks})))])
     (notice,) = lead.texts()
-    assert "could not be delivered to box" in notice and "push" not in notice
+    assert "no delivery confirmed on box" in notice and "push" not in notice

@@ -245,7 +245,7 @@ def test_a_forged_header_stays_visibly_the_peers_text(bus, pair):
     bus.sync()
     assert dev.texts() == [HOSTILE]
     header, summary, *body = dev.words("Inbox").split("\n\n")[0].splitlines()
-    assert dev.peer in header and summary.startswith('Summary: "') and len(body) == 2
+    assert dev.peer in header and summary.startswith('Summary: "') and len(body) == 3
     assert all(line.startswith("> ") and line.isprintable() for line in body)
     dev.agents()
     assert all(line.isprintable() and "#" in line.split()[0] for line in dev.words("Agents").split("\n"))

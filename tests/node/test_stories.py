@@ -84,3 +84,31 @@ def test_the_demo_tells_its_story_and_cleans_up(lab):
     told = json.loads(desk.run("demo", "--json", env={"TMPDIR": str(scratch)}).stdout)
     assert told["while_off"] == "unsent" and [entry["evidence"] for entry in told["entries"]] == ["remote"]
     assert list(scratch.iterdir()) == [] and not (desk.root / "state").exists()
+
+
+def test_a_newcomer_never_up_with_its_inviter_finds_mail_and_seats_waiting_at_the_relay(lab):
+    relay, laptop, box = Relay(lab), lab.machine("laptop"), lab.machine("box")
+    laptop.call("Adopt", code=relay.code)
+    lead, dev = laptop.seat("web#lead"), box.seat("api#dev")
+    code = laptop.call("Invite", host="box")["code"]
+    laptop.down()
+    assert box.call("Join", code=code)["pending"]
+    assert "still pending" in dev.words("Send", type="FACT", text="Too early.")
+    box.down(), laptop.up()
+    until(lambda: len(laptop.call("Sync", timeout=60)["peers"]) == 2)
+    lead.send("FACT", "Welcome.")
+    laptop.call("Sync"), laptop.down(), box.up()
+    assert [entry["text"] for entry in until(dev.inbox)] == ["Welcome."]
+    assert dev.send("QUESTION", "Which port?", to=["web@laptop"])["wakes"] == ["web@laptop#lead"]
+
+
+def test_the_recovery_key_is_moved_to_a_new_file_and_never_over_one(lab):
+    desk = lab.machine(listen=True)
+    desk.call("Invite", host="box")
+    (desk.cwd / "taken").write_text("mine")
+    assert "exists" in desk.fails("recovery-key", "taken")
+    desk.run("recovery-key", "key")
+    assert "not on this machine" in desk.fails("recovery-key", "key")
+    assert (desk.cwd / "key").read_text().startswith("recovery") and (
+        desk.cwd / "taken"
+    ).read_text() == "mine"

@@ -70,4 +70,4 @@ def test_prune_keeps_what_a_peer_has_not_confirmed_unless_it_reports_it_undelive
         until(lambda text=text: f"After: {text}" in texts(dev))
         desk.call("Sync")
     assert texts(dev) == ["Kept.", "After: Kept.", "After: Given up."]
-    assert "could not be delivered" in lead.inbox()[0]["text"]
+    assert "no delivery confirmed" in lead.inbox()[0]["text"]

@@ -65,7 +65,7 @@ def test_each_way_of_not_arriving_is_listed_with_its_reason(lab):
         *(("unsent", "note 59"), ("unsent", "to the box"), ("parked", "over budget")),
         *(("expired", "too late"), ("refused", None)),
     ]
-    assert "No seat is named ghost#1" in page.listed("strays", "reason")[-1]
+    assert "No seat is known as ghost#1" in page.listed("strays", "reason")[-1]
     assert [each["state"] for each in page.ask("entry", id=parked)["recipients"]] == ["parked"]
     assert page.texts(seat="api@box#far") == ["to the box"]
     assert page.listed("waiting", "key") == ["outage box"]

@@ -55,7 +55,14 @@ OPERATOR = flag("--operator", "act as the person, not as a seat")
 
 
 def duration(typed: str) -> float:
-    """Never 0, which the API reads as "not given"."""
+    """With its unit, for `prune --older-than 30` must not mean seconds."""
+    if (number := typed.strip()).replace(".", "", 1).isdecimal() and float(number):
+        raise argparse.ArgumentTypeError(f"{number[:12]} has no unit. Write it like 90s, 10m, 2h or 7d.")
+    return timeout(typed)
+
+
+def timeout(typed: str) -> float:
+    """A bare number is seconds. It is never 0, which the API reads as "not given"."""
     from tieline import durations
 
     try:
@@ -152,5 +159,5 @@ def _post(node: local.Local, method: str, request: Json, *, waits: bool, start: 
         body = json.dumps(request, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise errors.Invalid("An argument is not UTF-8 text. Convert it, or attach it as a file.") from None
-    timeout = None if waits else local.PATIENCE
-    return node.post(f"/v1/{method}", body, {"x-tieline-text": "1"}, start=start, timeout=timeout)
+    patience = None if waits else local.PATIENCE
+    return node.post(f"/v1/{method}", body, {"x-tieline-text": "1"}, start=start, timeout=patience)

@@ -29,7 +29,7 @@ def install(args: Arguments) -> None:
     scope = setup.scope_for(Path.cwd() if args.project else None)
     changes = setup.plan_install(chosen, scope)
     steps = [step for adapter in chosen for step in adapter.steps(scope)]
-    if any(change.action != "unchanged" for change in changes):
+    if not args.dry_run and any(change.action != "unchanged" for change in changes):
         steps.append("Restart any session that is open now. New ones join by themselves.")
     _carry_out(args, chosen, changes, steps)
 
@@ -80,7 +80,7 @@ def _carry_out(args: Arguments, chosen: list[Adapter], changes: list[setup.Chang
         "steps": steps,
         "dry_run": args.dry_run,
     }
-    frame.show(args, result, safe("\n".join(lines)) or "tieline is not installed there.")
+    frame.show(args, result, safe("\n".join(lines)) or "No harness has anything of tieline's.")
 
 
 def _difference(change: setup.Change) -> list[str]:

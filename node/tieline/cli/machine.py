@@ -13,7 +13,7 @@ from tieline.home import Home
     arg("--host", metavar="NAME", help="this machine's name in the mesh"),
     arg("--listen", metavar="ADDR", help="where to accept links, such as 0.0.0.0:7447, or off"),
     arg("--address", metavar="ADDR", action="append", default=[], help="how others dial this machine"),
-    flag("--foreground", "run the node in this process"),
+    flag("--foreground", "run the node in this process, unless one is running"),
 )
 def up(args: Arguments) -> None:
     """The flags are remembered. A running node reads config.toml and TIELINE_ variables again."""
@@ -55,7 +55,13 @@ def stop(args: Arguments) -> frame.Answer:
     try:
         answer = frame.call(args, "Down", start=False)
     except local.NotRunning:
-        result = {"host": "", "pid": 0, "version": version.__version__, "home": home.path, "running": False}
+        result = {
+            "host": None,
+            "pid": None,
+            "version": version.__version__,
+            "home": home.path,
+            "running": False,
+        }
         return frame.Answer({"result": result, "text": "No node is running."})
     launch.outlive(home, answer.result["pid"])
     return answer

@@ -38,7 +38,7 @@ def invite(args: Arguments) -> None:
     arg(
         "--timeout",
         metavar="D",
-        type=duration,
+        type=frame.timeout,
         default=0,
         help="keep trying this long, for an inviter that is away",
     ),
@@ -73,12 +73,16 @@ def adopt(args: Arguments) -> None:
     if code.strip().lower().startswith("ssh:"):
         from tieline.cli.ssh import fetch_offer
 
+        offered, dialled = fetch_offer(code, args.remote_command)
         request |= {
-            "code": fetch_offer(code, args.remote_command),
+            "code": offered,
+            "host": args.host or dialled,
             "ssh": code.strip(),
             "remote_command": args.remote_command,
             "ssh_agent": os.environ.get("SSH_AUTH_SOCK", ""),
         }
+    elif "@" in code and len(code) < 100:
+        args.usage_error(f"for SSH, write ssh://{code.strip()}")
     elif args.remote_command:
         args.usage_error("--remote-command goes only with ssh://USER@BOX")
     result = frame.call(args, "Adopt", request).result
@@ -91,7 +95,9 @@ def peers(args: Arguments) -> None:
     _list(args, frame.call(args, "Peers", repeatable=True).result, everyone=args.all)
 
 
-@command(arg("--timeout", metavar="D", type=duration, default=0, help="wait this long, for a first link too"))
+@command(
+    arg("--timeout", metavar="D", type=frame.timeout, default=0, help="wait this long, for a first link too")
+)
 def sync(args: Arguments) -> None:
     """It fails if no machine can be reached. The node syncs without it, whenever it can."""
     _list(args, frame.call(args, "Sync", {"timeout": args.timeout}, repeatable=True, waits=True).result)
@@ -120,11 +126,16 @@ def leave(args: Arguments) -> None:
     _tell(args, result, "This machine is in no mesh now.")
 
 
-@command()
+@command(arg("file", metavar="FILE", nargs="?", help="a new file to write it to, in place of printing it"))
 def recovery_key(args: Arguments) -> None:
     """It is printed once, and then removed from this machine. Keep it somewhere else."""
     result = frame.call(args, "RecoveryKey", repeatable=True).result
-    frame.show(args, result, result["key"])
+    if args.file:
+        with open(os.open(frame.path(args.file), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            file.write(f"{result['key']}\n".encode())
+            file.flush()
+            os.fsync(file)
+    frame.show(args, result, f"The only copy is now {safe(args.file)}." if args.file else result["key"])
     frame.call(args, "RecoveryKey", {"remove": True})  # Only now that it is known to be written out.
 
 
@@ -166,18 +177,15 @@ def _list(args: Arguments, result: Json, *, everyone: bool = False) -> None:
     me, listed = result["this_machine"], result["peers"]
     result["peers"] = shown = [peer for peer in listed if everyone or peer["standing"] == "member"]
     if not me["fingerprint"]:
-        return _tell(
-            args, result, f"{me['host']} is not paired. `tieline invite` or `tieline join` pairs it."
-        )
+        step = "" if result["notices"] else " `tieline invite` or `tieline join` pairs it."
+        return _tell(args, result, f"{me['host']} is not paired.{step}")
     rows = [["HOST", "ROLE", "FINGERPRINT", "BACKLOG", "STATE"]]
     rows += [[p["host"], p["role"], p["fingerprint"], str(p["backlog"]), _state(p)] for p in shown]
     widths = [max(len(row[column]) for row in rows) for column in range(4)]
     table = ["  ".join([*map(str.ljust, row, widths), row[4]]) for row in rows] if shown else []
     faults = [f"{peer['host']}: {peer['fault']}" for peer in shown if peer["fault"]]
     at = f", at {', '.join(me['addresses'])}" if me["addresses"] else ""
-    gone = (
-        [f"{len(listed) - len(shown)} more are gone: --all lists them."] if len(listed) > len(shown) else []
-    )
+    gone = [f"Gone: {len(listed) - len(shown)}, which --all lists."] if len(listed) > len(shown) else []
     return _tell(args, result, f"This machine is {_named(me)}{at}.", *table, *faults, *gone)
 
 

@@ -18,6 +18,8 @@ FAILED, BAD_USAGE, TIMED_OUT, INTERRUPTED = 1, 2, 3, 130
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> "NoReturn":
+        if message.startswith("unrecognized arguments") and " -" not in message:
+            message += ". Put a text of several words in quotes"
         sys.exit(_fail(f"{message.rstrip('.')}. See `{self.prog} --help`.", BAD_USAGE))
 
 

@@ -5,7 +5,7 @@ import time
 
 from tieline import errors, local
 from tieline.cli import frame
-from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, duration, flag
+from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, flag
 
 _ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
 _LIMIT = arg("--limit", metavar="N", type=count, default=0, help="this many entries, however long they are")
@@ -27,7 +27,13 @@ def unread(args: Arguments) -> None:
 
 @command(
     flag("--once", "exit after one wake-up"),
-    arg("--timeout", metavar="D", type=duration, default=0, help="stop after this long; exit 3 if none came"),
+    arg(
+        "--timeout",
+        metavar="D",
+        type=frame.timeout,
+        default=0,
+        help="stop after this long; exit 3 if none came",
+    ),
     flag("--now", "you wait inside your own turn, so hold nothing for its end"),
 )
 def wait(args: Arguments) -> None:
@@ -70,7 +76,7 @@ def show(args: Arguments) -> None:
     arg(
         "--timeout",
         metavar="D",
-        type=duration,
+        type=frame.timeout,
         default=10,
         help="how long to wait for the rest (default 10s)",
     ),

@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import re
+import sys
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -151,7 +152,8 @@ def _manage(args: Arguments, storage: "Storage") -> None:
 
     if args.new_code:
         code, expires_at = tenants.new_code(storage.store, args.quota or limits.MESH_QUOTA, args.valid)
-        return show(args, {"code": code, "expires_at": stamp(expires_at)}, _adopting(args, code))
+        words = _adopting(args, code) if sys.stdout.isatty() else code
+        return show(args, {"code": code, "expires_at": stamp(expires_at)}, words)
     if args.remove is not None:
         tenants.remove(storage, mesh := tenants.find(storage, args.remove))
         return show(args, {"removed": mesh}, f"Mesh {mesh} is no longer served.")

@@ -2,7 +2,7 @@
 
 import sys
 
-from tieline import local
+from tieline import errors, local
 from tieline.cli import frame
 from tieline.cli.frame import OPERATOR, Answer, Arguments, Json, arg, command, duration, flag, one_of
 
@@ -52,7 +52,7 @@ def reply(args: Arguments) -> None:
 @command(
     arg("name", metavar="NAME", help="whom to ask"),
     _TEXT,
-    arg("--timeout", metavar="D", type=duration, default=600, help="how long to wait (default 10m)"),
+    arg("--timeout", metavar="D", type=frame.timeout, default=600, help="how long to wait (default 10m)"),
     _PLACE,
     _ANY,
     *_OPTIONS,
@@ -63,9 +63,13 @@ def ask(args: Arguments) -> None:
     sent = _post(args, "Send", {"type": "QUESTION", "to": [args.name], "any": args.any})
     if sys.stderr.isatty():
         print(sent.text, file=sys.stderr)
-    answer = frame.call(
-        args, "AwaitAnswer", {"id": sent.result["id"], "timeout": left()}, repeatable=True, waits=True
-    )
+    request = {"id": sent.result["id"], "timeout": left()}
+    try:
+        answer = frame.call(args, "AwaitAnswer", request, repeatable=True, waits=True)
+    except errors.Unavailable as error:
+        raise errors.Unavailable(
+            f"The node stopped or failed. The question stays open: see `tieline status {request['id']}`."
+        ) from error
     frame.show(args, answer.result, answer.text)
 
 

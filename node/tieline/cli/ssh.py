@@ -16,8 +16,11 @@ _SSH_FAILED, _NOT_FOUND = 255, 127
 _PIECE = 1 << 18
 
 
-def fetch_offer(url: str, program: str) -> str:
-    """At a terminal this first login may prompt, which is how a new host key gets accepted."""
+def fetch_offer(url: str, program: str) -> tuple[str, str]:
+    """The code, and a name for a box that has none: the one that it is dialled by, unless that is a number.
+
+    At a terminal this first login may prompt, which is how a new host key gets accepted.
+    """
     try:
         ssh = ssh_command(url, program, "offer --tunnel --json", prompts=sys.stdin.isatty())
         done = subprocess.run(ssh, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
@@ -29,7 +32,8 @@ def fetch_offer(url: str, program: str) -> str:
         ) from None
     if found := re.search(r'"code": "(\w+)"', done.stdout):
         if done.stdout.startswith("{"):
-            return found[1]
+            dialled = re.search(r"(?://|@)([a-z][\w-]*)[^@]*$", url, re.IGNORECASE)
+            return found[1], dialled[1] if dialled and '"host": null' in done.stdout else ""
         raise errors.Unavailable(
             f"The shell on {url} prints text at login, which would spoil a link. Silence it."
         )
@@ -40,7 +44,9 @@ def fetch_offer(url: str, program: str) -> str:
         )
     if done.returncode == _SSH_FAILED:
         raise errors.Unavailable(f"Cannot log in to {url}: {said.rstrip('.')}. Check that plain ssh gets in.")
-    raise errors.Unavailable(f"{url} made no offer: {said or 'it said nothing. Check --remote-command.'}")
+    if not said:
+        raise errors.Unavailable(f"{url} made no offer, and said nothing. Check --remote-command.")
+    raise errors.Unavailable(f"{url} made no offer, and may be paired already. On that box: {said}")
 
 
 def splice(path: str) -> None:

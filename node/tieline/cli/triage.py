@@ -7,7 +7,7 @@ import shutil
 
 from tieline import settings
 from tieline.cli import frame
-from tieline.cli.frame import Arguments, arg, command, duration
+from tieline.cli.frame import Arguments, arg, command
 from tieline.errors import Unavailable
 from tieline.home import Home
 from tieline.services.triage import Triage, model
@@ -21,7 +21,7 @@ _SAMPLE = "Which index does the orders query use?", {"db#a": "database indexes",
         "program", metavar="PROGRAM", nargs="*", help="for `command`, after --: the program and its arguments"
     ),
     arg("--model", metavar="NAME|FOLDER", help=f"for `local` (default {model.DEFAULT_MODEL})"),
-    arg("--timeout", metavar="D", type=duration, help="the longest that a wake-up waits for triage"),
+    arg("--timeout", metavar="D", type=frame.timeout, help="the longest that a wake-up waits for triage"),
 )
 def triage(args: Arguments) -> None:
     """With no argument it shows what is in use."""

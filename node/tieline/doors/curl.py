@@ -7,7 +7,7 @@ from starlette.routing import Route
 from tieline.doors import callers, messages, web
 from tieline.doors.api import Api
 from tieline.doors.node import Node
-from tieline.errors import Forbidden, Invalid
+from tieline.errors import Forbidden, Invalid, OverBudget
 from tieline.rules import names
 from tieline.store.tables import Seat
 from tieline_proto.node_pb2 import SendRequest
@@ -49,7 +49,13 @@ def routes(node: Node, api: Api) -> list[Route]:
             asked.MergeFrom(SendRequest(direct=True, to=[caller.seat().name], type=asked.type or "FACT"))
         else:
             asked.MergeFrom(SendRequest(direct=True, to=[seat_named(path["seat"])]))
-        sent = await api.send(caller, asked, own="own" in path)
+        if "room" in path and not asked.type:
+            raise Invalid("A broadcast needs a type. Add QUESTION, ANSWER, FACT or REQUEST.")
+        try:
+            sent = await api.send(caller, asked, own="own" in path)
+        except OverBudget as error:
+            words = str(error).replace("--queue-if-limited", "queueIfLimited")
+            raise OverBudget(words, error.retry_after) from None
         return JSONResponse(messages.to_json(sent), 202 if sent.parked else 200)
 
     paths = ("/sessions/{seat}/peer-message", "/session/{own}/queue", "/rooms/{room}/broadcast")

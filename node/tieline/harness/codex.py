@@ -72,7 +72,7 @@ class Codex(Adapter):
         ]
 
     def steps(self, scope: Scope) -> list[str]:
-        return ["Trust tieline's hooks when Codex next starts, or in /hooks. Until then it cannot be woken."]
+        return ["Codex cannot be woken yet. Trust tieline's hooks when it next starts, or in /hooks."]
 
     def obstacle(self, scope: Scope) -> str:
         """Codex skips hooks in silence until it has recorded the user's trust, under the hook file's name."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from tieline import limits
 from tieline.errors import Invalid
 
 
@@ -33,7 +34,10 @@ class HookEvent:
             raise Invalid(f"The hook's input is not JSON: {error}.") from None
         if not (isinstance(given, dict) and isinstance(given.get("session_id"), str) and given["session_id"]):
             raise Invalid("The hook's input is not an object with a session_id.")
-        return cls(**{field.name: _typed(given, field.name, field.type) for field in fields(cls)})
+        event = cls(**{field.name: _typed(given, field.name, field.type) for field in fields(cls)})
+        if max(len(event.session_id), len(event.cwd)) > limits.PATH or "\0" in event.cwd:
+            raise Invalid(f"The hook's session_id or cwd is past {limits.PATH:,} characters, or holds a NUL.")
+        return event
 
 
 def _typed(given: Mapping[str, Any], key: str, kind: Any) -> Any:

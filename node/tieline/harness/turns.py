@@ -146,7 +146,8 @@ class Turns:
 
     def _collisions(self, adapter: Adapter, seat: Seat, event: HookEvent) -> list[str]:
         named = adapter.edited(event.tool_name, event.tool_input)[: limits.FOCUS_FILES]
-        paths = (os.path.join(event.cwd or seat.folder, name) for name in named if name.isprintable())
+        sound = (name for name in named if len(name) <= limits.PATH and name.isprintable())
+        paths = (os.path.join(event.cwd or seat.folder, name) for name in sound)
         notes = (self.collisions.edited(seat, os.path.realpath(path)) for path in paths)
         return [note for note in notes if note][:_NOTES]
 

@@ -102,7 +102,9 @@ class Asks:
         failed = mark.state == "undeliverable"
         if (failed or mark.wake == "cap") and filed.kind != "notice":
             self._report(
-                filed, device, "could not be delivered to" if failed else "arrived but woke nobody on"
+                filed,
+                device,
+                "is given up, with no delivery confirmed on" if failed else "arrived but woke nobody on",
             )
 
     def seat_gone(self, seat: Seat) -> None:

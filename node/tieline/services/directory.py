@@ -123,7 +123,9 @@ class Directory:
             age = f" {contact.heard}."
             if contact.silent_for is not None:
                 age = f" What is known of {contact.host} is {spoken(contact.silent_for)} old."
-        return NotFound(
-            f"No {'seat' if name.id else 'project'} is named {wanted}. "
-            f"{names.near(wanted, map(self.name, places))}{age} `tieline agents` lists the seats."
-        )
+        near = names.near(wanted, map(self.name, places))
+        if meant := [self.name(seat.place) for seat in seats if seat.name.endswith(f"#{name.project}")]:
+            near = f"Did you mean {names.listed(meant, 3)}?"
+        what = "seat" if name.id else "project"
+        step = "`tieline agents` lists the seats, each once its session has started."
+        return NotFound(f"No {what} is known as {wanted}. {near}{age} {step}")

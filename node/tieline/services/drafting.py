@@ -114,8 +114,9 @@ class Drafting:
         if seat.name == names.OPERATOR:
             return None if request.to else "main"
         if len(own := self.rooms.of(seat)) != 1:
-            where = f"the rooms {names.listed(own)}" if own else "no room"
-            raise Invalid(f"You are in {where}. Name one with --room, or send with --direct.")
+            if not own:
+                raise Invalid("You are in no room. Run `tieline rooms join main`, or send with --direct.")
+            raise Invalid(f"You are in the rooms {names.listed(own)}. Name one with --room, or use --direct.")
         return own[0]
 
     def _addressees(

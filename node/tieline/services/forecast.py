@@ -73,6 +73,8 @@ class Forecasting:
         result.notices += [_NOTICES[remark].format(names.listed(seats)) for remark, seats in groups.items()]
         devices = {place.device for place in (*everyone, *places)} - {HERE}
         result.notices += self._distance(sender, entry, devices)
+        if self.directory.host(HERE).joining:
+            result.notices.append("This machine's join is still pending, so this entry stays here.")
         if len(entry.text) > limits.LONG_TEXT:
             result.notices.append(
                 f"This is long ({len(entry.text):,} characters), and every reader pays for it. "
@@ -102,7 +104,7 @@ class Forecasting:
     def _distance(self, sender: Seat, entry: Entry, devices: set[str]) -> list[str]:
         contacts = filter(None, map(self.directory.contact, sorted(devices)))
         notices = [
-            f"{contact.host} is out of contact: {contact.heard}. The entry is kept and goes on the next link."
+            f"{contact.heard}, and is out of contact. The entry is kept, and goes when it is back."
             for contact in contacts
             if not contact.in_contact
         ]
@@ -123,7 +125,7 @@ def _woke_nobody(entry: Entry, decisions: set[str]) -> str:
     if "acknowledgement" in decisions:
         return "This woke nobody: a bare acknowledgement is only delivered. There is no need to send one."
     if not decisions and not entry.to:
-        return f"This woke nobody: no other seat is in the room {entry.room}."
+        return f"This woke nobody: no other seat is known in the room {entry.room}."
     if decisions == {"broadcast"}:
-        return f"This woke nobody: a broadcast {entry.type} waits for each seat's next turn, unlike --to."
+        return f"This woke nobody: a broadcast {entry.type} is read at each seat's next turn."
     return "This woke nobody."

@@ -74,7 +74,8 @@ class History:
 
     async def index(self) -> None:
         """Brings the word index up to date. It trails the entries, so that a send does not pay for it."""
-        while self._unindexed(1):
+        last = self.ctx.store.value("SELECT max(seq) FROM entries") or 0  # Else writers keep it going.
+        while any(filed.seq <= last for filed in self._unindexed(1)):
             await self.ctx.store.write(self._index_some)
 
     def _unindexed(self, most: int) -> list[Filed]:
@@ -116,7 +117,7 @@ class History:
         result = api.Entries(entries=reversed(shown), remaining=int(len(found) > len(shown)))
         if result.remaining:
             result.notices.append(
-                f"There is more before {shown[-1].id}. Raise the limit, or ask history for what is before it."
+                f"There is more before {shown[-1].id}. Raise `limit`, or give history that id as `before`."
             )
         return result
 

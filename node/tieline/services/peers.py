@@ -19,6 +19,7 @@ class Host:
     in_contact: bool = False  # It is linked, or freshly heard through a carrier.
     has_path: bool = False
     heard_at: float | None = None
+    joining: bool = False  # Its request to join is being held.
 
     @property
     def party(self) -> Party:

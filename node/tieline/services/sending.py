@@ -105,7 +105,7 @@ class Sending:
             step = (
                 f"{ahead:,} are parked already, which is the limit"
                 if may_park
-                else "or add --queue-if-limited"
+                else "or queue it (--queue-if-limited)"
             )
             if entry.call.step:
                 step = "or hang up"

@@ -156,7 +156,7 @@ class Tracing:
     def _explain(self, filed: Filed, delivery: Delivery, furthest: str | None) -> tuple[str, str]:
         contact = self.directory.contact(delivery.device)
         if furthest == "undeliverable":
-            return furthest, "It will not be delivered, for the reason in the note."
+            return furthest, "No delivery was confirmed, and it is not sent again."
         if furthest == "answered":
             return furthest, _STEPS[furthest]
         if furthest is None and contact:

@@ -248,5 +248,6 @@ class Hub:
                 link.known.update(self.roster.records.keys() & map(record_id, frame.records.records))
             case "join":
                 self.desk.passed_on(link, frame.join, time.time())
-            case "answer":
-                self.desk.answered(link.peer, frame.answer)
+            case "answer" if newcomer := self.desk.answered(link.peer, frame.answer):
+                self.exchange.expect(newcomer, time.time())
+                self.wake()

@@ -50,8 +50,8 @@ class TurnedAway(Refused):
     """A refusal that crosses the wire, raised on both sides of it."""
 
     def __init__(self, reason: link_pb2.Reason.ValueType, evidence: Sequence[Record] = ()) -> None:
-        super().__init__(_REASONS.get(reason, _REASONS[link_pb2.REASON_VERSION]))
-        self.reason = reason
+        self.reason = reason if reason in _REASONS else link_pb2.REASON_VERSION
+        super().__init__(_REASONS[self.reason])
         self.evidence = evidence
 
     def frame(self) -> Frame:

@@ -8,7 +8,7 @@ from tieline_proto import link_pb2
 from tieline_proto.link_pb2 import Frame, JoinAnswer, JoinRequest
 from tieline_relay import limits
 from tieline_relay.errors import PeerFault
-from tieline_relay.keys import DeviceId, digest
+from tieline_relay.keys import DeviceId, PublicKeys, digest
 from tieline_relay.net.link import Link
 from tieline_relay.net.wire import TurnedAway
 from tieline_relay.records import Role
@@ -90,11 +90,15 @@ class Desk:
             answer.refusal = link_pb2.REASON_WRONG_CODE
         link.send(Frame(answer=answer))
 
-    def answered(self, inviter: DeviceId, answer: JoinAnswer) -> None:
+    def answered(self, inviter: DeviceId, answer: JoinAnswer) -> DeviceId | None:
+        """Returns the newcomer, if the answer admits it."""
         held = self._joins.held(self._roster.mesh, answer.request)
-        if held and held.request.inviter == inviter:
-            self._joins.hold(self._roster.mesh, Held(held.id, held.request, held.since, answer))
-            self._news.set()
+        if not held or held.request.inviter != inviter:
+            return None
+        self._joins.hold(self._roster.mesh, Held(held.id, held.request, held.since, answer))
+        self._news.set()
+        keys = held.request.keys
+        return PublicKeys(keys.signing, keys.sealing).device if answer.welcome else None
 
     def _is_admin(self, device: DeviceId, now: float) -> bool:
         member = self._roster.view(now).current(device)

@@ -44,6 +44,11 @@ class Carrier:
     def link_up(self, device: DeviceId) -> None:
         self._callers[device] = _Caller()
 
+    def expect(self, device: DeviceId, now: float) -> None:
+        if device not in self._spool.contacts(self._mesh, now):
+            self._spool.note_linked(self._mesh, device, self._process, 0)
+            self._contacts_changed()
+
     def link_down(self, device: DeviceId) -> None:
         if self._callers.pop(device, None):
             self._spool.note_unlinked(self._mesh, device, self._process)

@@ -143,6 +143,11 @@ class Exchange:
         if self._station:
             self._station.presence_changed()
 
+    def expect(self, newcomer: DeviceId, now: float) -> None:
+        """A device that asked here to join will be back for the answer, so its mail may wait here too."""
+        with contained():
+            self._carrier.expect(newcomer, now)
+
     def spool_changed(self, change: Change) -> None:
         """Another process wrote to the spool."""
         self._carrier.spool_changed(change)

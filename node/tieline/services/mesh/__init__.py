@@ -125,7 +125,9 @@ class Mesh:
         return waiting + self._report.findings()
 
     def me(self) -> Host:
-        return self.replication.peers.me() if self.replication else Host("", self._device.own_name)
+        if self.replication:
+            return self.replication.peers.me()
+        return Host("", self._device.own_name, joining=self._joining.pending() is not None)
 
     def hosts(self) -> Mapping[str, Host]:
         former = self._device.former
@@ -150,7 +152,10 @@ class Mesh:
 
     async def offer(self, request: api.OfferRequest) -> api.Code:
         with _translated():
-            return self._joining.offer(request)
+            code = self._joining.offer(request)
+        if self._device.settings().host:
+            code.host = self._device.own_name
+        return code
 
     async def adopt(self, request: api.AdoptRequest) -> api.Paired:
         with _translated():

@@ -1,5 +1,6 @@
 """This machine as a device: its name, and its entering and going out of a mesh."""
 
+import asyncio
 import os
 import socket
 import time
@@ -63,6 +64,9 @@ class Device:
             self.enrolment = None
             await enrolment.dialler.stop()
         if self._scheduler.running:
+            # APScheduler would log a redial that it cancels before its start as a fault.
+            self._scheduler.pause()
+            await asyncio.sleep(0)
             self._scheduler.shutdown(wait=False)
 
     @property

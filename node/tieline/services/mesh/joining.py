@@ -27,7 +27,7 @@ from tieline_relay.pairing.offers import Offer
 from tieline_relay.pairing.welcome import Admission
 from tieline_relay.records import Role
 
-_PENDING = "A listener holds this machine's request to join until the inviter is back."
+_PENDING = "A relay or another machine holds this machine's request to join until the inviter is back."
 _MEANWHILE = "The node then finishes by itself. What is written before that stays on this machine."
 
 
@@ -84,6 +84,7 @@ class Joining:
         if enrolment.me.role is Role.GUEST:
             rooms = names.listed(self._report.describe(enrolment, enrolment.me).rooms)
             notices.append(f"This machine shares only {rooms}. Older seats need `tieline rooms join ROOM`.")
+            notices.append("Other rooms stay on this machine, so a send names its room with --room.")
         return await self._report.paired(enrolment, enrolment.keys.device, notices)
 
     async def ask_again(self) -> None:
