@@ -8,11 +8,8 @@ import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass
-from datetime import UTC
 
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
-
-from tieline_relay import limits
+from tieline_relay import clockwork, limits
 from tieline_relay.log import note
 from tieline_relay.net.addresses import Address, advertised
 from tieline_relay.net.listener import Listener, Reception
@@ -91,13 +88,7 @@ class _Process:
             self._open(bound)
             await self._tick()
             self._tell()
-
-            scheduler = AsyncIOScheduler(
-                timezone=UTC, job_defaults={"misfire_grace_time": None, "coalesce": True}
-            )
-            scheduler.add_job(self._tick, "interval", seconds=limits.TICK)
-            scheduler.start()
-            stack.callback(scheduler.shutdown, wait=False)
+            stack.enter_context(clockwork.every({self._tick: limits.TICK}))
 
             following = asyncio.create_task(self._storage.follow(self._relay))
             following.add_done_callback(lambda _: stop.set())
