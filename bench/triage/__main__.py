@@ -21,17 +21,17 @@ def row(name: str, score: Score) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.triage", description="Measure triage.")
-    parser.add_argument("--cases", choices=PARTS, default="confirmation")
+    parser.add_argument("--cases", choices=PARTS, default="held-out")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="a name on Hugging Face, or a folder")
     parser.add_argument("--misses", action="store_true", help="list the meant seats that were ruled out")
-    parser.add_argument("--tune", action="store_true", help="choose thresholds on the tuning half")
+    parser.add_argument("--tune", action="store_true", help="refit weights.json to the tuning half")
     parser.add_argument("program", nargs="*", help="measure this command in place of the local model")
     args = parser.parse_args()
     folder = "" if args.program else str(fetch(args.model))
     if args.tune:
-        from bench.triage.tune import tune
+        from bench.triage.tune import refit
 
-        print(*tune(folder), sep="\n")
+        print(row("cross-validated", refit(folder)))
         return
 
     settings = Settings(

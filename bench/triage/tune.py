@@ -1,31 +1,85 @@
-"""Chooses the local back end's thresholds. It sees only the tuning half."""
+"""Fits the local back end's weights. It sees only the tuning half."""
 
-import functools
-import itertools
-from collections.abc import Sequence
+import dataclasses
+import json
 
-from bench.triage.dataset import load
+import numpy as np
+
+from bench.triage.dataset import Case, load
 from bench.triage.evaluate import Score
-from tieline.services.triage.embedding import Embedder
-from tieline.services.triage.judge import Judge, Thresholds
+from tieline.services.triage.embedding import Array, Embedder
+from tieline.services.triage.judge import WEIGHTS_FILE, Weights, logistic, may_sleep
 from tieline.services.triage.model import locate
+from tieline.services.triage.signals import Signals, generality, measure
 
-GRID = ((0.15, 0.2, 0.25, 0.3), (0.05, 0.1, 0.15, 0.2), (0.2, 0.3, 0.4, 0.5, 0.6), (0.15, 0.2, 0.25))
+FOLDS = 9
+# Above the target by about one and a half standard errors of a run of this size.
+RECALL = 0.987
+GENERAL = ("everyone", "vague")
+SPECIFIC = ("near",)
+
+Measured = list[tuple[Case, Signals]]
 
 
-class Remembering:
-    def __init__(self, embedder: Embedder) -> None:
-        self._similarities = functools.cache(embedder.similarities)
+def refit(folder: str) -> Score:
+    weights, score = tune(Embedder(locate(folder)))
+    text = json.dumps(dataclasses.asdict(weights), indent=1, ensure_ascii=False)
+    WEIGHTS_FILE.write_text(text + "\n", encoding="utf-8")
+    return score
 
-    def similarities(self, rows: Sequence[str], columns: Sequence[str]) -> list[list[float]]:
-        return self._similarities(tuple(rows), tuple(columns))
+
+def tune(model: Embedder) -> tuple[Weights, Score]:
+    """Weights from all the cases, with a threshold and a score from scenarios left out of the fit."""
+    rows = [(case, measure(model, case.text, list(case.seats.values()))) for case in load("tuning")]
+    scenarios = sorted({case.scenario for case, _ in rows})
+    judged = []
+    for fold in range(FOLDS):
+        left_out = scenarios[fold::FOLDS]
+        weights = _fit(model, [row for row in rows if row[0].scenario not in left_out])
+        direction = generality(model, weights.general, weights.specific)
+        for case, signals in rows:
+            if case.scenario in left_out:
+                chance = dict(zip(case.seats, weights.chances(signals, direction), strict=True))
+                judged.append((case, {seat: chance[seat] for seat in may_sleep(case.text, case.seats)}))
+    meant = sorted(chance.get(seat, 1) for case, chance in judged for seat in case.meant)
+    wake_at = round(float(meant[int(len(meant) * (1 - RECALL))]) - 0.0005, 3)
+    score = Score.of(
+        (case, frozenset(seat for seat in chance if chance[seat] < wake_at)) for case, chance in judged
+    )
+    return dataclasses.replace(_fit(model, rows), wake_at=wake_at), score
 
 
-def tune(folder: str) -> tuple[Thresholds, Score]:
-    """Of the thresholds that wake the most meant seats, those that remove the most needless wake-ups."""
-    model, cases = Remembering(Embedder(locate(folder))), load("tuning")
-    scores = {}
-    for thresholds in itertools.starmap(Thresholds, itertools.product(*GRID)):
-        judge = Judge(model, thresholds)
-        scores[thresholds] = Score.of((case, judge.rule_out(case.text, case.seats)) for case in cases)
-    return max(scores.items(), key=lambda item: (item[1].woken, item[1].removed))
+def _fit(model: Embedder, rows: Measured) -> Weights:
+    # An entry must not be compared with itself, as no entry in use is among the examples.
+    directions = {
+        name: generality(model, *_examples([row for row in rows if row[0].scenario != name]))
+        for name in {case.scenario for case, _ in rows}
+    }
+    entry = _regress(
+        np.stack([signals.of_entry(directions[case.scenario]) for case, signals in rows]),
+        [case.kind in GENERAL for case, _ in rows],
+    )
+    aimed = [row for row in rows if row[0].kind not in GENERAL]
+    seat = _regress(
+        np.concatenate([signals.of_seats() for _, signals in aimed]),
+        [name in case.meant for case, _ in aimed for name in case.seats],
+    )
+    return Weights(entry, seat, 0, *_examples(rows))
+
+
+def _examples(rows: Measured) -> tuple[list[str], list[str]]:
+    return (
+        [case.text for case, _ in rows if case.kind in GENERAL],
+        [case.text for case, _ in rows if case.kind in SPECIFIC],
+    )
+
+
+def _regress(signals: Array, labels: list[bool]) -> list[float]:
+    """Logistic regression by Newton's method, with a unit ridge penalty on the standardised signals."""
+    penalty = np.diag(signals.var(axis=0))
+    weights = np.zeros(signals.shape[1])
+    for _ in range(20):
+        chance = logistic(signals @ weights)
+        curvature = (signals.T * chance * (1 - chance)) @ signals + penalty
+        weights -= np.linalg.solve(curvature, signals.T @ (chance - np.array(labels)) + penalty @ weights)
+    return [round(float(weight), 2) for weight in weights]

@@ -1,7 +1,8 @@
 """Sentence embeddings from an ONNX encoder. Importing this module needs the `triage` extra."""
 
 import functools
-from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -14,6 +15,16 @@ from tieline.services.triage.model import ModelFiles
 MAX_TOKENS = 256
 # Focus lines come back with every entry.
 REMEMBERED_TEXTS = 1024
+
+Array = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Unit vectors: one for the text, and one for each of its tokens."""
+
+    vector: Array
+    tokens: Array
 
 
 class Embedder:
@@ -29,19 +40,18 @@ class Embedder:
                 f"cannot load the model in {files.tokenizer.parent} ({printable(str(error))}); "
                 "fetch it again or choose another"
             ) from error
-        self._vector = functools.lru_cache(REMEMBERED_TEXTS)(self._embed)
+        self.remembered = functools.lru_cache(REMEMBERED_TEXTS)(self.embed)
 
-    def similarities(self, rows: Sequence[str], columns: Sequence[str]) -> list[list[float]]:
-        """The cosine similarity of each text in `rows` to each in `columns`."""
-        left, right = (np.stack([self._vector(text) for text in texts]) for texts in (rows, columns))
-        table: list[list[float]] = (left @ right.T).tolist()
-        return table
-
-    def _embed(self, text: str) -> NDArray[np.float32]:
+    def embed(self, text: str) -> Embedding:
         encoding = self._tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS))
         ids = np.array([encoding.ids], dtype=np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        tokens = self._session.run(None, {slot.name: given[slot.name] for slot in self._session.get_inputs()})
-        mean = tokens[0][0].mean(axis=0)
-        vector: NDArray[np.float32] = mean / np.linalg.norm(mean)
-        return vector
+        output = self._session.run(None, {slot.name: given[slot.name] for slot in self._session.get_inputs()})
+        tokens = output[0][0]
+        # The start and end markers are alike in all texts. They stand in only where there is nothing else.
+        return Embedding(_unit(tokens.mean(axis=0)), _unit(tokens[1:-1] if len(tokens) > 2 else tokens))
+
+
+def _unit(vectors: Array) -> Array:
+    scaled: Array = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return scaled
