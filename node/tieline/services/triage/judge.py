@@ -75,7 +75,8 @@ def may_sleep(text: str, seats: Mapping[str, str]) -> frozenset[str]:
 
 
 def logistic(odds: Array) -> Array:
-    return 1 / (1 + np.exp(-odds))
+    chance: Array = 1 / (1 + np.exp(-odds))
+    return chance
 
 
 def _legible(text: str) -> bool:
