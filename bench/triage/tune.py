@@ -13,8 +13,8 @@ from tieline.services.triage.model import locate
 from tieline.services.triage.signals import Signals, generality, measure
 
 FOLDS = 9
-# Above the target by about one and a half standard errors of a run of this size.
-RECALL = 0.987
+# Above the target, as cross-validation overstates recall.
+RECALL = 0.99
 GENERAL = ("everyone", "vague")
 SPECIFIC = ("near",)
 

@@ -1,10 +1,9 @@
 """The real model on the cases that it was not tuned on."""
 
-import pytest
 import uvloop
 
 from bench.triage.dataset import KINDS, PARTS, load
-from bench.triage.evaluate import RECALL_TARGET, SAVING_TARGET, Score, run
+from bench.triage.evaluate import RECALL_TARGET, Score, run
 from tieline.services.triage import Triage
 from tieline.services.triage.judge import Weights
 from tieline.settings import Settings
@@ -25,11 +24,9 @@ def test_the_shipped_examples_all_come_from_the_tuning_half():
     assert {*weights.general, *weights.specific} < {case.text for case in load("tuning")}
 
 
-def test_the_model_keeps_its_documented_figures_and_meets_the_targets(model, bare_environment):
+def test_the_model_wakes_98_percent_of_meant_seats_and_keeps_its_saving(model, bare_environment):
     settings = Settings(triage="local", triage_model=model, triage_timeout=120)
     score = Score.of(uvloop.run(run(Triage(lambda: settings), load("held-out"))))
-    # The figures in docs/triage.md, with a few seats of room for another processor's rounding.
-    assert score.woken >= 976
-    assert score.removed >= 535
-    if score.recall < RECALL_TARGET or score.saving < SAVING_TARGET:
-        pytest.xfail(f"short of the targets: {score.recall:.1%} woken, {score.saving:.1%} removed")
+    assert score.recall >= RECALL_TARGET
+    # The target of half is missed. This holds the figure in docs/triage.md, less a point for rounding.
+    assert score.saving >= 0.36

@@ -9,6 +9,7 @@ from tieline.doors.node import Node
 from tieline.errors import Unavailable
 from tieline_relay import clockwork
 
+_BEAT = 1.5  # Seconds by which a deadline may be late. The beats are most of what an idle node costs.
 _RUSH = 1_000  # Events between two rounds, past which the word index waits for a lull or a search.
 
 
@@ -33,7 +34,7 @@ def running(node: Node) -> AbstractContextManager[None]:
             await core.history.index()
 
     return clockwork.every(
-        {partial(_unless_store_fails, job): seconds for job, seconds in ((beat, 1), (round_, 5))}
+        {partial(_unless_store_fails, job): seconds for job, seconds in ((beat, _BEAT), (round_, 6))}
     )
 
 
