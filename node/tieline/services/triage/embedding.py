@@ -49,9 +49,9 @@ class Embedder:
         output = self._session.run(None, {slot.name: given[slot.name] for slot in self._session.get_inputs()})
         tokens = output[0][0]
         # The start and end markers are alike in all texts. They stand in only where there is nothing else.
-        return Embedding(_unit(tokens.mean(axis=0)), _unit(tokens[1:-1] if len(tokens) > 2 else tokens))
+        return Embedding(unit(tokens.mean(axis=0)), unit(tokens[1:-1] if len(tokens) > 2 else tokens))
 
 
-def _unit(vectors: Array) -> Array:
+def unit(vectors: Array) -> Array:
     scaled: Array = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
     return scaled

@@ -15,6 +15,7 @@ import numpy as np
 
 from tieline.services.triage.embedding import Array, Embedder
 from tieline.services.triage.signals import Signals, generality, measure
+from tieline.services.triage.wording import wording
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.json")
 # Longer entries wake every seat: they cover too much ground, and would keep other entries waiting.
@@ -40,15 +41,16 @@ class Weights:
     wake_at: float
     general: Sequence[str]
     specific: Sequence[str]
+    phrases: Mapping[str, float]
 
     @classmethod
     def load(cls) -> Self:
         return cls(**json.loads(WEIGHTS_FILE.read_bytes()))
 
-    def chances(self, signals: Signals, direction: Array) -> Array:
+    def chances(self, text: str, signals: Signals, direction: Array) -> Array:
         """The chance that each seat was meant."""
-        room = logistic(signals.of_entry(direction) @ np.array(self.entry))
-        return room + (1 - room) * logistic(signals.of_seats() @ np.array(self.seat))
+        room = _logistic(signals.of_entry(direction, wording(text, self.phrases)), self.entry)
+        return room + (1 - room) * _logistic(signals.seats, self.seat)
 
 
 class Judge:
@@ -61,7 +63,8 @@ class Judge:
         open_to_doubt = may_sleep(text, seats)
         if not open_to_doubt:
             return frozenset()
-        chances = self._weights.chances(measure(self._model, text, list(seats.values())), self._direction)
+        signals = measure(self._model, text, list(seats.values()))
+        chances = self._weights.chances(text, signals, self._direction)
         return open_to_doubt & {
             seat for seat, chance in zip(seats, chances, strict=True) if chance < self._weights.wake_at
         }
@@ -74,8 +77,9 @@ def may_sleep(text: str, seats: Mapping[str, str]) -> frozenset[str]:
     return frozenset(seat for seat, focus in seats.items() if _legible(focus) and not _names(text, seat))
 
 
-def logistic(odds: Array) -> Array:
-    chance: Array = 1 / (1 + np.exp(-odds))
+def _logistic(signals: Array, weights: Sequence[float]) -> Array:
+    """The last weight is the bias."""
+    chance: Array = 1 / (1 + np.exp(-(signals @ np.array(weights[:-1]) + weights[-1])))
     return chance
 
 

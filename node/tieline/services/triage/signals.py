@@ -1,6 +1,6 @@
-"""What the local back end measures about an entry. Every signal is built from cosine similarities.
+"""What the local back end measures about an entry, mostly as cosine similarities.
 
-No signal counts the seats or averages over them: the weights are fitted to small rooms and used in any.
+The weights are fitted to small rooms and used in any, so no signal grows with the number of seats.
 """
 
 import re
@@ -10,11 +10,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tieline.services.triage.embedding import Array, Embedder
+from tieline.services.triage.embedding import Array, Embedder, unit
 
 # Short enough that the model sees all of a clause.
 CLAUSE_CHARS = 400
-CLAUSE_END = re.compile(r"[.?!,;:]\s+|\n+|\s(?:and|or|but)\s")
+CLAUSE_END = re.compile(r"[.?!,;:]\s+|\n+|\s(?:and|or|but)\s", re.IGNORECASE)
+SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n+")
+# A short entry that joins two things often concerns two seats. Any long one has these words.
+JOINING = re.compile(r"\b(and|or|both)\b", re.IGNORECASE)
+SHORT_CHARS = 300
+# How much of the room's common subject is taken out of each focus, to leave what sets the seat apart.
+COMMON_SHARE = 0.7
 
 TEAM_MATTERS = (
     "Everyone, please stop and read this.",
@@ -32,39 +38,63 @@ TEAM_MATTERS = (
 @dataclass(frozen=True)
 class Signals:
     vector: Array
-    team: float  # The nearest that any clause comes to a team matter.
-    behind: Array  # For each seat: how far its match with the whole entry trails the best seat's,
-    clause: Array  # its match with the nearest clause,
-    words: Array  # and how well its focus's tokens are matched by the entry's, on average.
+    entry: Array  # Evidence that the entry is for the whole room.
+    seats: Array  # A row for each seat: evidence that the entry is for it, if not for the whole room.
 
-    def of_entry(self, generality: Array) -> Array:
-        """Evidence that the entry is for the whole room. The last term carries the bias."""
-        return np.array([self.vector @ generality, self.words.max(), self.team, 1])
-
-    def of_seats(self) -> Array:
-        """Evidence that the entry is for each seat, if it is not for the whole room."""
-        return np.column_stack([self.behind, self.clause, self.words, np.ones_like(self.words)])
+    def of_entry(self, generality: Array, wording: float) -> Array:
+        return np.array([wording, self.vector @ generality, *self.entry])
 
 
 def measure(model: Embedder, text: str, focus_lines: Sequence[str]) -> Signals:
-    entry = model.embed(text)
-    parts = [line for part in CLAUSE_END.split(text) for line in textwrap.wrap(part, CLAUSE_CHARS)]
-    clauses = np.stack([entry.vector, *(model.embed(part).vector for part in parts if part != text)])
+    """Takes two focus lines or more, as seats are weighed against each other."""
+    entry = model.remembered(text)
     focuses = [model.remembered(line) for line in focus_lines]
-    matches = clauses @ np.stack([focus.vector for focus in focuses]).T
-    return Signals(
-        vector=entry.vector,
-        team=float((clauses @ _vectors(model, TEAM_MATTERS).T).max()),
-        behind=matches[0].max() - matches[0],
-        clause=matches.max(axis=0),
-        words=np.array([(focus.tokens @ entry.tokens.T).max(axis=1).mean() for focus in focuses]),
+    subjects = np.stack([focus.vector for focus in focuses])
+    clauses = _vectors(model, [text, *_split(text, CLAUSE_END)])
+
+    # Each has a column for each seat.
+    whole = subjects @ entry.vector
+    by_clause = clauses @ subjects.T
+    by_sentence = _vectors(model, _split(text, SENTENCE_END)) @ subjects.T
+    by_token = np.column_stack([(entry.tokens @ focus.tokens.T).max(axis=1) for focus in focuses])
+    words = np.array([(focus.tokens @ entry.tokens.T).max(axis=1).mean() for focus in focuses])
+
+    behind = whole.max() - whole
+    length = np.log(len(entry.tokens))
+    joins = len(text) < SHORT_CHARS and bool(JOINING.search(text))
+    seats = np.broadcast_arrays(
+        unit(subjects - COMMON_SHARE * subjects.mean(axis=0)) @ entry.vector,
+        _lead(by_clause).max(axis=0),
+        by_sentence.mean(axis=0),
+        by_sentence[-2:].max(axis=0),  # A long entry tends to close with its request.
+        (_lead(by_token) >= 0).mean(axis=0) - 1 / len(focuses),
+        words,
+        words.max() - words,
+        behind,
+        behind * length,
+        behind * joins,
+        length,
+        joins,
     )
+    team = (clauses @ _vectors(model, TEAM_MATTERS).T).max()
+    return Signals(entry.vector, np.array([team, whole.max(), words.max(), length]), np.column_stack(seats))
 
 
 def generality(model: Embedder, general: Iterable[str], specific: Iterable[str]) -> Array:
     """The direction from examples of entries for one seat to examples of entries for the whole room."""
     direction: Array = _vectors(model, general).mean(axis=0) - _vectors(model, specific).mean(axis=0)
     return direction
+
+
+def _lead(matches: Array) -> Array:
+    """Each match less the best of the others in its row."""
+    second, best = np.hsplit(np.sort(matches)[:, -2:], 2)
+    lead: Array = matches - np.where(matches == best, second, best)
+    return lead
+
+
+def _split(text: str, ends: re.Pattern[str]) -> list[str]:
+    return [line for part in ends.split(text) for line in textwrap.wrap(part, CLAUSE_CHARS)] or [text]
 
 
 def _vectors(model: Embedder, texts: Iterable[str]) -> Array:
