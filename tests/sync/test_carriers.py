@@ -312,6 +312,19 @@ def test_what_a_machine_left_with_a_carrier_outlives_its_membership(world, way):
     assert a.texts() == ["the result"] and not parcels(sent, box) and relay.spooled() == 0
 
 
+def test_a_sender_whose_clock_is_slow_does_not_wait_on_mail_for_an_expired_machine(world):
+    a, box = world.add("a"), world.add("box", lasts=100)
+    relay = world.add("relay", role=Role.RELAY)
+    meet(world, relay, box)
+    a.skew = -1000
+    world.pass_time(100)
+    entry = a.send("too late")
+    world.link(a, relay)
+    world.run()
+    assert a.exchange.idle(relay.device)
+    assert a.progress(entry, box) == "unsent" and relay.spooled() == 0
+
+
 def test_a_revoked_machines_parcels_are_dropped(world, apart):
     a, b, relay = apart
     a.send("from b's thief")

@@ -129,6 +129,12 @@ class Carrier:
         if outcome in (Outcome.KEPT, Outcome.PUSHED_OUT):
             self.spool_changed(Change(*route, parcel.lane, parcel.upto.position))
 
+    def turn_away(self, header: Header) -> None:
+        """Answers as a full spool does, so that a sender who thinks the recipient a member stops waiting."""
+        route = self._route(header)
+        caller = self._callers[route.sender]
+        caller.relist[route.recipient, header.parcel.lane] = caller.report_due = True
+
     # Giving out
 
     def add_report(self, device: DeviceId, frame: Frame, asked: bool, now: float) -> None:

@@ -226,6 +226,8 @@ class Exchange:
                 self._carrier.keep_card(header, envelope, now)
         elif standing:
             self._carrier.keep_parcel(header, envelope, now)
+        else:
+            self._carrier.turn_away(header)
 
     def _carries(self, device: DeviceId, now: float) -> bool:
         member = self.roster.view(now).current(device)
