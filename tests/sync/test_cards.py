@@ -72,6 +72,46 @@ def test_an_old_card_does_not_take_back_a_receipt(world, pair):
     assert a.progress(entry, b) == "confirmed" and not parcels(world.intercept(a, b))
 
 
+def outdated(world, writer, reader):
+    """The header and contents of a card that its reader has seen."""
+    world.pass_time(limits.HEARTBEAT)
+    frames = world.intercept(writer, reader)
+    reader.receive(writer, *frames)
+    world.run()
+    card = cards(frames, reader)[-1]
+    return header(card), opened(card, writer, reader)
+
+
+def test_an_outdated_card_is_answered_only_if_another_boot_wrote_it(world, pair):
+    a, b = pair
+    before = outdated(world, b, a)
+    b.crash()
+    world.link(a, b)
+    after = outdated(world, b, a)
+    for card, answered in (after, False), (before, True):
+        a.receive(b, carrying(sealer(b).seal(a.keys.public, *card)))
+        assert bool(cards(world.intercept(a, b), b)) == answered
+
+
+def test_an_outdated_card_still_shows_an_epoch_that_was_forgotten(world, pair):
+    a, b = pair
+    old, contents = outdated(world, b, a)
+    forgotten = old.card.cursors[limits.MAIL].epoch = 1 << 50
+    a.receive(b, carrying(sealer(b).seal(a.keys.public, old, contents)))
+    a.send("hello")
+    (parcel,) = parcels(world.intercept(a, b), b)
+    assert header(parcel).parcel.epoch > forgotten
+
+
+def test_when_a_peer_was_heard_is_saved_though_it_sent_no_card(world, pair):
+    a, b = pair
+    world.wait(10)
+    a.receive(b, carrying())
+    a.tick()
+    a.crash()
+    assert a.state_of(b).heard_at == world.now
+
+
 def test_versions_rise_after_a_restore_with_the_clock_set_back(world, pair):
     a, b = pair
     early = a.backup()

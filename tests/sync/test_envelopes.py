@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.simulation.world import World
 from tests.sync.frames import cards, carrying, header, opened, parcels, sealer
-from tieline_proto.lanes_pb2 import Contents, Envelope, Mark, Traffic
+from tieline_proto.lanes_pb2 import Contents, Cursor, Envelope, Mark, Traffic
 from tieline_relay.errors import PeerFault
 from tieline_relay.sync import limits
 from tieline_relay.sync.envelope import read_header
@@ -123,6 +123,8 @@ def test_a_parcel_out_of_bounds_is_refused(parcel, change):
         lambda h: setattr(h.card, "boot", bytes(limits.TAG_BYTES + 1)),
         lambda h: h.card.cursors.pop(),
         lambda h: h.card.cursors.reverse(),
+        lambda h: setattr(h.card.cursors[1], "lane", 2),
+        lambda h: h.card.cursors.extend(Cursor(lane=n) for n in range(2, limits.MAX_CURSORS + 1)),
         lambda h: setattr(h.card.cursors[1], "epoch", limits.MAX_NUMBER),
         lambda h: h.card.cursors[1].trail.extend([Mark()] * (limits.TRAIL_MARKS + 1)),
         lambda h: h.card.cursors[1].trail.add(position=limits.MAX_NUMBER),
@@ -130,6 +132,14 @@ def test_a_parcel_out_of_bounds_is_refused(parcel, change):
 )
 def test_a_card_out_of_bounds_is_refused(card, change):
     refuses(card, change)
+
+
+def test_a_header_at_its_bounds_is_read(parcel, card):
+    first, widest = header(parcel), header(card)
+    first.parcel.epoch = widest.card.version = 1
+    widest.card.cursors.extend(Cursor(lane=n) for n in range(2, limits.MAX_CURSORS))
+    for each in first, widest:
+        assert read_header(Envelope(header=each.SerializeToString()), each.mesh) == each
 
 
 @pytest.mark.parametrize(

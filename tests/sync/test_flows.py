@@ -9,7 +9,7 @@ from tieline_proto.lanes_pb2 import Cursor, Envelope, Item, Mark, Parcel, Traffi
 from tieline_relay.errors import PeerFault
 from tieline_relay.sync import limits
 from tieline_relay.sync.cursors import advance, standing
-from tieline_relay.sync.link import Frame, Settling
+from tieline_relay.sync.link import Frame, Handover, Settling
 from tieline_relay.sync.peer import Boots, rising
 from tieline_relay.sync.window import Window
 
@@ -161,6 +161,21 @@ def test_only_the_answer_to_a_probe_that_followed_the_last_mail_settles_a_link()
     settling.start()
     settling.hear(Traffic(settled=second))
     assert closed(settling).probe > second and settling.wanted
+
+
+def test_a_card_calls_for_a_new_probe_as_mail_does():
+    settling, frame = Settling(), Frame()
+    first = closed(settling).probe
+    frame.traffic.cards.append(Envelope())
+    settling.close(frame)
+    assert frame.traffic.probe > first
+
+
+def test_a_handover_that_starts_again_has_sent_nothing():
+    handover = Handover(upto=7)
+    handover.window.sent(7, limits.MIN_WINDOW, 0)
+    handover.restart()
+    assert (handover.upto, handover.window.room) == (0, limits.MIN_WINDOW)
 
 
 def test_a_probe_is_answered_once_and_only_when_nothing_is_left():
