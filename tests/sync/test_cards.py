@@ -1,5 +1,7 @@
 """Cards: receipts, presence, and how old the word of a peer is."""
 
+import pytest
+
 from tests.simulation.agent import SEAT
 from tests.sync.frames import cards, carrying, header, opened, parcels, sealer, watch
 from tieline.services.replication import caps
@@ -93,14 +95,27 @@ def test_an_outdated_card_is_answered_only_if_another_boot_wrote_it(world, pair)
         assert bool(cards(world.intercept(a, b), b)) == answered
 
 
-def test_an_outdated_card_still_shows_an_epoch_that_was_forgotten(world, pair):
+@pytest.mark.parametrize("newer_by", [0, 1])
+def test_any_card_shows_an_epoch_that_was_forgotten(world, pair, newer_by):
     a, b = pair
     old, contents = outdated(world, b, a)
+    old.card.version += newer_by
     forgotten = old.card.cursors[limits.MAIL].epoch = 1 << 50
     a.receive(b, carrying(sealer(b).seal(a.keys.public, old, contents)))
     a.send("hello")
     (parcel,) = parcels(world.intercept(a, b), b)
     assert header(parcel).parcel.epoch > forgotten
+
+
+def test_a_cursor_that_stands_still_starts_no_epoch(world, pair):
+    a, b = pair
+    sent = watch(world, a)
+    for text in "one", "two":
+        a.send(text)
+        world.run()
+        world.wait(limits.HEARTBEAT)
+    first, second = (header(parcel).parcel.epoch for parcel in parcels(sent, b))
+    assert first == second
 
 
 def test_when_a_peer_was_heard_is_saved_though_it_sent_no_card(world, pair):

@@ -68,6 +68,30 @@ def test_only_what_comes_before_a_gap_counts_as_carried(world, apart, leaving):
     assert [carried_after(0, 2), carried_after(3), carried_after(1)] == [1, 1, 4]
 
 
+def test_a_complete_holding_takes_back_what_it_leaves_out(world, apart, leaving):
+    (a, b, relay), (entries, left) = apart, leaving
+    relay.receive(a, carrying(*left))
+    (frame,) = world.intercept(relay, a)
+    a.receive(relay, frame)
+    assert a.progress(entries[0], b) == "carried"
+    frame.holdings[0].complete = True
+    frame.holdings[0].spans.pop()
+    a.receive(relay, frame)
+    assert a.progress(entries[0], b) == "unsent" and len(parcels(world.intercept(a, relay), b)) == 4
+
+
+def test_what_a_carrier_holds_of_an_old_epoch_neither_counts_nor_blocks(world, apart, leaving):
+    (a, b, relay), (entries, left) = apart, leaving
+    relay.receive(a, carrying(*left))
+    (frame,) = world.intercept(relay, a)
+    (holding,) = frame.holdings
+    holding.epoch -= 1
+    holding.complete = holding.full = True
+    a.receive(relay, frame)
+    a.send("later")
+    assert a.progress(entries[0], b) == "unsent" and parcels(world.intercept(a, relay), b)
+
+
 def test_a_run_of_parcels_is_reported_as_one_span_and_once(world, apart, leaving):
     (a, _, relay), (_, left) = apart, leaving
     relay.receive(a, carrying(*left))
