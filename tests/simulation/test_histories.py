@@ -40,6 +40,11 @@ def test_every_promise_holds_through_every_kind_of_fault(first):
     assert tally.keys() >= {*FAULTS, "attach"}
 
 
+@pytest.mark.parametrize("seed", [9439, 9649])
+def test_a_link_settles_when_carrier_and_sender_hold_rival_cards_of_an_absent_device(seed):
+    assert simulate(seed)["slow"]
+
+
 @pytest.mark.parametrize("fault", PLANTED)
 def test_a_planted_fault_is_caught(fault):
     with (

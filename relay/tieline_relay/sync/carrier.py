@@ -23,7 +23,8 @@ class _Caller:
     contacts_told: dict[DeviceId, bool] | None = None
     contacts_due: bool = True
     kept: dict[LaneOf, Holding] = field(default_factory=dict)
-    relist: dict[LaneOf, bool] = field(default_factory=dict)  # and whether the quota turned it away
+    relist: dict[LaneOf, bool] = field(default_factory=dict)  # and whether its sender should stop
+    needless: dict[LaneOf, tuple[int, int]] = field(default_factory=dict)  # the furthest epoch and position
     report_due: bool = False
     proofs: dict[DeviceId, Envelope] = field(default_factory=dict)
     # What it is being handed
@@ -121,8 +122,12 @@ class Carrier:
                 holding.spans.append(Span(after=parcel.after.position, upto=parcel.upto))
         elif outcome is Outcome.PUSHED_OUT:
             caller.relist |= {(route.recipient, n): True for n in limits.LANES if n >= parcel.lane}
+        elif outcome is Outcome.NEEDLESS:
+            # A sender that repeats it has seen a rival card, from across a restore. It would wait for ever.
+            end, furthest = (parcel.epoch, parcel.upto.position), caller.needless.get(lane, (0, 0))
+            caller.relist[lane], caller.needless[lane] = end <= furthest, max(end, furthest)
         else:
-            caller.relist[lane] = outcome is Outcome.FULL
+            caller.relist[lane] = True
         # A linked recipient's card is about to say more than a report could, and needs no flush.
         linked = route.recipient in self._callers or (caller.contacts_told or {}).get(route.recipient)
         caller.report_due |= not linked or outcome is not Outcome.KEPT
