@@ -469,7 +469,7 @@ class Holding(_message.Message):
     complete: _builtins.bool
     """The spans are all that is held. Otherwise they add to what was told before."""
     full: _builtins.bool
-    """The quota turned a parcel away."""
+    """A parcel was turned away, as by the quota, and to resend it now is no use."""
     @_builtins.property
     def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]: ...
     @_builtins.property

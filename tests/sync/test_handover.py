@@ -92,6 +92,37 @@ def test_what_a_carrier_holds_of_an_old_epoch_neither_counts_nor_blocks(world, a
     assert a.progress(entries[0], b) == "unsent" and parcels(world.intercept(a, relay), b)
 
 
+@pytest.fixture
+def covered(world, apart, leaving):
+    """Parcels that their recipient has taken, and the relay's frames that would tell their sender so."""
+    (a, b, relay), (_, left) = apart, leaving
+    relay.receive(a, carrying(*left))
+    world.link(b, relay)
+    b.receive(relay, *world.intercept(relay, b))
+    relay.receive(b, *world.intercept(b, relay))
+    world.cut(b, relay)
+    assert len(b.texts()) == 4
+    return left, world.intercept(relay, a)
+
+
+def test_a_repeat_of_what_a_card_covers_is_answered_as_full(world, apart, covered):
+    (a, _, relay), (left, _) = apart, covered
+
+    def answered_full():
+        relay.receive(a, carrying(*left))
+        return [holding.full for frame in world.intercept(relay, a) for holding in frame.holdings]
+
+    assert [answered_full(), answered_full()] == [[False], [True]]
+
+
+def test_a_repeat_that_crossed_its_receipt_does_not_hold_up_later_mail(world, apart, covered):
+    (a, b, relay), (left, receipt) = apart, covered
+    relay.receive(a, carrying(*left, *left))
+    a.receive(relay, *receipt, *world.intercept(relay, a))
+    a.send("later")
+    assert parcels(world.intercept(a, relay), b)
+
+
 def test_a_run_of_parcels_is_reported_as_one_span_and_once(world, apart, leaving):
     (a, _, relay), (_, left) = apart, leaving
     relay.receive(a, carrying(*left))

@@ -20,7 +20,7 @@ class Flow:
     followed: int = 0  # the recipient's cursor, when the flow last looked
     window: Window = field(default_factory=Window)
     held: list[tuple[int, Mark]] = field(default_factory=list)  # the carrier's spans
-    full: bool = False  # the carrier's quota is, until the recipient takes something
+    full: bool = False  # the carrier turned a parcel away, and the recipient has taken nothing since
 
     def restart(self, mark: Mark) -> None:
         self.sent = Mark(position=mark.position, tag=mark.tag)

@@ -123,7 +123,8 @@ class Outbound:
         reach = self._reach(peer, lane, flow)
         flow.window.confirm(reach.position, now)
         if holding.complete:
-            flow.full = holding.full and holding.epoch in (0, record.epoch)
+            turned_away = flow.full or reach.position < flow.sent.position
+            flow.full = turned_away and holding.full and holding.epoch in (0, record.epoch)
         if flow.full or flow.window.empty or reach.position > flow.sent.position:
             flow.restart(reach)
         if record.carried.get(carrier, 0) != reach.position:
