@@ -249,3 +249,18 @@ def test_in_gemini_a_tool_that_runs_inside_a_delegation_is_a_subagents(desk):
     begins, ends = ("BeforeTool", "invoke_agent"), ("AfterTool", "invoke_agent")
     assert marked(begins, begins, ends) and not marked(ends)
     assert marked(begins) and not marked(("AfterAgent", ""))
+
+
+@pytest.mark.parametrize("has_exited", [True, False])
+def test_a_hook_that_outlives_its_headless_run_does_not_bring_the_seat_back(desk, has_exited):
+    session = Session(desk, "first", CLAUDE_CODE_SESSION_ATTENDED="0")
+    if has_exited:
+        session.process.kill()
+        session.process.wait()
+    session.variables = {}  # Nothing leads from the hook to its harness any more.
+    session.hook("Stop")
+    session.process.kill()
+    session.process.wait()
+    assert (session.seat()["liveness"], session.seat()["headless"]) == ("gone", True)
+    session.hook("SessionStart", source="resume")
+    assert session.seat()["liveness"] == "live"

@@ -52,11 +52,10 @@ def identify(process: Process) -> Session:
 def of_hook(adapter: Adapter, process: Process, session_id: str, cwd: str) -> Caller:
     host = _declared(adapter, process) or _parent(process)
     if not adapter.is_running_as(host.pid, host.command, process.env):
-        # Some other program reports for this session, and may do so for many.
+        # Some other program reports for this session, and may do so for many. Or the harness is exiting.
         plain = replace(Session.of(process), key=session_id, cwd=cwd or process.cwd)
-        return Caller(
-            replace(plain, harness=adapter.name, headless=adapter.is_headless([], process.env)), adapter
-        )
+        headless = adapter.is_headless([], process.env) or None
+        return Caller(replace(plain, harness=adapter.name, headless=headless), adapter)
     return _caller(adapter, replace(process, cwd=cwd or process.cwd), host, session_id)
 
 

@@ -42,7 +42,7 @@ class Turns:
             return _specific(event, **{adapter.rewrite_key: marked}) if event.agent_id else None
         if moment is Moment.END:
             self._end(caller, event)
-        elif moment:
+        elif moment and not self._is_late(moment, caller):
             seat = self._seat(adapter, caller, event)
             if moment is Moment.TURN_END and not event.agent_id:
                 return self._turn_end(adapter, seat, event)
@@ -50,6 +50,13 @@ class Turns:
             if notes and not seat.headless:
                 return _specific(event, additionalContext="\n".join(notes))
         return None
+
+    def _is_late(self, moment: Moment, caller: Caller) -> bool:
+        """A hook can outlive its harness, and then looks like some other program's."""
+        if caller.session.pid_is_session or moment in (Moment.START, Moment.PROMPT):
+            return False
+        seat = self.seating.find(caller)
+        return bool(seat and seat.pid_is_session and self.seats.check(seat).liveness == "gone")
 
     def _attributed(self, moment: Moment | None, adapter: Adapter, event: HookEvent) -> HookEvent:
         """Whatever tool runs inside the delegating one is a subagent's."""
