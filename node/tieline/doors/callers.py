@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tieline import harness
 from tieline.doors.node import Node
 from tieline.errors import Forbidden, Unauthenticated
-from tieline.services.sessions import Process, Session
+from tieline.services.sessions import Process
 from tieline.store.tables import Seat
 
 
@@ -15,10 +15,6 @@ class Caller:
     seat: Callable[[], Seat]  # It may take the seat, so it runs inside a write.
     is_user: bool = True  # It came through the Unix socket, so it may use the machine and its files.
     may_be_person: Callable[[], bool] = lambda: False
-
-
-def of_session(node: Node, session: Session) -> Caller:
-    return Caller(lambda: node.core.seats.take(session))
 
 
 def of_operator(node: Node) -> Caller:
