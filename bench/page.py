@@ -14,7 +14,7 @@ from tests.page.visiting import Visitor, chromium
 from tests.support.machines import Lab
 from tieline.services.context import Context
 from tieline.services.core import Core
-from tieline.services.sessions import Session
+from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import Store
 from tieline_proto.node_pb2 import SendRequest

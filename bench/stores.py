@@ -10,7 +10,7 @@ from typing import NamedTuple
 from bench import ours, texts
 from tieline.services.context import Context
 from tieline.services.core import Core
-from tieline.services.sessions import Session
+from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import Store
 from tieline.store.migrate import migrations

@@ -6,8 +6,8 @@ import time
 
 from bench.triage.dataset import KINDS, PARTS, load
 from bench.triage.evaluate import RECALL_TARGET, SAVING_TARGET, Score, run
-from tieline.services.triage import Triage
-from tieline.services.triage.model import DEFAULT_MODEL, fetch
+from tieline.services.wake.triage import Triage
+from tieline.services.wake.triage.model import DEFAULT_MODEL, fetch
 from tieline.settings import Settings
 
 

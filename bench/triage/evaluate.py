@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bench.triage.dataset import Case
-from tieline.services.triage import Triage
+from tieline.services.wake.triage import Triage
 
 RECALL_TARGET = 0.98
 SAVING_TARGET = 0.5

@@ -11,11 +11,11 @@ from sklearn.preprocessing import StandardScaler
 
 from bench.triage.dataset import Case, load
 from bench.triage.evaluate import Score
-from tieline.services.triage.embedding import Array, Embedder
-from tieline.services.triage.judge import WEIGHTS_FILE, Weights, may_sleep
-from tieline.services.triage.model import locate
-from tieline.services.triage.signals import Signals, generality, measure
-from tieline.services.triage.wording import phrases, wording
+from tieline.services.wake.triage.embedding import Array, Embedder
+from tieline.services.wake.triage.judge import WEIGHTS_FILE, Weights, may_sleep
+from tieline.services.wake.triage.model import locate
+from tieline.services.wake.triage.signals import Signals, generality, measure
+from tieline.services.wake.triage.wording import phrases, wording
 
 FOLDS = 9
 # Above the target, as cross-validation overstates recall.

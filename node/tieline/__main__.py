@@ -6,11 +6,11 @@ def main() -> int:
     arguments = sys.argv[1:]
     if not {"-h", "--help"} & set(arguments):
         if arguments[:1] == ["hook"]:
-            from tieline.cli.hook import main as hook
+            from tieline.cli.agent.hook import main as hook
 
             return hook(arguments[1:])
         if arguments[:1] == ["mcp"]:
-            from tieline.cli.bridge import main as bridge
+            from tieline.cli.agent.bridge import main as bridge
 
             return bridge(arguments[1:])
     from tieline.cli import parser

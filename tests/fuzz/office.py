@@ -8,9 +8,9 @@ from tests.fuzz.choices import resolved
 from tests.fuzz.scene import staged
 from tests.support.bus import START, Bus
 from tieline import limits, local
-from tieline.services.intake import SetAside
 from tieline.services.journal import entry_id
-from tieline.services.post import Arrival
+from tieline.services.mail.publish import Arrival
+from tieline.services.mesh.replication.intake import SetAside
 from tieline_proto.events_pb2 import Event, Presence
 
 NOW = START

@@ -15,9 +15,9 @@ from tieline.doors import hooks, http, mcp, page
 from tieline.doors.api import Api
 from tieline.doors.node import Node
 from tieline.home import Home
-from tieline.services.machine import Machine
-from tieline.services.mesh import Mesh, listening
-from tieline.services.triage import Triage
+from tieline.services.mesh.mesh import Mesh, listening
+from tieline.services.upkeep.machine import Machine
+from tieline.services.wake.triage import Triage
 from tieline_relay.errors import Unreachable
 from tieline_relay.net.addresses import Address
 from tieline_relay.net.dial import Direct

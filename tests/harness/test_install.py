@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tieline.harness import jsonc, setup
+from tieline.harness.install import jsonc, setup
 
 TIELINE = str(Path(sys.executable).with_name("tieline"))
 ALL = ("claude", "codex", "gemini", "opencode")

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tieline.harness import jsonc
+from tieline.harness.install import jsonc
 
 WORDS = st.sampled_from(["a", "b", "c", "http://x/*y*/", 'é",]', "\\"])
 VALUES = st.recursive(

@@ -11,8 +11,8 @@ from dataclasses import replace
 from tieline.home import Home
 from tieline.services.context import Context
 from tieline.services.core import Core
-from tieline.services.mesh import Mesh
-from tieline.services.sessions import Session
+from tieline.services.mesh.mesh import Mesh
+from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import Store
 from tieline_proto import node_pb2 as api

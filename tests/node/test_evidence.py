@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.bus import said
-from tieline.services.intake import SetAside
+from tieline.services.mesh.replication.intake import SetAside
 from tieline_proto import events_pb2 as events
 
 

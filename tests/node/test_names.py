@@ -11,7 +11,7 @@ from tests.support.machines import PATH
 from tests.support.needs import need
 from tieline import Conflict, Forbidden, NotFound
 from tieline.rules import names
-from tieline.services import sessions
+from tieline.services.seats import sessions
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ from tests.support.machines import until
 from tieline.errors import NotFound
 from tieline.services.context import Context
 from tieline.services.core import Core
-from tieline.services.overview import Overview, flow
+from tieline.services.operator.overview import Overview, flow
 from tieline.services.peers import Alone, Host
-from tieline.services.sessions import Session
+from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import MEMORY, Store
 from tieline_proto.node_pb2 import SendRequest

@@ -14,10 +14,10 @@ import pytest
 
 from tests.support.machines import PATH, until
 from tests.support.needs import need
-from tieline.cli import doctor, service
+from tieline.cli.commands import doctor, service
 from tieline.errors import Unavailable
 from tieline.home import Home
-from tieline.services.doctor import disk
+from tieline.services.upkeep.doctor import disk
 
 # Stands in for a user's service manager: it runs the unit's own command in the unit's own environment.
 SYSTEMCTL = """#!/bin/sh

@@ -6,8 +6,8 @@ from tempfile import NamedTemporaryFile
 from tieline.errors import TielineError
 from tieline.services.context import Context
 from tieline.services.core import Core
-from tieline.services.replication import Replication
-from tieline.services.sessions import Session
+from tieline.services.mesh.replication.replica import Replication
+from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event

@@ -2,7 +2,7 @@
 
 from unittest.mock import patch
 
-from tieline.services.replication.scope import Scope
+from tieline.services.mesh.replication.scope import Scope
 from tieline_relay.sync import cursors
 from tieline_relay.sync.outbound import Outbound
 from tieline_relay.sync.window import Window

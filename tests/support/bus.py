@@ -7,9 +7,9 @@ from tieline.doors import text
 from tieline.doors.messages import to_json
 from tieline.services.context import Context
 from tieline.services.core import Core
+from tieline.services.mail.publish import Arrival
 from tieline.services.peers import Host
-from tieline.services.post import Arrival
-from tieline.services.sessions import Session
+from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import MEMORY, Store
 from tieline_proto import node_pb2 as api

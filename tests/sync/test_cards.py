@@ -4,8 +4,8 @@ import pytest
 
 from tests.simulation.agent import SEAT
 from tests.sync.frames import cards, carrying, header, opened, parcels, sealer, watch
-from tieline.services.replication import caps
-from tieline.services.sessions import Session
+from tieline.services.mesh.replication import caps
+from tieline.services.seats.sessions import Session
 from tieline_proto.events_pb2 import Presence
 from tieline_relay.sync import limits
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from tieline.services.replication.pace import Pace
+from tieline.services.mesh.replication.pace import Pace
 from tieline_proto.lanes_pb2 import Cursor, Envelope, Item, Mark, Parcel, Traffic
 from tieline_relay.errors import PeerFault
 from tieline_relay.sync import limits

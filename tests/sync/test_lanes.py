@@ -7,7 +7,7 @@ import pytest
 from tests.simulation.agent import GUEST_ROOM, SEAT
 from tests.sync.frames import cards, carrying, events, header, parcels, watch
 from tieline import limits as node_limits
-from tieline.services.replication.scope import HISTORY
+from tieline.services.mesh.replication.scope import HISTORY
 from tieline_relay.records import Role, Signer
 from tieline_relay.sync import limits
 

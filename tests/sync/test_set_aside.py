@@ -5,9 +5,9 @@ import pytest
 from tests.simulation.agent import GUEST_ROOM, SEAT
 from tests.sync.frames import emit, rewrite
 from tieline.rules import emitting
-from tieline.services.replication import caps, receiving
-from tieline.services.replication.scope import Scope
-from tieline.services.sessions import Session
+from tieline.services.mesh.replication import caps, receiving
+from tieline.services.mesh.replication.scope import Scope
+from tieline.services.seats.sessions import Session
 from tieline_proto.events_pb2 import Entry, Event, Mark, Marks, Note, SetAside, Withdrawal
 from tieline_relay.records import Role
 from tieline_relay.sync import limits

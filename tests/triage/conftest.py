@@ -9,7 +9,7 @@ import pytest
 from tests.support.needs import lacking
 
 CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-FETCH = "from tieline.services.triage.model import *; print(fetch(DEFAULT_MODEL))"
+FETCH = "from tieline.services.wake.triage.model import *; print(fetch(DEFAULT_MODEL))"
 HUB = {
     "HF_HUB_CACHE": str(Path(tempfile.gettempdir(), f"tieline-test-models-{os.getuid()}")),
     **{k: v for k, v in os.environ.items() if k.startswith("HF_HUB_") or k in CERTIFICATE_VARIABLES},

@@ -4,8 +4,8 @@ import uvloop
 
 from bench.triage.dataset import KINDS, PARTS, load
 from bench.triage.evaluate import RECALL_TARGET, SAVING_TARGET, Score, run
-from tieline.services.triage import Triage
-from tieline.services.triage.judge import Weights
+from tieline.services.wake.triage import Triage
+from tieline.services.wake.triage.judge import Weights
 from tieline.settings import Settings
 
 

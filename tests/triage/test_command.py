@@ -9,7 +9,7 @@ import psutil
 import pytest
 import uvloop
 
-from tieline.services.triage import Triage
+from tieline.services.wake.triage import Triage
 from tieline.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("bare_environment")

@@ -10,10 +10,10 @@ import psutil
 import pytest
 import uvloop
 
-from tieline.services.triage import Triage, local
-from tieline.services.triage.embedding import Embedder
-from tieline.services.triage.judge import MAX_TEXT_CHARS, Judge
-from tieline.services.triage.model import locate
+from tieline.services.wake.triage import Triage, local
+from tieline.services.wake.triage.embedding import Embedder
+from tieline.services.wake.triage.judge import MAX_TEXT_CHARS, Judge
+from tieline.services.wake.triage.model import locate
 from tieline.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("bare_environment")
@@ -135,7 +135,7 @@ def test_the_node_does_not_download_a_model():
 
 def test_the_node_imports_none_of_the_extra():
     check = (
-        "import sys, tieline.services.triage; from tieline.services.triage.model import EXTRA;"
+        "import sys, tieline.services.wake.triage; from tieline.services.wake.triage.model import EXTRA;"
         "print(sorted(sys.modules.keys() & EXTRA))"
     )
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"

@@ -24,7 +24,9 @@ class Parser(argparse.ArgumentParser):
 
 
 def load(name: str) -> Command:
-    found: Command = getattr(import_module(f"tieline.cli.{COMMANDS[name][0]}"), name.replace("-", "_"))
+    found: Command = getattr(
+        import_module(f"tieline.cli.commands.{COMMANDS[name][0]}"), name.replace("-", "_")
+    )
     return found
 
 

@@ -12,7 +12,7 @@ from tieline.doors import hooks, http, mcp, page, rpc
 from tieline.doors.api import Api
 from tieline.doors.node import Node
 from tieline.errors import Unavailable
-from tieline.services.doctor import Doctor
+from tieline.services.upkeep.doctor import Doctor
 
 _GRACE = 2  # Seconds that requests under way get to finish when the node stops.
 _HEAD_BYTES = 256 * 1024  # A request's line and headers, which httptools would gather without end.

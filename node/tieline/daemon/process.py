@@ -22,8 +22,8 @@ from tieline.doors.node import Node
 from tieline.home import Home
 from tieline.services.context import Context
 from tieline.services.core import Core
-from tieline.services.machine import Machine
-from tieline.services.mesh import Mesh
+from tieline.services.mesh.mesh import Mesh
+from tieline.services.upkeep.machine import Machine
 from tieline.store.database import Store
 from tieline_proto.node_pb2 import UpRequest
 

@@ -11,8 +11,8 @@ from tieline import durations
 from tieline.doors.callers import Caller
 from tieline.doors.node import Node
 from tieline.errors import Conflict, Forbidden, TielineError, TimedOut, Unavailable
-from tieline.services import backup
-from tieline.services.pruning import Pruning
+from tieline.services.upkeep import backup
+from tieline.services.upkeep.pruning import Pruning
 from tieline.store.tables import Seat
 from tieline_proto import node_pb2 as api
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tieline import harness
 from tieline.doors.node import Node
 from tieline.errors import Forbidden, Unauthenticated
-from tieline.services.sessions import Process
+from tieline.services.seats.sessions import Process
 from tieline.store.tables import Seat
 
 

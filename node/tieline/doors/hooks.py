@@ -14,15 +14,16 @@ from starlette.routing import BaseRoute, Route
 from tieline.doors import mcp, refusals, web
 from tieline.doors.node import Node
 from tieline.errors import TielineError
-from tieline.harness import adapters, callers
-from tieline.harness.adapter import Adapter
-from tieline.harness.bells import Bells
-from tieline.harness.events import HookEvent
-from tieline.harness.seating import Seating
-from tieline.harness.turns import Turns
-from tieline.harness.watching import Watching
+from tieline.harness import adapters
+from tieline.harness.adapters.base import Adapter
+from tieline.harness.session import callers
+from tieline.harness.session.bells import Bells
+from tieline.harness.session.events import HookEvent
+from tieline.harness.session.seating import Seating
+from tieline.harness.session.turns import Turns
+from tieline.harness.session.watching import Watching
 from tieline.local import PROCESS_HEADER
-from tieline.services.sessions import Process
+from tieline.services.seats.sessions import Process
 
 _EVENT_BYTES = 16 * 1024 * 1024  # An event holds a tool's whole result.
 

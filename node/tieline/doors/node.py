@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from tieline.errors import Unavailable
 from tieline.home import Home
 from tieline.services.core import Core
-from tieline.services.machine import Machine
-from tieline.services.mesh import Mesh
+from tieline.services.mesh.mesh import Mesh
+from tieline.services.upkeep.machine import Machine
 
 
 @dataclass

@@ -19,11 +19,11 @@ from tieline.doors.mcp.use import Use
 from tieline.doors.node import Node
 from tieline.errors import Invalid
 from tieline.harness import adapters
-from tieline.harness import callers as harnesses
-from tieline.harness.bells import Bells
-from tieline.harness.seating import Seating
+from tieline.harness.session import callers as harnesses
+from tieline.harness.session.bells import Bells
+from tieline.harness.session.seating import Seating
 from tieline.local import PROCESS_HEADER
-from tieline.services.sessions import Process
+from tieline.services.seats.sessions import Process
 
 if TYPE_CHECKING:
     from tieline.doors.mcp.sdk import Sdk

@@ -15,7 +15,7 @@ from tieline.doors.mcp import arguments
 from tieline.doors.mcp.tools import TOOLS, VOICE
 from tieline.doors.node import Node
 from tieline.errors import Conflict, Forbidden, Invalid, NotFound, TimedOut
-from tieline.services import views
+from tieline.services.entries import views
 from tieline_proto.node_pb2 import Entry, WaitRequest
 
 _SAVED = "tieline-attachments"

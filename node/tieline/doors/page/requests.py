@@ -10,10 +10,10 @@ from tieline.doors import callers, messages, refusals
 from tieline.doors.api import Api, request_type
 from tieline.doors.node import Node
 from tieline.errors import Invalid, NotFound
-from tieline.services.overview import Overview
-from tieline.services.overview.detail import THREAD
-from tieline.services.overview.flow import Query
-from tieline.services.overview.rows import Json
+from tieline.services.operator.detail import THREAD
+from tieline.services.operator.flow import Query
+from tieline.services.operator.overview import Overview
+from tieline.services.operator.rows import Json
 from tieline_proto.node_pb2 import Empty
 
 _PULSE = 4.0  # Seconds between two states when nothing is signalled. A link may come or go meanwhile.

@@ -6,7 +6,7 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline.errors import Unavailable
 from tieline.services.core import Core
-from tieline.services.replication import Replication
+from tieline.services.mesh.replication.replica import Replication
 from tieline.store.database import MEMORY
 from tieline.store.roster import RosterStore
 from tieline_relay import limits

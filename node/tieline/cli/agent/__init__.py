@@ -1,0 +1,1 @@
+"""What a harness runs: the hook, the MCP bridge and the waiter."""

@@ -1,0 +1,185 @@
+"""`tieline mcp`: pipes each message on stdio to the node's MCP server.
+
+The node keeps no MCP state, so a session's connection outlives any restart or upgrade. One runs beside every
+session all day, so it loads little.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import _thread
+import json
+import os
+import sys
+import time
+from contextlib import suppress
+
+from tieline import errors, local
+from tieline.cli.agent import waiter
+from tieline.cli.agent.handshakes import Handshake
+from tieline.cli.agent.hook import HARNESSES, log
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_ATTEMPTS = 8  # At one request, while nodes keep stopping under it.
+_TELL_SECONDS = 5.0
+_PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
+
+
+def main(arguments: list[str]) -> int:
+    harness = " ".join(word for word in arguments if word != "--json").lower()
+    if harness not in ("", *HARNESSES):
+        print(f"tieline: use `tieline mcp`, alone or with one of {', '.join(HARNESSES)}.", file=sys.stderr)
+        return 2
+    try:
+        bridge = Bridge(harness)
+    except errors.TielineError as error:
+        print(f"tieline: {error}", file=sys.stderr)
+        return 1
+    _signal.signal(_signal.SIGTERM, _signal.default_int_handler)
+    with suppress(KeyboardInterrupt, BrokenPipeError):
+        bridge.serve()
+    bridge.leave()
+    os._exit(0)  # Other threads may be in the middle of a write.
+
+
+class Bridge:
+    def __init__(self, harness: str) -> None:
+        self._node, self._parent = local.Local(), os.getppid()
+        self._harness = harness
+        self._headers = {"x-tieline-harness": harness, "x-tieline-bridge": local.request_id()}
+        self._lock = _thread.allocate_lock()
+        # The waits under way, by request id, each with its connection once it has one.
+        self._waits: dict[str, _socket.socket | None] = {}
+
+    def serve(self) -> None:
+        if not self._harness:
+            self._tell("/mcp/join")
+        if inbox := os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET"):
+            _thread.start_new_thread(self._wake_claude, (inbox,))
+        for line in sys.stdin.buffer:
+            if os.getppid() != self._parent:
+                return  # An orphan must not read its dead session's mail.
+            if line.strip():
+                self._take(line.removeprefix(b"\xef\xbb\xbf"))
+
+    def leave(self) -> None:
+        if not self._harness:
+            self._tell("/mcp/leave", start=False)
+
+    def _take(self, line: bytes) -> None:
+        """Requests run in order. Only a `wait` runs beside the rest."""
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            return self._write(_error(None, _PARSE_ERROR, "The line is not JSON."))
+        if not isinstance(message, dict):
+            return self._write(_error(None, _INVALID_REQUEST, "Send one JSON-RPC object a line."))
+        params = message["params"] if isinstance(message.get("params"), dict) else {}
+        if message.get("method") == "notifications/cancelled":
+            self._cancel(repr(params.get("requestId")))
+        elif "id" in message and "method" in message:
+            if params.get("name") == "wait":
+                self._waits[repr(message["id"])] = None
+                _thread.start_new_thread(self._wait, (message["id"], line))
+            elif handshake := Handshake.of(self._node, message["method"], params):
+                self._open(message["id"], line, handshake)
+            else:
+                self._write(self._exchange(message["id"], line))
+        return None
+
+    def _open(self, number: object, line: bytes, handshake: Handshake) -> None:
+        """The node is asked either way, so that it is ready for the first call."""
+        if result := handshake.recall():
+            self._write({"jsonrpc": "2.0", "id": number, "result": result})
+            _thread.start_new_thread(lambda: handshake.keep(self._exchange(number, line)), ())
+        else:
+            handshake.keep(answer := self._exchange(number, line))
+            self._write(answer)
+
+    def _wait(self, number: object, line: bytes) -> None:
+        answer = self._exchange(number, line, key := repr(number))
+        if self._waits.pop(key, False) is not False:
+            self._write(answer)
+
+    def _cancel(self, key: str) -> None:
+        """Hangs up, so that the node holds no wake-up for a wait that nobody reads."""
+        with self._lock:
+            if connection := self._waits.pop(key, None):
+                with suppress(OSError):
+                    connection.shutdown(_socket.SHUT_RDWR)
+
+    def _exchange(self, number: object, line: bytes, key: str = "") -> "dict[str, Any]":
+        """Asks again if the node stops first. It knows a repeat by its headers, and does nothing twice."""
+        headers, began = {**self._headers, "x-tieline-call": local.request_id()}, time.monotonic()
+        try:
+            for _ in range(_ATTEMPTS):
+                with suppress(errors.Interrupted):
+                    return _answer(number, self._post(line, headers, key))
+                if key and key not in self._waits:
+                    return {}
+                self._node.pause()
+                headers["x-tieline-since"] = f"{time.monotonic() - began:.3f}"
+            raise errors.Unavailable(f"The node keeps stopping. See {self._node.home.log}.")
+        except (errors.TielineError, OSError) as error:
+            return _error(number, _INTERNAL_ERROR, str(error))
+
+    def _post(self, line: bytes, headers: dict[str, str], key: str) -> bytes:
+        waiter.ensure_node(self._node)
+        timeout = None if key else local.PATIENCE
+        with self._node.post("/mcp", line, headers, timeout=timeout) as response:
+            with self._lock:
+                if key in self._waits:
+                    self._waits[key] = response.connection
+                elif key:
+                    return b""
+            return response.read()
+
+    def _tell(self, path: str, *, start: bool = True) -> None:
+        try:
+            if start:
+                waiter.ensure_node(self._node)
+            with self._node.post(path, b"", self._headers, start=start, timeout=_TELL_SECONDS) as response:
+                if response.status != 200:
+                    log("mcp", response.read().decode(errors="replace"))
+        except local.NotRunning:
+            pass
+        except errors.TielineError as error:
+            log("mcp", str(error))
+
+    def _write(self, message: "dict[str, Any]") -> None:
+        with self._lock:
+            sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+    def _wake_claude(self, inbox: str) -> None:
+        """Claude Code takes a message on its inbox socket without a dialog only from its own MCP server."""
+        auth = {"type": "auth", "token": os.environ.get("CLAUDE_CODE_MESSAGING_TOKEN", "")}
+        for order in waiter.orders(self._node, "/mcp/wait", b"", self._headers):
+            message = {"type": "user", "message": {"role": "user", "content": order["doorbell"]}}
+            connection = _socket.socket(_socket.AF_UNIX)
+            try:
+                connection.settimeout(_TELL_SECONDS)
+                connection.connect(inbox)
+                connection.sendall(f"{json.dumps(auth)}\n{json.dumps(message)}\n".encode())
+            except OSError as error:
+                return log("mcp", f"Claude Code's inbox socket failed, so only its hook wakes it: {error}")
+            finally:
+                connection.close()
+        return None
+
+
+def _answer(number: object, told: bytes) -> "dict[str, Any]":
+    answer: dict[str, Any] = (
+        json.loads(told) if told.startswith(b"{") else {"error": told.decode(errors="replace")}
+    )
+    if "jsonrpc" not in answer:
+        return _error(number, _INVALID_REQUEST, answer["error"])
+    if answer.get("error", {}).get("data") == {"kind": "Interrupted"}:
+        raise errors.Interrupted
+    return {**answer, "id": number}
+
+
+def _error(number: object, code: int, message: str) -> "dict[str, Any]":
+    return {"jsonrpc": "2.0", "id": number, "error": {"code": code, "message": message}}

@@ -1,0 +1,74 @@
+"""Checks everything, and says how to mend what is wrong. It also works when the node does not."""
+
+import os
+from pathlib import Path
+
+from tieline import launch, local
+from tieline.cli import frame
+from tieline.cli.frame import Arguments, Json, command
+from tieline.errors import TielineError, Unavailable
+from tieline.harness.install import setup
+from tieline.home import Home
+from tieline.rules.text import safe
+
+_PATIENCE = 10.0  # Seconds for the node to show that it answers at all.
+
+
+@command()
+def doctor(args: Arguments) -> int:
+    """It exits 1 on a fault, and 0 if there are only warnings."""
+    findings = [*_node(args), *_harnesses()]
+    faults = [finding["check"] for finding in findings if finding["level"] == "fault"]
+    frame.show(args, {"findings": findings, "ok": not faults}, _table(findings))
+    if faults:
+        raise Unavailable(f"There is a fault in: {', '.join(faults)}. Follow the fix given for each.")
+    return 0
+
+
+def _node(args: Arguments) -> list[Json]:
+    home = Home()
+    try:
+        _knock(home)
+        return list(frame.call(args, "Doctor", repeatable=True).result["findings"])
+    except TielineError as error:
+        from tieline.doors.messages import to_json
+        from tieline.services.upkeep.doctor import disk, from_refusal
+
+        found = [from_refusal("node", str(error)), *([disk(home)] if os.path.isdir(home.path) else [])]
+        return [to_json(finding) for finding in found]
+
+
+def _knock(home: Home) -> None:
+    if not (pid := launch.running(home)):
+        return
+    try:
+        local.Local(home).post("/v1/Peers", b"{}", start=False, timeout=_PATIENCE).close()
+    except Unavailable as error:
+        if isinstance(error.__context__, TimeoutError):
+            raise Unavailable(
+                f"The node, process {pid}, does not answer. Run `kill -9 {pid}`, then `tieline up`."
+            ) from None
+
+
+def _harnesses() -> list[Json]:
+    """A harness that was never installed may not be wanted on the bus, so that is no fault."""
+    findings: list[Json] = []
+    for each in setup.check(Path.cwd()):
+        cause, _, step = each.problem.rpartition(". ")
+        about = f"{cause}." if cause else step or f"{each.title} has its hooks and tools."
+        level = "ok" if not each.problem else "fault" if each.installed else "warning"
+        findings.append(
+            {"check": each.harness, "level": level, "text": about, "fix": step if cause else None}
+        )
+    none = "No known harness is on this machine. `tieline onboard` puts any other on the bus."
+    return findings or [{"check": "harnesses", "level": "ok", "text": none, "fix": None}]
+
+
+def _table(findings: list[Json]) -> str:
+    width, lines = max(len(finding["check"]) for finding in findings), []
+    for finding in findings:
+        level = "FAULT" if finding["level"] == "fault" else finding["level"]
+        lines.append(f"{level:8} {finding['check']:{width}}  {' '.join(finding['text'].split())}")
+        if finding["fix"]:
+            lines.append(f"{'':8} {'':{width}}  Fix: {' '.join(finding['fix'].split())}")
+    return safe("\n".join(lines))

@@ -1,0 +1,21 @@
+"""Help and completion for the commands that harnesses run. `tieline.__main__` goes to them directly."""
+
+from tieline.cli.frame import Arguments, arg, command, flag
+
+_HARNESSES = ("claude", "codex", "gemini", "opencode")
+
+
+@command(arg("harness", nargs="?", type=str.lower, choices=_HARNESSES))
+def mcp(args: Arguments) -> int:
+    """`tieline install` has each harness run this."""
+    from tieline.cli.agent import bridge
+
+    return bridge.main([args.harness] if args.harness else [])
+
+
+@command(arg("harness", type=str.lower, choices=_HARNESSES), flag("--wait", "wait for a wake-up"))
+def hook(args: Arguments) -> int:
+    """`tieline install` has each harness run this."""
+    from tieline.cli.agent import hook
+
+    return hook.main([args.harness, *["--wait"] * args.wait])

@@ -1,0 +1,1 @@
+"""The demo: throwaway machines with scripted agents."""

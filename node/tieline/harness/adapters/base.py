@@ -1,0 +1,139 @@
+"""The interface behind which each harness's particulars sit."""
+
+import enum
+import os
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tieline.harness.install.files import OwnFile, SettingsFile, packaged
+
+# A hook takes milliseconds, or a few seconds when it has to start the node.
+HOOK_TIMEOUT = 15
+# Just under the longest time that a JavaScript timer can hold.
+WAITER_TIMEOUT = 2_000_000
+# Where an MCP call does not say who made it, a hook or plugin adds these arguments.
+SESSION_ARGUMENT, SUBAGENT_ARGUMENT = "_session", "_subagent"
+
+
+class Moment(enum.Enum):
+    """What a hook event means, whatever its harness calls it."""
+
+    START = enum.auto()
+    PROMPT = enum.auto()
+    BEFORE_TOOL = enum.auto()
+    AFTER_TOOL = enum.auto()
+    DIALOG = enum.auto()
+    DIALOG_CLOSED = enum.auto()
+    TURN_END = enum.auto()
+    # The turn is over and cannot be kept open: it was interrupted, or it failed.
+    IDLE = enum.auto()
+    END = enum.auto()
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Where to install: into a project's folder, or with None for the user. `program` runs tieline."""
+
+    program: str
+    project: Path | None = None
+
+
+class Adapter(ABC):
+    name: str
+    title: str
+    moments: Mapping[str, Moment]
+    # The longest MCP `wait`, in seconds: short of where the harness gives up on a call.
+    wait_limit: int
+    # The variable that marks the harness's shell. As a rule it holds the session id.
+    shell_variable: str
+    # The variables, if there are any, that hold the harness's process id and the folder that it started in.
+    pid_variable = folder_variable = ""
+    # The tools that change a file, each with the argument that names it.
+    edit_tools: Mapping[str, str]
+    # Whether one process runs one session at a time, so that its pid names the seat.
+    one_session_a_process: bool
+    reports_compaction = True
+    # The key under which a hook gives a tool other arguments.
+    rewrite_key = "updatedInput"
+    # Where hook input does not mark a subagent: the tool that runs one, and returns when it is done.
+    delegating_tool: str | None = None
+    # The event, if any, after which the harness takes no wake-up until it has finished another turn.
+    deafening_event: str | None = None
+    # Whether the MCP server has a way to start a turn.
+    woken_by_bridge = False
+    # Whether the session's start is reported only with its first prompt.
+    starts_with_a_turn = False
+
+    @abstractmethod
+    def folder(self) -> Path:
+        """Where the harness keeps the user's settings."""
+
+    @abstractmethod
+    def files(self, scope: Scope) -> list[SettingsFile | OwnFile]: ...
+
+    @abstractmethod
+    def steps(self, scope: Scope) -> list[str]:
+        """What the user must still do or know after an install."""
+
+    @abstractmethod
+    def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        """Whether nobody attends the harness process that was started by `command`."""
+
+    def is_present(self) -> bool:
+        return shutil.which(self.name) is not None or self.folder().is_dir()
+
+    def is_running_as(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        """Whether a process is this harness: its program, or the script that an interpreter runs."""
+        words = [os.path.basename(word) for word in command if not word.startswith("-")]
+        program = words[1:2] if words[:1] in (["node"], ["bun"]) else words[:1]
+        return any(word.lstrip(".").startswith(self.name) for word in program)
+
+    def session_id(self, variables: Mapping[str, str]) -> str:
+        return variables.get(self.shell_variable, "")
+
+    def obstacle(self, scope: Scope) -> str:
+        """What keeps a complete install from working, with the next step. Empty if nothing does."""
+        return ""
+
+    def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
+        path = arguments.get(self.edit_tools.get(tool, ""))
+        return [path] if isinstance(path, str) else []
+
+    def caller(self, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> tuple[str | None, bool]:
+        """The session id that an MCP call carries, if any, and whether a subagent made the call."""
+        return None, bool(arguments.get(SUBAGENT_ARGUMENT))
+
+    def status_file(self, pid: int, transcript: str) -> Path | None:
+        """Where the harness keeps what it is doing, if its hooks do not tell all."""
+        return None
+
+    def status(self, file: Path) -> tuple[str, float]:
+        """The activity in that file, or nothing, and since when."""
+        return "", 0
+
+    def wake_command(self, executable: str, session_id: str, doorbell: str) -> list[str] | None:
+        """What a waiting hook runs to start a turn. With None it prints the doorbell and exits 2."""
+        return None
+
+
+def folder_from(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default).expanduser()
+
+
+def skill(folder: Path) -> OwnFile:
+    return OwnFile(folder / "skills" / "tieline" / "SKILL.md", "skill", packaged("SKILL.md"))
+
+
+def shared_skill(scope: Scope) -> OwnFile:
+    return skill((scope.project or Path.home()) / ".agents")
+
+
+def patched_files(patch: object) -> list[str]:
+    """The files named in an `apply_patch` text."""
+    heads = ("*** Add File", "*** Update File", "*** Delete File", "*** Move to")
+    lines = (line.partition(": ") for line in str(patch).splitlines())
+    return [path.strip() for head, _, path in lines if head in heads]

@@ -1,0 +1,1 @@
+"""A running session: its seat, its turns and its wake-ups."""

@@ -1,0 +1,131 @@
+"""Which session a command, a hook or an MCP call acts for. The harness says so, and never the model."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import psutil
+
+from tieline.harness.adapters import ADAPTERS
+from tieline.harness.adapters.base import Adapter
+from tieline.services.seats import sessions
+from tieline.services.seats.sessions import Process, Session
+
+# Programs that stand between a harness and a hook or server that it starts.
+_LAUNCHERS = frozenset({"sh", "bash", "dash", "zsh", "ksh", "fish", "env", "uv", "uvx"})
+
+
+@dataclass(frozen=True)
+class Ancestor:
+    pid: int
+    command: list[str]
+
+
+@dataclass(frozen=True)
+class Caller:
+    session: Session
+    adapter: Adapter | None = None
+    # Stands for whichever session the harness process runs now. Empty if it may run several.
+    process_key: str = ""
+    is_subagent: bool = False
+
+
+def identify(process: Process) -> Session:
+    """The session of a shell command. Of harnesses that run inside one another, the innermost has it."""
+    plain, env = Session.of(process), process.env
+    around = [adapter for adapter in ADAPTERS.values() if adapter.shell_variable in env]
+    if plain.key or not around:
+        return plain
+    found = (
+        (adapter, ancestor)
+        for ancestor in _ancestors(process.ppid)
+        for adapter in around
+        if adapter.is_running_as(ancestor.pid, ancestor.command, env)
+    )
+    adapter, host = next(found, None) or (around[0], _declared(around[0], process))
+    caller = _caller(adapter, process, host, adapter.session_id(env))
+    return caller.session if caller.session.key else plain
+
+
+def of_hook(adapter: Adapter, process: Process, session_id: str, cwd: str) -> Caller:
+    host = _declared(adapter, process) or _parent(process)
+    if not adapter.is_running_as(host.pid, host.command, process.env):
+        # Some other program reports for this session, and may do so for many. Or the harness is exiting.
+        plain = replace(Session.of(process), key=session_id, cwd=cwd or process.cwd)
+        headless = adapter.is_headless([], process.env) or None
+        return Caller(replace(plain, harness=adapter.name, headless=headless), adapter)
+    return _caller(adapter, replace(process, cwd=cwd or process.cwd), host, session_id)
+
+
+def of_bridge(adapter: Adapter | None, process: Process) -> Caller:
+    """The session that started an MCP server. Without an adapter's name, its surroundings may show one."""
+    plain, host, env = Session.of(process), _parent(process), process.env
+    if not (adapter or plain.key):
+        found = [one for one in ADAPTERS.values() if one.is_running_as(host.pid, host.command, env)]
+        adapter = next(iter(found or [one for one in ADAPTERS.values() if one.session_id(env)]), None)
+    if adapter:
+        # A server's variables may be those of an outer harness, or of another session.
+        session_id = adapter.session_id(env) if adapter.one_session_a_process else ""
+        caller = _caller(adapter, process, host, session_id)
+        # A server is told less than a hook, so it never takes back that a run is headless.
+        return replace(caller, session=replace(caller.session, headless=caller.session.headless or None))
+    # A name alone is shared with the session's shell, which has nothing else to go by.
+    key = plain.key or ("" if plain.seat else _process_key("mcp", process.pid))
+    pid = plain.pid if plain.pid_is_session else host.pid
+    return Caller(replace(plain, key=key, pid=pid, pid_is_session=True))
+
+
+def of_call(caller: Caller, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> Caller:
+    """Narrows a server's caller by what the harness put on one call."""
+    if caller.adapter is None:
+        return caller
+    key, is_subagent = caller.adapter.caller(meta, arguments)
+    session = replace(caller.session, key=key) if isinstance(key, str) else caller.session
+    return replace(caller, session=session, is_subagent=is_subagent)
+
+
+def _caller(adapter: Adapter, process: Process, host: Ancestor | None, session_id: str) -> Caller:
+    session = replace(Session.of(process), key=session_id, harness=adapter.name)
+    if host is None:
+        return Caller(session, adapter)
+    process_key = _process_key(adapter.name, host.pid) if adapter.one_session_a_process else ""
+    session = replace(
+        session,
+        key=session_id or process_key,
+        # A shell's folder wanders, and must not decide the project.
+        cwd=process.env.get(adapter.folder_variable, process.cwd),
+        pid=host.pid,
+        pid_is_session=True,
+        headless=adapter.is_headless(host.command, process.env),
+    )
+    return Caller(session, adapter, process_key)
+
+
+def _process_key(kind: str, pid: int) -> str:
+    """No later process has the same, not even after a reboot, unless it starts at the same instant of it."""
+    return f"{kind} process {pid} at {sessions.started(pid)}"
+
+
+def _declared(adapter: Adapter, process: Process) -> Ancestor | None:
+    pid = process.env.get(adapter.pid_variable, "")
+    if not (pid.isdecimal() and len(pid) < 10):
+        return None
+    return next(_ancestors(int(pid)), Ancestor(int(pid), []))
+
+
+def _parent(process: Process) -> Ancestor:
+    """The program that started a hook or a server, whatever launcher it used."""
+    for ancestor in _ancestors(process.ppid):
+        if os.path.basename("".join(ancestor.command[:1])) not in _LAUNCHERS:
+            return ancestor
+    return Ancestor(process.ppid, [])
+
+
+def _ancestors(pid: int) -> Iterator[Ancestor]:
+    with suppress(psutil.Error, ValueError, OverflowError):
+        while pid > 0:
+            process = psutil.Process(pid)
+            yield Ancestor(pid, process.cmdline())
+            pid = process.ppid()

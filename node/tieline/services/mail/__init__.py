@@ -1,0 +1,1 @@
+"""An entry from its draft to each inbox, and what becomes of an ask."""

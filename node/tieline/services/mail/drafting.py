@@ -1,0 +1,194 @@
+"""Turns a request into an entry: its type, room and addressees. All that can be refused is refused here."""
+
+from dataclasses import dataclass
+
+from tieline import durations, limits
+from tieline.errors import Conflict, Forbidden, Invalid, TooLarge
+from tieline.rules import entries, names, text, waking
+from tieline.rules.names import Place
+from tieline.services.context import Context
+from tieline.services.entries.index import Ledger
+from tieline.services.journal import Journal
+from tieline.services.mail.asks import Asks
+from tieline.services.seats.directory import Directory
+from tieline.services.seats.local import Seats
+from tieline.services.seats.presence import Presence
+from tieline.services.seats.rooms import Rooms
+from tieline.store.tables import Filed, Seat
+from tieline_proto import node_pb2 as api
+from tieline_proto.events_pb2 import Address, Entry
+
+
+@dataclass
+class Drafting:
+    ctx: Context
+    journal: Journal
+    seats: Seats
+    rooms: Rooms
+    directory: Directory
+    ledger: Ledger
+    presence: Presence
+    asks: Asks
+
+    def draft(self, seat: Seat, request: api.SendRequest, *, reply: bool = False, own: bool = False) -> Entry:
+        kind = entries.checked_type(request.type) if request.type or not (reply or request.direct) else ""
+        text.check(request.text, request.tldr)
+        if request.room and request.direct:
+            raise Invalid("A direct entry has no room. Give a room or --direct, not both.")
+        parent = self.ledger.find(seat, request.re) if request.re or reply else None
+        old = self.ledger.find(seat, request.replaces) if request.replaces else None
+        if old:
+            self.asks.check_own(seat, old, "replace")
+        room = self._room(seat, request, parent or old)
+        places = [seat.place] if own else self._addressees(seat, request, room, parent, old, reply)
+        if not kind and not parent and len(places) == 1:
+            parent = self._open_ask(seat, places[0])
+        entry = Entry(
+            seat=seat.name,
+            type=kind or ("ANSWER" if reply or (parent and parent.state == "open") else "REQUEST"),
+            text=request.text,
+            tldr=request.tldr.strip(),
+            room=room or "",
+            to=[Address(device=device, seat=name) for device, name in places],
+            re=parent.id if parent else "",
+            thread=(parent.thread or parent.id) if parent else "",
+            lifetime=durations.checked(request.expires),
+            replaces=old.id if old else "",
+            routine=request.routine,
+            interrupt=request.interrupt,
+        )
+        if (
+            entry.interrupt
+            and self.ctx.peers.me().role == "guest"
+            and self.ctx.peers.me().party.shares(entry.room)
+        ):
+            raise Forbidden("A guest's machine may not interrupt. Send it without --interrupt.")
+        answers_an_ask = parent is not None and self.ledger.state(parent) == "open"
+        if text.is_acknowledgement(entry.text) and not answers_an_ask and not request.attach:
+            entry.hush = "acknowledgement"
+        self.chain(seat, entry)
+        return entry
+
+    def chain(self, seat: Seat, entry: Entry) -> None:
+        """Passes on the row of wake-ups that led to the entry, and hushes it at the loop limit."""
+        settings, now = self.ctx.settings, self.ctx.now()
+        if settings.loop_limit:
+            row = waking.recent([float(at) for at in seat.chain.split()], now, settings.loop_window)
+            entry.chain.extend(max(0.0, now - at) for at in row)
+            if len(row) >= settings.loop_limit and not entry.hush:
+                entry.hush = "loop"
+
+    def one_seat(self, sender: Seat, typed: str) -> Place:
+        """The seat that a direct entry or a call goes to. A project will do if it has just one."""
+        places = self.directory.resolve(typed)
+        if names.is_project(places[0].seat):
+            found = self._seats(sender, places, None)
+            if len(found) != 1:
+                choice = names.listed(self.directory.name(seat.place) for seat in found) or "none is here"
+                raise Conflict(
+                    f"This goes to one seat, and {typed.strip()} is a project. Name one: {choice}."
+                )
+            return found[0].place
+        return places[0]
+
+    def check_reach(self, sender: Seat, place: Place, room: str | None) -> None:
+        name = self.directory.name(place)
+        if place == sender.place:
+            raise Invalid(f"{name} is you, and no seat gets its own entries. Address another.")
+        if not self.directory.is_member(place.device):
+            raise Conflict(f"The machine of {name} is no longer in the mesh. Pair it again to reach it.")
+        if not self.directory.shares(place.device, room):
+            what = f"The room {room}" if room else "A direct entry or call"
+            raise Forbidden(
+                f"{what} cannot reach {name}: a guest exchanges only its own rooms. Use one of those."
+            )
+
+    def _room(self, seat: Seat, request: api.SendRequest, follows: Filed | None) -> str | None:
+        if request.direct or (follows and not follows.room and not request.room):
+            return None
+        if follows and follows.room and not request.room:
+            return self.rooms.open(follows.room)
+        if request.room:
+            self.rooms.check_member(seat, room := self.rooms.open(request.room))
+            return room
+        if seat.name == names.OPERATOR:
+            return None if request.to else "main"
+        if len(own := self.rooms.of(seat)) != 1:
+            if not own:
+                raise Invalid("You are in no room. Run `tieline rooms join main`, or send with --direct.")
+            raise Invalid(f"You are in the rooms {names.listed(own)}. Name one with --room, or use --direct.")
+        return own[0]
+
+    def _addressees(
+        self,
+        seat: Seat,
+        request: api.SendRequest,
+        room: str | None,
+        parent: Filed | None,
+        old: Filed | None,
+        reply: bool,
+    ) -> list[Place]:
+        typed = [name for names_ in request.to for name in names_.split(",") if name.strip()]
+        if request.to and not typed:
+            raise Invalid("The addressee's name is empty. Name a seat, or leave out --to to broadcast.")
+        if len(typed) > limits.ADDRESSEES:
+            raise TooLarge(f"An entry is limited to {limits.ADDRESSEES} addressees. Broadcast it to a room.")
+        if request.any:
+            places = [self._pick(seat, typed, room)]
+        elif typed and room:
+            places = [place for name in typed for place in self._project_or_seat(seat, name, room)]
+        elif typed:
+            places = [self.one_seat(seat, name) for name in typed]
+        elif parent and (reply or not room):
+            if parent.kind == "notice":
+                raise Invalid(f"{parent.id} is a notice from the node. It needs no reply.")
+            own = parent.sender == seat.place
+            places = (
+                self.ledger.addressees(parent.author, self.ledger.body(parent)) if own else [parent.sender]
+            )
+        else:
+            places = self.ledger.addressees(old.author, self.ledger.body(old)) if old else []
+        if not places and not room:
+            raise Invalid("A direct entry needs an addressee. Name a seat with --to.")
+        if len(places := list(dict.fromkeys(places))) > limits.ADDRESSEES:
+            raise TooLarge(f"That reaches more than {limits.ADDRESSEES} addresses. Broadcast it to a room.")
+        for place in places:
+            self.check_reach(seat, place, room)
+        return places
+
+    def _project_or_seat(self, sender: Seat, typed: str, room: str) -> list[Place]:
+        """Of a project's machines, those that the room reaches and where another seat sits."""
+        places = self.directory.resolve(typed)
+        reached = [place for place in places if self.directory.shares(place.device, room)] or places
+        if len(reached) == 1:
+            return reached
+        return [place for place in reached if self._seats(sender, [place], room)] or reached[:1]
+
+    def _seats(self, sender: Seat, places: list[Place], room: str | None) -> list[Seat]:
+        found = (self.seats.check(seat) for place in places for seat in self.directory.seats_at(place, room))
+        return [seat for seat in found if seat.away_from is None and seat.place != sender.place]
+
+    def _pick(self, sender: Seat, typed: list[str], room: str | None) -> Place:
+        """The free seat that was picked longest ago. One that can be woken goes before one that cannot."""
+        if not typed:
+            raise Invalid("--any picks among the addressees. Name a project or seats with --to.")
+        places = [place for name in typed for place in self.directory.resolve(name)]
+        seats = [s for s in self._seats(sender, places, room) if self.directory.shares(s.device, room)]
+        if not (free := [seat for seat in seats if self.presence.is_free(seat)]):
+            raise Conflict(
+                f"No seat of {names.listed(typed)} is idle and in contact. Name one, or try later."
+            )
+        last = max(seat.picked for seat in seats)
+        chosen = min(
+            free, key=lambda s: (0 < last == s.picked, not self.presence.waking.is_wakeable(s), s.picked)
+        )
+        self.ctx.tables.seats.update(chosen, picked=max(last, self.journal.head()) + 1)
+        return chosen.place
+
+    def _open_ask(self, seat: Seat, asker: Place) -> Filed | None:
+        return self.ctx.tables.entries.first(
+            "INDEXED BY entries_open JOIN deliveries ON entry = id AND device = '' AND deliveries.seat = ?"
+            " WHERE state = 'open' AND author = ? AND entries.seat = ? AND owed"
+            " AND coalesce(expires_at > ?, 1) ORDER BY seq DESC",
+            *(seat.name, *asker, self.ctx.now()),
+        )

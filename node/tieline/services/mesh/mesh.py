@@ -1,0 +1,201 @@
+"""The node's side of the mesh, wired together. It holds no rule."""
+
+import asyncio
+import time
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any, cast
+
+from tieline.errors import Conflict, Invalid, Unavailable
+from tieline.home import Home
+from tieline.services.core import Core
+from tieline.services.mesh.admitting import Admitting
+from tieline.services.mesh.device import Device, host_name
+from tieline.services.mesh.enrolment import FATES, Enrolment
+from tieline.services.mesh.joining import Joining
+from tieline.services.mesh.listening import Listening
+from tieline.services.mesh.parting import Parting
+from tieline.services.mesh.replication.replica import Replication
+from tieline.services.mesh.report import Report
+from tieline.services.mesh.syncing import Syncing
+from tieline.services.peers import Host, Progress
+from tieline.settings import Settings
+from tieline.store.database import DISK_FAULTS, Store
+from tieline_proto import node_pb2 as api
+from tieline_relay import limits
+from tieline_relay.errors import MeshError, Refused
+from tieline_relay.keys import MeshId
+from tieline_relay.membership import Standing
+from tieline_relay.net.dial import authorities
+from tieline_relay.net.hub import Hub
+from tieline_relay.net.listener import Reception
+from tieline_relay.net.weather import Weather
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except Refused as error:
+        raise Invalid(str(error)) from error
+    except MeshError as error:
+        raise Unavailable(str(error)) from error
+
+
+class Mesh:
+    """Implements `Peers`, and the mesh's calls of the node's API."""
+
+    def __init__(self, store: Store, home: Home, settings: Callable[[], Settings]) -> None:
+        self._device = device = Device(store, home, settings)
+        self._listening = listening = Listening(device, home)
+        self._report = report = Report(device, listening)
+        self._syncing = Syncing(listening)
+        self._admitting = Admitting(device, listening, report)
+        self._joining = Joining(device, listening, report)
+        self._parting = Parting(device, report, self._syncing)
+        listening.reception = Reception(self._hub_of, self._joining)
+        device.on_entry.append(self._entered)
+        self._weather = Weather()
+        self._configuring = asyncio.Lock()
+        self._ticked = time.monotonic()
+        self._retry: asyncio.Task[None] | None = None
+
+    async def start(self, core: Core) -> None:
+        await self._listen()
+        self._device.start(core)
+        self._joining.resume()
+
+    async def configure(self, settings: Settings) -> None:
+        enrolment = self._device.enrolment
+        if settings.host and settings.host != self._device.settings().host:
+            name = host_name(settings.host)
+            if enrolment and name not in (enrolment.me.host, enrolment.me.token.host):
+                raise Conflict(
+                    f"The mesh knows this machine as {enrolment.me.host}. "
+                    "To rename it, run `tieline leave` and pair it again."
+                )
+        async with self._configuring:
+            with _translated():
+                if settings.ca_file:
+                    authorities(settings.ca_file)
+                await self._listening.apply(settings)
+        if enrolment:
+            enrolment.dialler.ca_file = settings.ca_file
+            enrolment.dialler.review()
+
+    def tick(self) -> None:
+        if time.monotonic() - self._ticked < limits.TICK:
+            return
+        self._ticked = time.monotonic()
+        if self._listening.fault and (not self._retry or self._retry.done()):
+            self._retry = asyncio.create_task(self._listen())
+        if enrolment := self._device.enrolment:
+            if self._weather.turned():
+                enrolment.hub.drop_links("the network changed, or the machine slept")
+                enrolment.dialler.restart()
+            enrolment.tick()
+            with suppress(Unavailable, *DISK_FAULTS):
+                self._listening.announce(enrolment)
+                self._device.tables.forget_joins(time.time() - limits.JOIN_HOLD)
+
+    async def close(self) -> None:
+        await self._joining.stop()
+        async with self._configuring:
+            await self._device.stop()
+            await self._listening.stop()
+
+    @property
+    def listening(self) -> str | None:
+        return str(self._listening.bound) if self._listening.bound else None
+
+    @property
+    def listen_fault(self) -> str | None:
+        return self._listening.fault
+
+    @property
+    def replication(self) -> Replication | None:
+        return self._device.enrolment.replication if self._device.enrolment else None
+
+    def findings(self) -> list[api.Finding]:
+        waiting = [
+            api.Finding(check="pairing", level="warning", text=told) for told in self._joining.notices()
+        ]
+        return waiting + self._report.findings()
+
+    def me(self) -> Host:
+        if self.replication:
+            return self.replication.peers.me()
+        return Host("", self._device.own_name, joining=self._joining.pending() is not None)
+
+    def hosts(self) -> Mapping[str, Host]:
+        former = self._device.former
+        if not self.replication:
+            return former
+        present = self.replication.peers.hosts()
+        if (standing := self._device.enrolled().me.standing) is not Standing.MEMBER:
+            why = f"this machine {FATES[standing]}"
+            present = {device: replace(host, standing=why) for device, host in present.items()}
+        return ChainMap(cast(Any, present), former) if former else present
+
+    def progress(self, device: str, lane: int, seq: int) -> Progress:
+        return self.replication.peers.progress(device, lane, seq) if self.replication else "unsent"
+
+    async def invite(self, request: api.InviteRequest) -> api.Code:
+        with _translated():
+            return self._admitting.invite(request)
+
+    async def join(self, request: api.JoinRequest) -> api.Paired:
+        with _translated():
+            return await self._joining.join(request)
+
+    async def offer(self, request: api.OfferRequest) -> api.Code:
+        with _translated():
+            code = self._joining.offer(request)
+        if self._device.settings().host:
+            code.host = self._device.own_name
+        return code
+
+    async def adopt(self, request: api.AdoptRequest) -> api.Paired:
+        with _translated():
+            return await self._admitting.adopt(request)
+
+    async def peers(self, request: api.Empty) -> api.PeerList:
+        listing = self._report.peers()
+        listing.notices.extend(self._joining.notices())
+        return listing
+
+    async def sync(self, request: api.SyncRequest) -> api.PeerList:
+        await self._joining.ask_again()
+        if self._device.enrolment:
+            await self._syncing.sync(self._device.enrolment, request.timeout)
+            self._device.member()  # Only now, as dialling can bring the news that it is out, or kept.
+        return await self.peers(api.Empty())
+
+    async def revoke(self, request: api.RevokeRequest) -> api.Revoked:
+        with _translated():
+            return await self._parting.revoke(request)
+
+    async def leave(self, request: api.LeaveRequest) -> api.Done:
+        with _translated():
+            return await self._parting.leave(request)
+
+    async def recovery_key(self, request: api.RecoveryKeyRequest) -> api.Key:
+        return api.Key(key=self._device.recovery.hand_over(self._device.mesh, remove=request.remove))
+
+    async def tunnel(self, request: api.Empty) -> api.TunnelSocket:
+        async with self._configuring:
+            return api.TunnelSocket(path=await self._listening.tunnel())
+
+    async def _listen(self) -> None:
+        async with self._configuring:
+            await self._listening.attempt()
+
+    def _hub_of(self, mesh: MeshId) -> Hub | None:
+        return self._device.enrolled().hub if self._device.mesh == mesh else None
+
+    def _entered(self, enrolment: Enrolment) -> None:
+        enrolment.hub.desk.redeem = self._admitting.redeem
+        with suppress(Unavailable):  # Each tick announces too.
+            self._listening.announce(enrolment)

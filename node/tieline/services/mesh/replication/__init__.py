@@ -1,0 +1,1 @@
+"""Joins the journal and the seats to the protocol between machines."""

@@ -1,0 +1,116 @@
+"""Applies a peer's events. One that cannot be applied is set aside, reported, and blocks nothing."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+
+from google.protobuf.message import DecodeError
+
+from tieline.errors import Unavailable
+from tieline.rules import names
+from tieline.services.core import Core
+from tieline.services.journal import MAIL, Audience
+from tieline.services.mail.publish import Arrival
+from tieline.services.mesh.replication.intake import SetAside
+from tieline.store.database import DISK_FAULTS
+from tieline.store.lanes import LaneStore
+from tieline.version import __version__
+from tieline_proto import events_pb2 as events
+from tieline_proto.lanes_pb2 import Item
+
+log = logging.getLogger(__name__)
+
+_RETRIED_TOGETHER = 100
+_NOT_THE_EVENTS_FAULT = (Unavailable, *DISK_FAULTS)
+
+
+class Receiving:
+    def __init__(self, core: Core, lanes: LaneStore) -> None:
+        self._core = core
+        self._store = core.ctx.store
+        self._lanes = lanes
+
+    def take(
+        self, device: str, lane: int, items: Sequence[Item], behind: bool, finish: Callable[[], None]
+    ) -> None:
+        """Applies the items and calls `finish` in one transaction.
+
+        A savepoint for each event is dear, so there are none until an event fails part-way.
+        """
+        try:
+            with self._store.transaction(), self._batch(device, lane, behind):
+                pruned = self._store.meta("pruned_before") or 0
+                for item in items:
+                    if reason := self._apply(device, item, pruned):
+                        self._set_aside(device, item, reason)
+                finish()
+        except _NOT_THE_EVENTS_FAULT:
+            raise
+        except Exception:
+            with self._store.transaction():
+                for item in items:
+                    if reason := self._apply_alone(device, item):
+                        self._set_aside(device, item, reason)
+                with self._batch(device, lane, behind):
+                    finish()
+
+    def retry(self, device: str) -> None:
+        """Tries again what another version set aside: all at once, so no order outruns its withdrawal."""
+        if not self._lanes.untried(device, __version__, 1):
+            return
+        with self._store.transaction():
+            while untried := self._lanes.untried(device, __version__, _RETRIED_TOGETHER):
+                for n, item in untried:
+                    self._lanes.tried(n, __version__, self._apply_alone(device, Item.FromString(item)))
+
+    def _batch(self, device: str, lane: int, behind: bool) -> AbstractContextManager[None]:
+        return self._core.intake.batch(device, behind=behind) if lane == MAIL else nullcontext()
+
+    def _apply(self, device: str, item: Item, pruned: float) -> str | None:
+        """The reason to set the item aside, if there is one."""
+        try:
+            event = events.Event.FromString(item.event)
+            # What this node once confirmed and has since pruned is not news.
+            if not (item.redelivered and event.at < pruned):
+                arrival = Arrival(device, item.history, item.redelivered, frozenset(item.read_by))
+                self._core.intake.apply(event, arrival)
+                if taken_back := event.withdrawal.entry or event.entry.replaces:
+                    self._bury(device, taken_back)
+        except DecodeError:
+            return "it is malformed"
+        except SetAside as fault:
+            return str(fault)
+        return None
+
+    def _apply_alone(self, device: str, item: Item) -> str | None:
+        try:
+            with self._store.transaction():
+                return self._apply(device, item, self._store.meta("pruned_before") or 0)
+        except _NOT_THE_EVENTS_FAULT:
+            raise
+        except Exception:
+            log.exception("An event from %s could not be applied", device)
+            return "it met a fault in tieline; upgrade tieline on the recipient"
+
+    def _bury(self, device: str, entry: str) -> None:
+        """An entry that is taken back while it is set aside must never be filed. A note takes its id."""
+        journal = self._core.journal
+        if self._lanes.discard(device, entry) and not journal.knows(device, entry):
+            note = events.Note(kind="set_aside", text="An entry that was set aside has been taken back.")
+            journal.keep(device, events.Event(id=entry, at=self._core.ctx.now(), note=note))
+
+    def _set_aside(self, device: str, item: Item, reason: str) -> None:
+        try:
+            event = events.Event.FromString(item.event)
+        except DecodeError:
+            event = events.Event()
+        name, digest = event.id if names.is_entry_id(event.id) else "", hashlib.sha256(item.event).digest()
+        if not self._lanes.set_aside(device, name, digest, __version__, reason, item.SerializeToString()):
+            return
+        journal, host = self._core.journal, self._core.directory.host(device).name
+        journal.note("set_aside", f"An event from {host} was set aside: {reason}")
+        # A report is never reported on, or two machines could trade them for ever.
+        if name and not event.HasField("set_aside"):
+            report = events.Event(set_aside=events.SetAside(event=name, reason=reason))
+            journal.append(report, Audience.only([device], None, admins=False))

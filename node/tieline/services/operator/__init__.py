@@ -1,0 +1,1 @@
+"""What the person sees and what waits on them, for the page and the terminal alike."""

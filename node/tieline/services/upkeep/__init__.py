@@ -1,0 +1,1 @@
+"""Looking after a node: its settings, its health, its backups and its size."""

@@ -1,0 +1,136 @@
+"""The node's checks for `tieline doctor`. A fault loses or blocks mail now; a warning may later."""
+
+import asyncio
+import shutil
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+
+import apsw
+
+from tieline import settings
+from tieline.durations import spoken
+from tieline.errors import TielineError, Unavailable
+from tieline.home import Home
+from tieline.rules import names
+from tieline.services.core import Core
+from tieline.services.mesh.mesh import Mesh
+from tieline.services.upkeep.machine import Machine
+from tieline_proto import node_pb2 as api
+
+_DISK_FAULT, _DISK_WARNING = 16 << 20, 512 << 20  # Bytes free.
+_TOKEN_WARNING = 7 * 86_400.0
+_RESTORE = "Run `tieline down`, then `tieline restore FILE` with your latest backup."
+
+
+@dataclass
+class Doctor:
+    home: Home
+    core: Core
+    mesh: Mesh
+    machine: Machine
+
+    async def examine(self, port_fault: str) -> api.Findings:
+        found = [*self._node(port_fault), await self._store(), disk(self.home), *await self._seats()]
+        found += self._peers(await self.mesh.peers(api.Empty()), self.mesh.findings())
+        return api.Findings(findings=found, ok=all(finding.level != "fault" for finding in found))
+
+    def _node(self, port_fault: str) -> list[api.Finding]:
+        info = self.machine.info()
+        found = [_ok("node", f"tieline {info.version} runs as process {info.pid}, in {info.home}.")]
+        if port_fault:
+            found.append(from_refusal("page", port_fault))
+        try:
+            settings.load(self.home.config, {})
+        except TielineError as error:
+            found.append(from_refusal("settings", str(error)))
+        if info.triage_fault:
+            about = f"Triage fails, so every seat is woken: {info.triage_fault}"
+            found.append(_warning("triage", about, "See `tieline triage`."))
+        return found
+
+    async def _store(self) -> api.Finding:
+        store = self.core.ctx.store
+        try:
+            await store.write(lambda: store.set_meta("probe", self.core.ctx.now()))
+        except Unavailable as error:
+            return from_refusal("store", str(error))
+        if damage := await asyncio.to_thread(_damage, store.path):
+            return api.Finding(check="store", level="fault", text=f"It is damaged: {damage}.", fix=_RESTORE)
+        size = store.value("PRAGMA page_count") * store.value("PRAGMA page_size")
+        return _ok("store", f"It is sound, takes writes, and holds {_size(size)}.")
+
+    async def _seats(self) -> list[api.Finding]:
+        """A plain shell is not meant to be woken, and a seat in its turn has no listener until that ends."""
+        core = self.core
+        if not core.ctx.store.fault:
+            await core.ctx.store.write(core.seats.sweep)
+        agents = [s for s in core.seats.present() if s.holder and s.liveness == "live" and not s.headless]
+        if deaf := [s.name for s in agents if s.activity == "idle" and not core.waking.is_wakeable(s)]:
+            fix = "Run `tieline install` and restart the session, or have it run `tieline wait`."
+            return [_warning("seats", f"Nothing can wake {names.listed(deaf)}.", fix)]
+        about = (
+            f"Each of {len(agents)} live can be woken, or is in its turn." if agents else "No agent is live."
+        )
+        return [_ok("seats", about)]
+
+    def _peers(self, listing: api.PeerList, troubles: list[api.Finding]) -> list[api.Finding]:
+        found, troubled = list(troubles), {finding.check for finding in troubles}
+        for peer in listing.peers:
+            if peer.in_contact and peer.standing == "member" and f"peer {peer.host}" not in troubled:
+                found.append(_in_contact(peer))
+        for peer in (listing.this_machine, *listing.peers):
+            if peer.expires_at and peer.standing == "member":
+                left = datetime.fromisoformat(peer.expires_at).timestamp() - self.core.ctx.now()
+                if left < _TOKEN_WARNING:
+                    about = f"The token of {peer.host} expires in {spoken(left)}."
+                    fix = f"Before then, run `tieline leave` on {peer.host} and pair it with a new code."
+                    found.append(_warning(f"token {peer.host}", about, fix))
+        return found
+
+
+def disk(home: Home) -> api.Finding:
+    free = shutil.disk_usage(home.path).free
+    about = f"{_size(free)} is free where {home.path} lies."
+    if free >= _DISK_WARNING:
+        return _ok("disk", about)
+    level = "fault" if free < _DISK_FAULT else "warning"
+    return api.Finding(check="disk", level=level, text=about, fix="Free some space, or run `tieline prune`.")
+
+
+def from_refusal(check: str, refusal: str) -> api.Finding:
+    """A refusal is its cause, and then in its last sentence the next step."""
+    cause, _, step = refusal.rpartition(". ")
+    return api.Finding(check=check, level="fault", text=f"{cause}." if cause else step, fix=cause and step)
+
+
+def _in_contact(peer: api.Peer) -> api.Finding:
+    check = f"peer {peer.host}"
+    if peer.fault and peer.linked:
+        return _warning(check, peer.fault, f"Run `tieline doctor` on {peer.host}.")
+    if not peer.linked:
+        return _ok(check, f"In contact through a carrier, and last heard {spoken(peer.age_seconds)} ago.")
+    return _ok(check, f"Linked, and its clock is {abs(peer.skew_seconds):.1f} s off this one.")
+
+
+def _damage(path: str) -> str:
+    """It reads every page, so it runs beside the node on a connection of its own."""
+    try:
+        with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as connection:
+            connection.set_busy_timeout(2_000)
+            verdict = " ".join(str(connection.execute("PRAGMA quick_check(1)").get).split())
+    except apsw.Error as error:
+        verdict = str(error)
+    return "" if verdict == "ok" else verdict
+
+
+def _size(size: int) -> str:
+    return f"{size / 2**30:.1f} GiB" if size >= 2**30 else f"{size / 2**20:.1f} MiB"
+
+
+def _ok(check: str, about: str) -> api.Finding:
+    return api.Finding(check=check, level="ok", text=about)
+
+
+def _warning(check: str, about: str, fix: str) -> api.Finding:
+    return api.Finding(check=check, level="warning", text=about, fix=fix)

@@ -1,0 +1,1 @@
+"""Who is woken, when, and at what cost to the sender."""

@@ -1,0 +1,131 @@
+"""What a send will do, as far as this node knows: whom it wakes, and what its sender should hear."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from tieline import limits
+from tieline.rules import entries, names, text, waking
+from tieline.rules.names import HERE, Place
+from tieline.services.context import Context
+from tieline.services.entries.index import Ledger
+from tieline.services.mail.delivery import Delivering
+from tieline.services.seats.directory import Directory
+from tieline.services.seats.local import Seats
+from tieline.services.wake.waking import Waking
+from tieline.store.tables import Seat
+from tieline_proto.events_pb2 import Entry
+
+_NOTICES = {
+    "quiet": "Quiet, so not woken: {}. It waits in the inbox.",
+    "headless": "Headless, so not woken: {}. It waits in the inbox.",
+    "gone": "Gone: {}. The entry is kept in case the session is resumed or its name is taken again.",
+    "person": "It waits for a person: {}.",
+    "held": "Busy, so the wake-up is held until the seat is free: {}.",
+    "interrupt": "Busy: {}. It is shown after the current tool call, or else when the turn ends.",
+    "deaf": "Nothing is listening that can wake {}: it will be seen only at the next turn.",
+    "vacant": "No seat of {} is live. The entry waits there for the project's next seat.",
+}
+
+
+@dataclass
+class Forecast:
+    recipients: list[Seat] = field(default_factory=list)
+    wakes: list[str] = field(default_factory=list)
+    queued: bool = False
+    stopped: bool = False  # The loop limit kept it from waking someone.
+    notices: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Forecasting:
+    ctx: Context
+    seats: Seats
+    directory: Directory
+    ledger: Ledger
+    delivering: Delivering
+    waking: Waking
+
+    def of(self, sender: Seat, entry: Entry) -> Forecast:
+        result, groups = Forecast(), defaultdict[str, list[str]](list)
+        places = self.ledger.addressees(HERE, entry)
+        asker = self.delivering.asker(HERE, entry)
+        addressed: dict[Place, Seat] = {}
+        for place in [*places, *([asker] if asker else [])]:
+            found = [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)
+            addressed |= {seat.place: seat for seat in found}
+            if not found and names.is_project(place.seat):
+                groups["vacant"].append(names.written(place.seat, self.directory.host(place.device).name))
+        room = [] if places else self.directory.seats_in(entry.room)
+        if entry.type in entries.ASKS:
+            room = [seat for seat in room if self.seats.check(seat).away_from is None]
+        everyone = {seat.place: seat for seat in room if seat.place != sender.place} | addressed
+        result.recipients = list(everyone.values())
+        decisions = set()
+        for place, seat in everyone.items():
+            decisions.add(wake := self.delivering.decide(entry, seat, addressed=place in addressed))
+            if remark := self._remark(entry, seat, wake):
+                groups[remark].append(self.directory.name(place))
+            if wake == waking.DUE and seat.liveness != "gone":
+                result.wakes.append(self.directory.name(place))
+        result.queued, result.stopped = "held" in groups or "interrupt" in groups, "loop" in decisions
+        if not result.wakes and "person" not in decisions:
+            result.notices.append(_woke_nobody(entry, decisions))
+        result.notices += [_NOTICES[remark].format(names.listed(seats)) for remark, seats in groups.items()]
+        devices = {place.device for place in (*everyone, *places)} - {HERE}
+        result.notices += self._distance(sender, entry, devices)
+        if self.directory.host(HERE).joining:
+            result.notices.append("This machine's join is still pending, so this entry stays here.")
+        if len(entry.text) > limits.LONG_TEXT:
+            result.notices.append(
+                f"This is long ({len(entry.text):,} characters), and every reader pays for it. "
+                "Write the decision, not the reasoning."
+            )
+        if self.ctx.settings.triage != "off" and len(result.wakes) > 1:
+            result.notices.append("Triage may spare some of these seats. `tieline status` has the outcome.")
+        return result
+
+    def _seats_at(self, sender: Seat, place: Place, room: str) -> list[Seat]:
+        if place.seat == names.OPERATOR:
+            return [] if place == sender.place else [Seat(*place, "")]
+        found = [self.seats.check(s) for s in self.directory.seats_at(place, room) if s.place != sender.place]
+        return [seat for seat in found if seat.away_from is None or not names.is_project(place.seat)]
+
+    def _remark(self, entry: Entry, seat: Seat, wake: str) -> str | None:
+        if seat.liveness == "gone":
+            return "gone"
+        if wake != waking.DUE:
+            return wake if wake in _NOTICES else None
+        if not self.directory.in_contact(seat.device):
+            return None
+        if self.waking.is_held(seat):
+            return "held" if self.waking.is_held(seat, interrupt=entry.interrupt) else "interrupt"
+        return None if self.waking.is_wakeable(seat) else "deaf"
+
+    def _distance(self, sender: Seat, entry: Entry, devices: set[str]) -> list[str]:
+        contacts = filter(None, map(self.directory.contact, sorted(devices)))
+        notices = [
+            f"{contact.heard}, and is out of contact. The entry is kept, and goes when it is back."
+            for contact in contacts
+            if not contact.in_contact
+        ]
+        if devices and (path := text.local_path(entry.text, sender.folder)):
+            notices.append(
+                f"The text points at {path}, a path on this machine, and a remote seat sees none of your "
+                "files. Quote what matters, or use --attach."
+            )
+        return notices
+
+
+def _woke_nobody(entry: Entry, decisions: set[str]) -> str:
+    if "loop" in decisions:
+        return (
+            "This woke nobody: the loop limit was reached, as seats kept waking each other with no prompt "
+            "from a person. It is delivered. Stop here, and tell your user."
+        )
+    if "acknowledgement" in decisions:
+        return "This woke nobody: a bare acknowledgement is only delivered. There is no need to send one."
+    if not decisions and not entry.to:
+        return f"This woke nobody: no other seat is known in the room {entry.room}."
+    if decisions == {"broadcast"}:
+        return f"This woke nobody: a broadcast {entry.type} is read at each seat's next turn."
+    return "This woke nobody."
