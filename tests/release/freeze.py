@@ -1,4 +1,4 @@
-"""Freezes what this version stores and sends: `python -m tests.release.freeze tests/fixtures/vN/node`.
+"""Freezes what this version stores: `python -m tests.release.freeze tests/fixtures/vN/node`.
 
 Run it once for each release that changes a format, into a new folder. The keys in it are throwaways.
 """
@@ -9,13 +9,10 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 from tests.mesh.nodes import Node, until
-from tests.release import surface
 from tieline.doors.messages import to_json
 from tieline_proto import node_pb2 as api
-from tieline_relay.net.wire import Wire
 
 ADDRESS = "127.74.47.1:7447"  # The roster names it, so it is one that nothing else listens on.
 DECADE = 3_650 * 86_400
@@ -44,20 +41,6 @@ async def converse(desk, box, folder):
     }
 
 
-async def record(desk, box):
-    """Each end's frames, on the link that brings box what it missed."""
-    frames, write = {"dialler": [], "listener": []}, Wire.write
-
-    async def recording(wire, frame):
-        frames["dialler" if wire.where == ADDRESS else "listener"].append(frame.SerializeToString().hex())
-        await write(wire, frame)
-
-    with mock.patch.object(Wire, "write", recording):
-        await desk.start(), await box.start(), await box.sync()
-    await box.stop(), await desk.stop()
-    return frames
-
-
 async def freeze(target, folder):
     desk, box = Node(folder / "desk", host="desk", listen=ADDRESS), Node(folder / "box", host="box")
     await desk.start(), await box.start()
@@ -67,9 +50,7 @@ async def freeze(target, folder):
     for name, config in CONFIG.items():
         (folder / name / "config.toml").write_text(config)
         shutil.make_archive(str(target / name), "gztar", folder / name, owner="root", group="root")
-    facts["frames"] = await record(desk, box)
     (target / "facts.json").write_text(json.dumps(facts, indent=1) + "\n")
-    (target / "surface.txt").write_text("".join(f"{name}\n" for name in sorted(surface.names())))
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import argparse
 import dataclasses
 import re
 import subprocess
@@ -6,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.release import surface
 from tests.support.needs import need
+from tieline.cli import parser
 from tieline.cli.commands import COMMANDS
 from tieline.settings import Settings
 
@@ -29,19 +30,23 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def flags_of(command):
+    parser.fill(built := argparse.ArgumentParser(), command)
+    return {flag for action in built._actions for flag in action.option_strings}
+
+
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_lead_somewhere_and_commands_and_flags_exist(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
         assert target.exists() and (not anchor or anchor in anchors(target)), f"{path}#{anchor}"
-    known = surface.names()
     typed = re.findall(r"`tieline ([a-z][^`]*)`", page.read_text())
     typed += re.findall(r"(?:^|[ (])tieline ([a-z][^\n#&|)]*)", "\n".join(blocks(page, "sh")), re.MULTILINE)
     for line in typed:
         name, *words = line.partition(" -- ")[0].split()
         assert name in COMMANDS, line
         flags = re.findall(r"--[a-z-]+", " ".join(words))
-        assert all(f"command {name} {flag}" in known for flag in flags if flag != "--help"), line
+        assert all(flag in flags_of(name) for flag in flags), line
 
 
 def test_every_setting_is_in_the_reference():
