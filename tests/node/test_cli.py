@@ -9,8 +9,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.machines import until
-from tieline.cli import parser
-from tieline.cli.commands import COMMANDS
+from tieline.cli import commands, parser
 
 ENTRY = (
     "id ts from to type room re text tldr wakes sibling clipped copies state evidence received_at age_seconds"
@@ -193,7 +192,7 @@ def test_triage_is_tried_first_spares_seats_and_wakes_everyone_on_a_fault(lab):
     assert desk.json("stats")["saved"]["triage"] == 1 and "status 1" in desk.json("triage")["fault"]
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", commands.summaries())
 def test_every_command_has_help(name, capsys):
     with pytest.raises(SystemExit) as ended:
         parser.main([name, "--help"])

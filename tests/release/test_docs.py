@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.needs import need
-from tieline.cli import parser
-from tieline.cli.commands import COMMANDS
+from tieline.cli import commands, parser
 from tieline.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -31,7 +30,7 @@ def blocks(page, language):
 
 
 def flags_of(command):
-    parser.fill(built := argparse.ArgumentParser(), command)
+    parser.fill(built := argparse.ArgumentParser(), commands.find(command))
     return {flag for action in built._actions for flag in action.option_strings}
 
 
@@ -44,7 +43,7 @@ def test_links_lead_somewhere_and_commands_and_flags_exist(page):
     typed += re.findall(r"(?:^|[ (])tieline ([a-z][^\n#&|)]*)", "\n".join(blocks(page, "sh")), re.MULTILINE)
     for line in typed:
         name, *words = line.partition(" -- ")[0].split()
-        assert name in COMMANDS, line
+        assert commands.find(name), line
         flags = re.findall(r"--[a-z-]+", " ".join(words))
         assert all(flag in flags_of(name) for flag in flags), line
 

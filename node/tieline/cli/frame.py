@@ -30,7 +30,7 @@ class Command:
 
 
 def command(*arguments: Argument) -> Callable[[Run], Command]:
-    """The function has the command's name, and its docstring is the command's long help."""
+    """The function has the command's name, and its docstring is the command's help."""
     return lambda run: Command(arguments, run)
 
 

@@ -3,10 +3,9 @@
 import argparse
 import os
 import sys
-from importlib import import_module
 
 from tieline import errors, version
-from tieline.cli.commands import COMMANDS, GROUPS
+from tieline.cli import commands
 from tieline.cli.frame import Command
 
 TYPE_CHECKING = False
@@ -23,21 +22,12 @@ class Parser(argparse.ArgumentParser):
         sys.exit(_fail(f"{message.rstrip('.')}. See `{self.prog} --help`.", BAD_USAGE))
 
 
-def load(name: str) -> Command:
-    found: Command = getattr(
-        import_module(f"tieline.cli.commands.{COMMANDS[name][0]}"), name.replace("-", "_")
-    )
-    return found
-
-
-def fill(parser: argparse.ArgumentParser, name: str) -> Command:
-    found, summary = load(name), COMMANDS[name][1]
-    parser.description = f"{summary[0].upper()}{summary[1:]}. {found.run.__doc__ or ''}"
+def fill(parser: argparse.ArgumentParser, found: Command) -> None:
+    parser.description = found.run.__doc__
     for argument in found.arguments:
         argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.set_defaults(usage_error=parser.error)
-    return found
 
 
 def main(arguments: list[str]) -> int:
@@ -62,18 +52,19 @@ def main(arguments: list[str]) -> int:
 
 
 def _run(arguments: list[str]) -> int:
-    if arguments[:1] == ["--json"]:
-        arguments = [*arguments[1:2], "--json", *arguments[2:]][not arguments[1:] :]
-    name = arguments[0].lower() if arguments else "help"
-    if name == "help" and arguments[1:]:
-        return _run([arguments[1], "--help"])
+    leading = ["--json"] if arguments[:1] == ["--json"] else []
+    name, *rest = arguments[len(leading) :] or ["help"]
+    name = name.lower()
+    if name == "help" and rest:
+        return _run([rest[0], "--help"])
     if name in ("help", "-h", "--help", "--version", "version"):
         print(f"tieline {version.__version__}" if name.endswith("version") else _overview(), flush=True)
         return 0
-    if name not in COMMANDS:
+    if not (found := commands.find(name)):
         from difflib import get_close_matches
 
-        near = "".join(f"Did you mean {close}? " for close in get_close_matches(name[:64], COMMANDS, 1))
+        close = get_close_matches(name[:64], commands.summaries(), 1)
+        near = f"Did you mean {close[0]}? " if close else ""
         return _fail(f"{name[:64]!r} is not a command. {near}See `tieline --help`.", BAD_USAGE)
     # Finding the terminal's width would import shutil.
     parser = Parser(
@@ -81,15 +72,16 @@ def _run(arguments: list[str]) -> int:
         allow_abbrev=False,
         formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
     )
-    found = fill(parser, name)
-    args, strays = parser.parse_known_args(arguments[1:])
-    return found.run(parser.parse_intermixed_args(arguments[1:]) if strays else args) or 0
+    fill(parser, found)
+    typed = [*leading, *rest]
+    args, strays = parser.parse_known_args(typed)
+    return found.run(parser.parse_intermixed_args(typed) if strays else args) or 0
 
 
 def _overview() -> str:
     lines = ["usage: tieline COMMAND [--json] [--help]", "", "A message bus for coding agents."]
-    for title, group in GROUPS.items():
-        lines += ["", f"{title}:", *(f"  {name:14}{summary}" for name, (_, summary) in group.items())]
+    for title, group in commands.listed().items():
+        lines += ["", f"{title}:", *(f"  {name:14}{summary}" for name, summary in group.items())]
     return "\n".join(lines)
 
 

@@ -1,77 +1,54 @@
-"""Every command, with its module and its line of help. A run loads only the one that it needs."""
+"""The commands. Each is a function with `@command` in a module here, and is listed nowhere else.
 
-GROUPS = {
-    "Start": {
-        "demo": ("demo", "watch two machines talk, in a temporary folder"),
-        "install": ("install", "put the coding agents on this machine on the bus"),
-        "uninstall": ("install", "remove what install added"),
-        "onboard": ("install", "print the page to hand to an agent in any other harness"),
-        "open": ("page", "open the operator's page"),
-        "doctor": ("doctor", "check everything, and say how to mend what is wrong"),
-    },
-    "Mail": {
-        "send": ("sending", "send an entry"),
-        "reply": ("sending", "answer an entry"),
-        "ask": ("sending", "send a question and wait for its answer"),
-        "inbox": ("reading", "read what is unread"),
-        "unread": ("reading", "show what is unread, or make the last N entries unread again"),
-        "wait": ("reading", "print a line whenever this seat is woken"),
-        "history": ("reading", "show the latest entries"),
-        "search": ("reading", "find entries by their words"),
-        "show": ("reading", "show one entry, whole"),
-        "save": ("reading", "write out an entry's attachments"),
-        "status": ("sending", "say where an entry is, for each recipient"),
-        "pending": ("sending", "list your open asks, and those you owe"),
-        "working": ("sending", "say that you have taken up an ask"),
-        "withdraw": ("sending", "take back an entry"),
-    },
-    "Seats": {
-        "whoami": ("seats", "show this seat"),
-        "agents": ("seats", "list the seats, here and on other machines"),
-        "focus": ("seats", "declare what you work on"),
-        "quiet": ("seats", "get mail without being woken"),
-        "busy": ("seats", "hold wake-ups, and send calls to voicemail"),
-        "rooms": ("seats", "list, create, join, leave or archive rooms"),
-        "release": ("seats", "end this session's hold on its seat"),
-        "env": ("seats", "print shell exports for the HTTP routes"),
-    },
-    "Calls": {
-        "call": ("calls", "ring a seat"),
-        "answer": ("calls", "pick up the call that is ringing"),
-        "decline": ("calls", "turn down the call that is ringing"),
-        "say": ("calls", "speak in your call"),
-        "hangup": ("calls", "end or cancel your call"),
-        "calls": ("calls", "show calls and their transcripts"),
-    },
-    "Machines": {
-        "invite": ("mesh", "make a code with which another machine joins"),
-        "join": ("mesh", "join a mesh with an invite's code"),
-        "offer": ("mesh", "make a code with which an admin adopts this machine"),
-        "adopt": ("mesh", "admit a machine or relay by its code, or over SSH"),
-        "peers": ("mesh", "list the machines of the mesh"),
-        "sync": ("mesh", "dial now, and wait until nothing is left to move"),
-        "revoke": ("mesh", "cut a machine off"),
-        "leave": ("mesh", "take this machine out of its mesh"),
-        "recovery-key": ("mesh", "print the key that can revoke any machine, and remove it from here"),
-        "relay": ("relay", "run a relay, which carries parcels that it cannot read"),
-    },
-    "Upkeep": {
-        "up": ("machine", "start the node, or change its settings"),
-        "down": ("machine", "stop the node"),
-        "log": ("machine", "show the journal"),
-        "stats": ("machine", "count entries, and wake-ups made and saved"),
-        "triage": ("triage", "let a cheap model spare seats needless wake-ups"),
-        "backup": ("upkeep", "write a copy of this machine's state"),
-        "restore": ("upkeep", "put a backup in place of this machine's state"),
-        "prune": ("upkeep", "delete old history"),
-        "service": ("service", "start the node at boot or login"),
-        "completion": ("completion", "print shell completion"),
-    },
-    "For harnesses": {
-        "mcp": ("entrances", "serve the MCP tools on stdio"),
-        "hook": ("entrances", "take a hook event on stdin"),
-    },
-}
-# Run by tieline itself, and left out of the help.
-INTERNAL = {"tunnel": ("mesh", "the far end of an SSH tunnel")}
-COMMANDS = {name: found for group in (*GROUPS.values(), INTERNAL) for name, found in group.items()}
+A module's `GROUP` is its heading in `tieline --help`, where a command shows the first line of its docstring.
+One with no docstring is for tieline's own use, and is left out.
+
+Importing every module would make each run several times slower, so commands are found in the source text.
+"""
+
+import os
+from collections.abc import Iterator
+from importlib import import_module
+
+from tieline.cli.frame import Command
+
+_HEADINGS = ("Start", "Mail", "Seats", "Calls", "Machines", "Unattended", "Upkeep", "For harnesses")
+
+
+def find(name: str) -> Command | None:
+    function = name.replace("-", "_")
+    for module, source in _sources():
+        if f"\ndef {function}(" in source:
+            found = getattr(import_module(f"{__name__}.{module}"), function, None)
+            if isinstance(found, Command):
+                return found
+    return None
+
+
+def listed() -> dict[str, dict[str, str]]:
+    """The commands under each heading, with their summaries."""
+    import ast
+
+    groups: dict[str, dict[str, str]] = {heading: {} for heading in _HEADINGS}
+    for _, source in _sources():
+        heading = ""
+        for statement in ast.parse(source).body:
+            match statement:
+                case ast.Assign(targets=[ast.Name("GROUP")], value=ast.Constant(str(title))):
+                    heading = title
+                case ast.FunctionDef(name=name, decorator_list=[ast.Call(func=ast.Name("command"))]):
+                    if about := ast.get_docstring(statement):
+                        groups[heading][name.replace("_", "-")] = about.splitlines()[0]
+    return {heading: group for heading, group in groups.items() if group}
+
+
+def summaries() -> dict[str, str]:
+    return {name: summary for group in listed().values() for name, summary in group.items()}
+
+
+def _sources() -> Iterator[tuple[str, str]]:
+    (folder,) = __path__
+    for file in sorted(os.listdir(folder)):
+        if file.endswith(".py") and not file.startswith(("_", ".")):
+            with open(os.path.join(folder, file), encoding="utf-8") as source:
+                yield file.removesuffix(".py"), source.read()

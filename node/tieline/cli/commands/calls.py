@@ -3,6 +3,8 @@
 from tieline.cli import frame
 from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, flag
 
+GROUP = "Calls"
+
 _TLDR = arg("--tldr", metavar="T", default="", help="a summary, required past 2,400 characters")
 
 
@@ -13,7 +15,10 @@ _TLDR = arg("--tldr", metavar="T", default="", help="a summary, required past 2,
     _TLDR,
 )
 def call(args: Arguments) -> None:
-    """If the seat cannot take it, the subject and the opening are left as voicemail."""
+    """Ring a seat.
+
+    If the seat cannot take it, the subject and the opening are left as voicemail.
+    """
     request = {
         "to": args.name,
         "subject": args.subject,
@@ -25,12 +30,16 @@ def call(args: Arguments) -> None:
 
 @command(arg("text", metavar="NOTE", nargs="?", default=""), _TLDR)
 def answer(args: Arguments) -> None:
-    """The note reaches the caller and wakes nobody."""
+    """Pick up the call that is ringing.
+
+    The note reaches the caller and wakes nobody.
+    """
     _speak(args, "Answer")
 
 
 @command(arg("text", metavar="REASON", nargs="?", default=""))
 def decline(args: Arguments) -> None:
+    """Turn down the call that is ringing."""
     _speak(args, "Decline")
 
 
@@ -42,13 +51,19 @@ def decline(args: Arguments) -> None:
     OPERATOR,
 )
 def say(args: Arguments) -> None:
-    """It wakes the other end."""
+    """Speak in your call.
+
+    It wakes the other end.
+    """
     _speak(args, "Say")
 
 
 @command(arg("text", metavar="SUMMARY", nargs="?", default=""), _TLDR)
 def hangup(args: Arguments) -> None:
-    """The summary stands at the head of the transcript."""
+    """End or cancel your call.
+
+    The summary stands at the head of the transcript.
+    """
     _speak(args, "Hangup")
 
 
@@ -58,6 +73,7 @@ def hangup(args: Arguments) -> None:
     OPERATOR,
 )
 def calls(args: Arguments) -> None:
+    """Show calls and their transcripts."""
     frame.run(args, "Calls", {"id": args.id, "limit": args.limit}, repeatable=True)
 
 

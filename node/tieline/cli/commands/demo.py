@@ -14,12 +14,17 @@ from tieline.cli.demo.traffic import Traffic
 from tieline.cli.frame import Arguments, Json, command, flag
 from tieline.errors import Unavailable
 
+GROUP = "Start"
+
 LEAD, DEV = "web#lead", "api#dev"
 
 
 @command(flag("--open", "then open the operator's page, and fill it with traffic until Ctrl-C"))
 def demo(args: Arguments) -> None:
-    """It uses none of your state, and removes all that it made."""
+    """Watch two machines talk, in a temporary folder.
+
+    It uses none of your state, and removes all that it made.
+    """
     console = Console(quiet=args.json, highlight=False, markup=False, emoji=False, soft_wrap=True)
 
     def say(words: str) -> None:

@@ -11,12 +11,17 @@ from tieline.harness.install import setup
 from tieline.home import Home
 from tieline.rules.text import safe
 
+GROUP = "Start"
+
 _PATIENCE = 10.0  # Seconds for the node to show that it answers at all.
 
 
 @command()
 def doctor(args: Arguments) -> int:
-    """It exits 1 on a fault, and 0 if there are only warnings."""
+    """Check everything, and say how to mend what is wrong.
+
+    It exits 1 on a fault, and 0 if there are only warnings.
+    """
     findings = [*_node(args), *_harnesses()]
     faults = [finding["check"] for finding in findings if finding["level"] == "fault"]
     frame.show(args, {"findings": findings, "ok": not faults}, _table(findings))

@@ -2,12 +2,17 @@
 
 from tieline.cli.frame import Arguments, arg, command, flag
 
+GROUP = "For harnesses"
+
 _HARNESSES = ("claude", "codex", "gemini", "opencode")
 
 
 @command(arg("harness", nargs="?", type=str.lower, choices=_HARNESSES))
 def mcp(args: Arguments) -> int:
-    """`tieline install` has each harness run this."""
+    """Serve the MCP tools on stdio.
+
+    `tieline install` has each harness run this.
+    """
     from tieline.cli.agent import bridge
 
     return bridge.main([args.harness] if args.harness else [])
@@ -15,7 +20,10 @@ def mcp(args: Arguments) -> int:
 
 @command(arg("harness", type=str.lower, choices=_HARNESSES), flag("--wait", "wait for a wake-up"))
 def hook(args: Arguments) -> int:
-    """`tieline install` has each harness run this."""
+    """Take a hook event on stdin.
+
+    `tieline install` has each harness run this.
+    """
     from tieline.cli.agent import hook
 
     return hook.main([args.harness, *["--wait"] * args.wait])

@@ -11,6 +11,8 @@ from tieline.harness.adapters.base import Adapter
 from tieline.harness.install import files, setup
 from tieline.rules.text import safe
 
+GROUP = "Start"
+
 _ARGUMENTS = (
     arg(
         "harnesses", metavar="HARNESS", nargs="*", help=f"{', '.join(adapters.ADAPTERS)}; default: all found"
@@ -22,7 +24,10 @@ _ARGUMENTS = (
 
 @command(*_ARGUMENTS)
 def install(args: Arguments) -> None:
-    """It adds the MCP server, hooks and a skill, keeps all else in the files, and backs them up."""
+    """Put the coding agents on this machine on the bus.
+
+    It adds the MCP server, hooks and a skill, keeps all else in the files, and backs them up.
+    """
     if not (chosen := _named(args) or setup.present()):
         raise NotFound(
             f"Found none of {', '.join(adapters.ADAPTERS)}. Name one, or see `tieline onboard` for any other."
@@ -37,7 +42,10 @@ def install(args: Arguments) -> None:
 
 @command(*_ARGUMENTS)
 def uninstall(args: Arguments) -> None:
-    """It leaves the node's state, and the backups."""
+    """Remove what install added.
+
+    It leaves the node's state, and the backups.
+    """
     chosen = _named(args) or list(adapters.ADAPTERS.values())
     changes = setup.plan_uninstall(chosen, setup.scope_for(Path.cwd() if args.project else None))
     _carry_out(args, chosen, [change for change in changes if change.action != "unchanged"], [])
@@ -45,7 +53,10 @@ def uninstall(args: Arguments) -> None:
 
 @command()
 def onboard(args: Arguments) -> None:
-    """Such an agent uses the command line, and `tieline wait`."""
+    """Print the page to hand to an agent in any other harness.
+
+    Such an agent uses the command line, and `tieline wait`.
+    """
     skill = files.packaged("SKILL.md")
     page = files.packaged("onboard.md") + skill[skill.index("Reading is free") :].rstrip()
     frame.show(args, {"text": page}, page)

@@ -8,6 +8,8 @@ from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, arg, command, count, flag
 from tieline.home import Home
 
+GROUP = "Upkeep"
+
 
 @command(
     arg("--host", metavar="NAME", help="this machine's name in the mesh"),
@@ -16,7 +18,10 @@ from tieline.home import Home
     flag("--foreground", "run the node in this process, unless one is running"),
 )
 def up(args: Arguments) -> None:
-    """The flags are remembered. A running node reads config.toml and TIELINE_ variables again."""
+    """Start the node, or change its settings.
+
+    The flags are remembered. A running node reads config.toml and TIELINE_ variables again.
+    """
     request = {"host": args.host, "listen": args.listen, "addresses": args.address}
     if args.foreground:
         arguments = launch.command(json.dumps(request), "json" if args.json else "text")
@@ -29,7 +34,10 @@ def up(args: Arguments) -> None:
 
 @command()
 def down(args: Arguments) -> None:
-    """Any later command starts it again."""
+    """Stop the node.
+
+    Any later command starts it again.
+    """
     answer = stop(args)
     frame.show(args, answer.result, answer.text)
 
@@ -39,6 +47,7 @@ def down(args: Arguments) -> None:
     arg("--limit", metavar="N", type=count, default=0, help="start this many events back (default 50)"),
 )
 def log(args: Arguments) -> None:
+    """Show the journal."""
     request: Json = {"follow": args.follow, "limit": args.limit}
     for line in frame.follow(args, "Log", lambda: request):
         request["after"] = line.result["position"]
@@ -47,6 +56,7 @@ def log(args: Arguments) -> None:
 
 @command()
 def stats(args: Arguments) -> None:
+    """Count entries, and wake-ups made and saved."""
     frame.run(args, "Stats", repeatable=True)
 
 

@@ -9,6 +9,8 @@ from tieline.cli.frame import Arguments, Json, arg, command, duration, flag, one
 from tieline.durations import spoken
 from tieline.rules.text import safe
 
+GROUP = "Machines"
+
 _KEY_FILE_BYTES = 4096
 _TERMS = (
     one_of(
@@ -28,7 +30,10 @@ _VALID = arg("--valid", metavar="D", type=duration, default=0, help="how long th
     flag("--reusable", "any number of machines may join with it, each with a suffix to its name"),
 )
 def invite(args: Arguments) -> None:
-    """Whoever has the code can join, so pass it on as you would a password."""
+    """Make a code with which another machine joins.
+
+    Whoever has the code can join, so pass it on as you would a password.
+    """
     request = {"host": args.host, "valid": args.valid, "reusable": args.reusable, **_terms(args)}
     _show_code(args, frame.call(args, "Invite", request).result, "the new machine", "join")
 
@@ -44,7 +49,10 @@ def invite(args: Arguments) -> None:
     ),
 )
 def join(args: Arguments) -> None:
-    """If the inviter is away and a relay holds the request, the node finishes by itself later."""
+    """Join a mesh with an invite's code.
+
+    If the inviter is away and a relay holds the request, the node finishes by itself later.
+    """
     request = {"code": frame.text(" ".join(args.code)), "timeout": args.timeout}
     result = frame.call(args, "Join", request, repeatable=True, waits=True).result
     if result["pending"]:
@@ -55,7 +63,10 @@ def join(args: Arguments) -> None:
 
 @command(_VALID, flag("--tunnel", "the admin comes through SSH, so this machine need not listen"))
 def offer(args: Arguments) -> None:
-    """Whoever has the code can take this machine into their mesh, so pass it on as you would a password."""
+    """Make a code with which an admin adopts this machine.
+
+    Whoever has the code can take this machine into their mesh, so pass it on as you would a password.
+    """
     result = frame.call(args, "Offer", {"valid": args.valid, "tunnel": args.tunnel}).result
     _show_code(args, result, "an admin's machine", "adopt")
 
@@ -67,7 +78,10 @@ def offer(args: Arguments) -> None:
     arg("--remote-command", metavar="COMMAND", default="", help="how the box's shell runs tieline"),
 )
 def adopt(args: Arguments) -> None:
-    """Over SSH your own ssh and its config are used, and the node keeps the tunnel up afterwards."""
+    """Admit a machine or relay by its code, or over SSH.
+
+    Over SSH your own ssh and its config are used, and the node keeps the tunnel up afterwards.
+    """
     code = frame.text(" ".join(args.code))
     request = {"code": code, "host": args.host, **_terms(args)}
     if code.strip().lower().startswith("ssh:"):
@@ -91,7 +105,10 @@ def adopt(args: Arguments) -> None:
 
 @command(flag("--all", "also list machines that left, expired or were revoked"))
 def peers(args: Arguments) -> None:
-    """The backlog is how many events a machine has yet to confirm."""
+    """List the machines of the mesh.
+
+    The backlog is how many events a machine has yet to confirm.
+    """
     _list(args, frame.call(args, "Peers", repeatable=True).result, everyone=args.all)
 
 
@@ -99,7 +116,10 @@ def peers(args: Arguments) -> None:
     arg("--timeout", metavar="D", type=frame.timeout, default=0, help="wait this long, for a first link too")
 )
 def sync(args: Arguments) -> None:
-    """It fails if no machine can be reached. The node syncs without it, whenever it can."""
+    """Dial now, and wait until nothing is left to move.
+
+    It fails if no machine can be reached. The node syncs without it, whenever it can.
+    """
     _list(args, frame.call(args, "Sync", {"timeout": args.timeout}, repeatable=True, waits=True).result)
 
 
@@ -109,7 +129,10 @@ def sync(args: Arguments) -> None:
     arg("--keep", metavar="FINGERPRINT", action="append", default=[], help="keep a machine that it admitted"),
 )
 def revoke(args: Arguments) -> None:
-    """Every machine that it admitted is cut with it, but for those that you keep."""
+    """Cut a machine off.
+
+    Every machine that it admitted is cut with it, but for those that you keep.
+    """
     key = "" if args.recovery_key is None else _read_key(args.recovery_key)
     result = frame.call(args, "Revoke", {"host": args.host, "recovery_key": key, "keep": args.keep}).result
     lines = [f"Revoked {_named(peer)}." for peer in result["revoked"]]
@@ -121,14 +144,20 @@ def revoke(args: Arguments) -> None:
     flag("--clone", "this machine is a copy of one that stays, so tell nobody"),
 )
 def leave(args: Arguments) -> None:
-    """It first hands over what is unsent. Its keys are destroyed, and its history stays."""
+    """Take this machine out of its mesh.
+
+    It first hands over what is unsent. Its keys are destroyed, and its history stays.
+    """
     result = frame.call(args, "Leave", {"clone": args.clone, "force": args.force}).result
     _tell(args, result, "This machine is in no mesh now.")
 
 
 @command(arg("file", metavar="FILE", nargs="?", help="a new file to write it to, in place of printing it"))
 def recovery_key(args: Arguments) -> None:
-    """It is printed once, and then removed from this machine. Keep it somewhere else."""
+    """Print the key that can revoke any machine, and remove it from here.
+
+    It is printed once, and then removed from this machine. Keep it somewhere else.
+    """
     result = frame.call(args, "RecoveryKey", repeatable=True).result
     if args.file:
         with open(os.open(frame.path(args.file), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -141,7 +170,7 @@ def recovery_key(args: Arguments) -> None:
 
 @command()
 def tunnel(args: Arguments) -> None:
-    """It starts this machine's node, unless `tieline down` stopped that."""
+    # The far end of an SSH tunnel. It starts this machine's node, unless `tieline down` stopped that.
     from tieline.cli.ssh import splice
 
     splice(frame.call(args, "Tunnel", start=not local.Local().was_stopped()).result["path"])

@@ -9,10 +9,15 @@ import webbrowser
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, command, flag
 
+GROUP = "Start"
+
 
 @command(flag("--print", "only print the link"))
 def open(args: Arguments) -> None:
-    """The link works once, within 10 minutes. With --json no browser is started."""
+    """Open the operator's page.
+
+    The link works once, within 10 minutes. With --json no browser is started.
+    """
     link = frame.call(args, "Open", repeatable=True).result
     frame.show(args, link, _instructions(link) if args.json or args.print else launch(link))
 

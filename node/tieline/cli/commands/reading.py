@@ -7,6 +7,8 @@ from tieline import errors, local
 from tieline.cli import frame
 from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, flag
 
+GROUP = "Mail"
+
 _ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
 _LIMIT = arg("--limit", metavar="N", type=count, default=0, help="this many entries, however long they are")
 _ROOM = arg("--room", metavar="R", default="", help="only this room")
@@ -14,14 +16,20 @@ _ROOM = arg("--room", metavar="R", default="", help="only this room")
 
 @command(flag("--peek", "mark nothing read"), _LIMIT, OPERATOR)
 def inbox(args: Arguments) -> None:
-    """Waking entries come first, then the rest, each by arrival. What it shows is marked read."""
+    """Read what is unread.
+
+    Waking entries come first, then the rest, each by arrival. What it shows is marked read.
+    """
     request = {"peek": args.peek, "limit": args.limit, "request_id": local.request_id()}
     frame.run(args, "Inbox", request, repeatable=True)
 
 
 @command(arg("count", metavar="N", nargs="?", type=count, default=0), OPERATOR)
 def unread(args: Arguments) -> None:
-    """It marks nothing read, and wakes nobody."""
+    """Show what is unread, or make the last N entries unread again.
+
+    It marks nothing read, and wakes nobody.
+    """
     frame.run(args, "Unread", {"count": args.count})
 
 
@@ -37,7 +45,10 @@ def unread(args: Arguments) -> None:
     flag("--now", "you wait inside your own turn, so hold nothing for its end"),
 )
 def wait(args: Arguments) -> None:
-    """A wake-up marks nothing read. It carries on when the node restarts."""
+    """Print a line whenever this seat is woken.
+
+    A wake-up marks nothing read. It carries on when the node restarts.
+    """
     left = local.remaining(args.timeout)
     for wakeup in frame.follow(
         args, "Wait", lambda: {"once": args.once, "timeout": left(), "mid_turn": args.now}
@@ -53,20 +64,27 @@ def wait(args: Arguments) -> None:
     OPERATOR,
 )
 def history(args: Arguments) -> None:
-    """The oldest comes first."""
+    """Show the latest entries.
+
+    The oldest comes first.
+    """
     request = {name: getattr(args, name) for name in ("room", "thread", "before", "limit")}
     frame.run(args, "History", request, repeatable=True)
 
 
 @command(arg("words", metavar="WORDS", nargs="+"), _ROOM, _LIMIT, OPERATOR)
 def search(args: Arguments) -> None:
-    """An entry must hold every word, in any letter case and with or without accents."""
+    """Find entries by their words.
+
+    An entry must hold every word, in any letter case and with or without accents.
+    """
     request = {"words": " ".join(args.words), "room": args.room, "limit": args.limit}
     frame.run(args, "Search", request, repeatable=True)
 
 
 @command(_ID, arg("--part", metavar="N", type=count, default=0, help="only this part of it"), OPERATOR)
 def show(args: Arguments) -> None:
+    """Show one entry, whole."""
     frame.run(args, "Show", {"id": args.id, "part": args.part}, repeatable=True)
 
 
@@ -83,7 +101,10 @@ def show(args: Arguments) -> None:
     OPERATOR,
 )
 def save(args: Arguments) -> None:
-    """It writes nothing outside the folder, and never over a file."""
+    """Write out an entry's attachments.
+
+    It writes nothing outside the folder, and never over a file.
+    """
     if sys.stderr.isatty() and not args.json:
         from tieline.cli import progress
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from tieline_relay.service.process import Showing
     from tieline_relay.service.storage import Storage
 
+GROUP = "Machines"
+
 _UNITS = "BKMGT"
 _SERVING_FLAGS = ("address", "cert", "key", "behind_proxy", "behind_balancer", "metrics")
 
@@ -61,7 +63,10 @@ def _spoken(count: int) -> str:
     arg("--valid", metavar="D", type=duration, default=limits.CODE_LIFE, help="a code's life (default 15m)"),
 )
 def relay(args: Arguments) -> None:
-    """Until a mesh adopts it, it prints a code for `tieline adopt`."""
+    """Run a relay, which carries parcels that it cannot read.
+
+    Until a mesh adopts it, it prints a code for `tieline adopt`.
+    """
     _check(args)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")

@@ -3,14 +3,18 @@
 from tieline.cli import frame
 from tieline.cli.frame import OPERATOR, Arguments, arg, command, duration, flag, one_of
 
+GROUP = "Seats"
+
 
 @command()
 def whoami(args: Arguments) -> None:
+    """Show this seat."""
     frame.run(args, "Whoami", repeatable=True)
 
 
 @command(flag("--idle", "only those free for a brief"), flag("--all", "the seats of the past too"), OPERATOR)
 def agents(args: Arguments) -> None:
+    """List the seats, here and on other machines."""
     frame.run(args, "Agents", {"idle": args.idle, "all": args.all}, repeatable=True)
 
 
@@ -19,7 +23,10 @@ def agents(args: Arguments) -> None:
     arg("--files", metavar="A,B", action="append", default=[], help="files, folders or patterns"),
 )
 def focus(args: Arguments) -> None:
-    """It answers with the live seats whose files overlap yours, on any machine."""
+    """Declare what you work on.
+
+    It answers with the live seats whose files overlap yours, on any machine.
+    """
     typed = [file.strip() for files in args.files for file in files.split(",") if file.strip()]
     request = {"text": args.text and frame.text(args.text), "files": [frame.path(file) for file in typed]}
     frame.run(args, "Focus", request, repeatable=True)
@@ -32,11 +39,13 @@ def focus(args: Arguments) -> None:
     )
 )
 def quiet(args: Arguments) -> None:
+    """Get mail without being woken."""
     frame.run(args, "Quiet", {"duration": args.duration, "off": args.off}, repeatable=True)
 
 
 @command(arg("reason", metavar="REASON", nargs="?", default=""), flag("--off", "be free again"))
 def busy(args: Arguments) -> None:
+    """Hold wake-ups, and send calls to voicemail."""
     frame.run(args, "Busy", {"reason": frame.text(args.reason), "off": args.off}, repeatable=True)
 
 
@@ -51,7 +60,10 @@ def busy(args: Arguments) -> None:
     arg("room", metavar="ROOM", nargs="?", default=""),
 )
 def rooms(args: Arguments) -> None:
-    """`create` also joins, and opens an archived room again."""
+    """List, create, join, leave or archive rooms.
+
+    `create` also joins, and opens an archived room again.
+    """
     if args.action != "list" and not args.room:
         args.usage_error(f"name the room to {args.action}")
     frame.run(args, "Rooms", {"action": args.action, "room": args.room}, repeatable=True)
@@ -59,11 +71,17 @@ def rooms(args: Arguments) -> None:
 
 @command()
 def release(args: Arguments) -> None:
-    """The seat is then gone, keeps its mail, and if it is named is free for another session."""
+    """End this session's hold on its seat.
+
+    The seat is then gone, keeps its mail, and if it is named is free for another session.
+    """
     frame.run(args, "Release")
 
 
 @command()
 def env(args: Arguments) -> None:
-    """Use it as: eval "$(tieline env)"."""
+    """Print shell exports for the HTTP routes.
+
+    Use it as: eval "$(tieline env)".
+    """
     frame.run(args, "Env", repeatable=True)

@@ -6,6 +6,8 @@ from tieline import errors, local
 from tieline.cli import frame
 from tieline.cli.frame import OPERATOR, Answer, Arguments, Json, arg, command, duration, flag, one_of
 
+GROUP = "Mail"
+
 _ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
 _TEXT = arg("text", metavar="TEXT", help="the text, or - to read it from stdin")
 _PLACE = one_of(
@@ -37,7 +39,10 @@ _COPIED = ("room", "direct", "tldr", "expires", "replaces", "routine", "interrup
     *_OPTIONS,
 )
 def send(args: Arguments) -> None:
-    """With no --to it is a broadcast, and only a QUESTION or REQUEST wakes the room."""
+    """Send an entry.
+
+    With no --to it is a broadcast, and only a QUESTION or REQUEST wakes the room.
+    """
     _report(
         args, _post(args, "Send", {"type": args.type or " ", "to": args.to, "re": args.re, "any": args.any})
     )
@@ -45,7 +50,10 @@ def send(args: Arguments) -> None:
 
 @command(_ID, _TEXT, _PLACE, *_OPTIONS)
 def reply(args: Arguments) -> None:
-    """It is an ANSWER to the entry's sender, in the entry's room."""
+    """Answer an entry.
+
+    It is an ANSWER to the entry's sender, in the entry's room.
+    """
     _report(args, _post(args, "Reply", {"re": args.id}))
 
 
@@ -58,7 +66,10 @@ def reply(args: Arguments) -> None:
     *_OPTIONS,
 )
 def ask(args: Arguments) -> None:
-    """After a time-out the question stays open, and its answer comes to the inbox."""
+    """Send a question and wait for its answer.
+
+    After a time-out the question stays open, and its answer comes to the inbox.
+    """
     left = local.remaining(args.timeout)
     sent = _post(args, "Send", {"type": "QUESTION", "to": [args.name], "any": args.any})
     if sys.stderr.isatty():
@@ -75,23 +86,31 @@ def ask(args: Arguments) -> None:
 
 @command(_ID, OPERATOR)
 def status(args: Arguments) -> None:
+    """Say where an entry is, for each recipient."""
     frame.run(args, "Status", {"id": args.id}, repeatable=True)
 
 
 @command(OPERATOR)
 def pending(args: Arguments) -> None:
+    """List your open asks, and those you owe."""
     frame.run(args, "Pending", repeatable=True)
 
 
 @command(_ID, arg("note", metavar="NOTE", nargs="?", default=""), OPERATOR)
 def working(args: Arguments) -> None:
-    """It wakes nobody, and shows in the asker's `pending`."""
+    """Say that you have taken up an ask.
+
+    It wakes nobody, and shows in the asker's `pending`.
+    """
     frame.run(args, "Working", {"id": args.id, "note": frame.text(args.note)}, repeatable=True)
 
 
 @command(_ID, OPERATOR)
 def withdraw(args: Arguments) -> None:
-    """It then wakes nobody, and a seat that has read it is told."""
+    """Take back an entry.
+
+    It then wakes nobody, and a seat that has read it is told.
+    """
     frame.run(args, "Withdraw", {"id": args.id}, repeatable=True)
 
 

@@ -15,6 +15,8 @@ from tieline.cli.frame import Arguments, arg, command, flag
 from tieline.errors import Unavailable
 from tieline.home import Home
 
+GROUP = "Upkeep"
+
 _PATIENCE = 30  # Seconds for the service manager to answer, and for its node to listen.
 _RUN = [sys.executable, "-P", "-m", "tieline", "up", "--foreground"]
 
@@ -36,7 +38,10 @@ class Unit:
     flag("--dry-run", "show the file, and change nothing"),
 )
 def service(args: Arguments) -> None:
-    """It writes a systemd user unit, or on macOS a launchd agent, for this state folder."""
+    """Start the node at boot or login.
+
+    It writes a systemd user unit, or on macOS a launchd agent, for this state folder.
+    """
     home = Home()
     unit = launchd(home) if sys.platform == "darwin" else systemd(home)
     started, installing = False, args.action == "install"

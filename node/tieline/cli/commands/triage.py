@@ -12,6 +12,8 @@ from tieline.errors import Unavailable
 from tieline.home import Home
 from tieline.services.wake.triage import Triage, model
 
+GROUP = "Upkeep"
+
 _SAMPLE = "Which index does the orders query use?", {"db#a": "database indexes", "web#b": "landing page CSS"}
 
 
@@ -24,7 +26,10 @@ _SAMPLE = "Which index does the orders query use?", {"db#a": "database indexes",
     arg("--timeout", metavar="D", type=frame.timeout, help="the longest that a wake-up waits for triage"),
 )
 def triage(args: Arguments) -> None:
-    """With no argument it shows what is in use."""
+    """Let a cheap model spare seats needless wake-ups.
+
+    With no argument it shows what is in use.
+    """
     if bool(args.program) != (args.kind == "command"):
         args.usage_error("a program goes with `command`, as in `tieline triage command -- PROGRAM`")
     if (args.model and args.kind != "local") or (args.timeout and not args.kind):

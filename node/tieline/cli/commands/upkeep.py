@@ -14,17 +14,25 @@ from tieline.cli.frame import Arguments, arg, command, duration, flag
 from tieline.errors import Conflict, Invalid
 from tieline.home import Home
 
+GROUP = "Upkeep"
+
 
 @command(arg("file", metavar="FILE", help="a new file"))
 def backup(args: Arguments) -> None:
-    """It is a tar archive, consistent although the node runs, and it holds this machine's keys."""
+    """Write a copy of this machine's state.
+
+    It is a tar archive, consistent although the node runs, and it holds this machine's keys.
+    """
     answer = frame.call(args, "Backup", {"file": frame.path(args.file)}, waits=True)
     frame.show(args, answer.result, answer.text)
 
 
 @command(arg("file", metavar="FILE", help="a file that `tieline backup` wrote"))
 def restore(args: Arguments) -> None:
-    """It stops the node and sets the present state aside. Peers then send again what the backup lacks."""
+    """Put a backup in place of this machine's state.
+
+    It stops the node and sets the present state aside. Peers then send again what the backup lacks.
+    """
     home = Home()
     home.make()
     with tempfile.TemporaryDirectory(dir=home.path) as fresh:
@@ -44,7 +52,10 @@ def restore(args: Arguments) -> None:
     flag("--force", "also what a peer has not confirmed, which is then reported undeliverable"),
 )
 def prune(args: Arguments) -> None:
-    """It keeps open asks, unread mail, and what a peer has not confirmed."""
+    """Delete old history.
+
+    It keeps open asks, unread mail, and what a peer has not confirmed.
+    """
     answer = frame.call(args, "Prune", {"older_than": args.older_than, "force": args.force}, waits=True)
     frame.show(args, answer.result, answer.text)
 
