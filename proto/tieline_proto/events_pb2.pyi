@@ -129,6 +129,10 @@ class Entry(_message.Message):
     CHAIN_FIELD_NUMBER: _builtins.int
     COPIES_FIELD_NUMBER: _builtins.int
     CALL_FIELD_NUMBER: _builtins.int
+    COMMITS_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    ANY_FIELD_NUMBER: _builtins.int
+    HEIR_OF_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     """The writer, on the author device."""
     type: _builtins.str
@@ -150,6 +154,12 @@ class Entry(_message.Message):
     hush: _builtins.str
     """The rule by which its sender's node lets it wake nobody."""
     copies: _builtins.int
+    outcome: _builtins.str
+    """Of an ANSWER: done, failed, or blocked or working, which leave its ask open."""
+    any: _builtins.bool
+    """The sender's queue chose its one addressee."""
+    heir_of: _builtins.str
+    """In an ANSWER, the gone seat of the author device whose ask the writer inherited."""
     @_builtins.property
     def to(self) -> _containers.RepeatedCompositeFieldContainer[Global___Address]:
         """Empty for a broadcast."""
@@ -162,6 +172,8 @@ class Entry(_message.Message):
 
     @_builtins.property
     def call(self) -> Global___CallStep: ...
+    @_builtins.property
+    def commits(self) -> Global___Commits: ...
     def __init__(
         self,
         *,
@@ -183,14 +195,140 @@ class Entry(_message.Message):
         chain: _abc.Iterable[_builtins.float] | None = ...,
         copies: _builtins.int = ...,
         call: Global___CallStep | None = ...,
+        commits: Global___Commits | None = ...,
+        outcome: _builtins.str = ...,
+        any: _builtins.bool = ...,
+        heir_of: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "commits", b"commits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attachments", b"attachments", "call", b"call", "chain", b"chain", "copies", b"copies", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attachments", b"attachments", "call", b"call", "chain", b"chain", "commits", b"commits", "copies", b"copies", "heir_of", b"heir_of", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "outcome", b"outcome", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Entry: _TypeAlias = Entry  # noqa: Y015
+
+@_typing.final
+class Commits(_message.Message):
+    """A git commit, and as much of its history as the addressees were thought to lack."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMIT_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    BASES_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    INSERTIONS_FIELD_NUMBER: _builtins.int
+    DELETIONS_FIELD_NUMBER: _builtins.int
+    commit: _builtins.str
+    branch: _builtins.str
+    """As the sender knows it. It is only ever shown."""
+    root: _builtins.str
+    """The repository's first commit, if the sender has it."""
+    parts: _builtins.int
+    """The entry's last attachments, joined, are the bundle. 0 for none."""
+    count: _builtins.int
+    """How many commits `subjects` and the diffstat stand for."""
+    changed: _builtins.int
+    insertions: _builtins.int
+    deletions: _builtins.int
+    @_builtins.property
+    def bases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What a repository must have to take the bundle."""
+
+    @_builtins.property
+    def subjects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The newest first."""
+
+    @_builtins.property
+    def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The largest changes, each as "path +added -removed"."""
+
+    def __init__(
+        self,
+        *,
+        commit: _builtins.str = ...,
+        branch: _builtins.str = ...,
+        root: _builtins.str = ...,
+        bases: _abc.Iterable[_builtins.str] | None = ...,
+        parts: _builtins.int = ...,
+        count: _builtins.int = ...,
+        subjects: _abc.Iterable[_builtins.str] | None = ...,
+        files: _abc.Iterable[_builtins.str] | None = ...,
+        changed: _builtins.int = ...,
+        insertions: _builtins.int = ...,
+        deletions: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bases", b"bases", "branch", b"branch", "changed", b"changed", "commit", b"commit", "count", b"count", "deletions", b"deletions", "files", b"files", "insertions", b"insertions", "parts", b"parts", "root", b"root", "subjects", b"subjects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Commits: _TypeAlias = Commits  # noqa: Y015
+
+@_typing.final
+class Lack(_message.Message):
+    """Asks an entry's author for the history that its bundle builds on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRY_FIELD_NUMBER: _builtins.int
+    HAS_FIELD_NUMBER: _builtins.int
+    entry: _builtins.str
+    @_builtins.property
+    def has(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A sample of the commits that the asker has."""
+
+    def __init__(
+        self,
+        *,
+        entry: _builtins.str = ...,
+        has: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "has", b"has"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lack: _TypeAlias = Lack  # noqa: Y015
+
+@_typing.final
+class Rest(_message.Message):
+    """Answers a Lack, with a bundle or with the cause for which there is none."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRY_FIELD_NUMBER: _builtins.int
+    LACK_FIELD_NUMBER: _builtins.int
+    PARTS_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    entry: _builtins.str
+    lack: _builtins.str
+    refusal: _builtins.str
+    @_builtins.property
+    def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]: ...
+    def __init__(
+        self,
+        *,
+        entry: _builtins.str = ...,
+        lack: _builtins.str = ...,
+        parts: _abc.Iterable[Global___Attachment] | None = ...,
+        refusal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "lack", b"lack", "parts", b"parts", "refusal", b"refusal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Rest: _TypeAlias = Rest  # noqa: Y015
 
 @_typing.final
 class CallStep(_message.Message):
@@ -423,19 +561,23 @@ class Presence(_message.Message):
 
     SEATS_FIELD_NUMBER: _builtins.int
     ROOMS_FIELD_NUMBER: _builtins.int
+    PROJECTS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def seats(self) -> _containers.RepeatedCompositeFieldContainer[Global___SeatCard]: ...
     @_builtins.property
     def rooms(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoomCard]: ...
+    @_builtins.property
+    def projects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProjectCard]: ...
     def __init__(
         self,
         *,
         seats: _abc.Iterable[Global___SeatCard] | None = ...,
         rooms: _abc.Iterable[Global___RoomCard] | None = ...,
+        projects: _abc.Iterable[Global___ProjectCard] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rooms", b"rooms", "seats", b"seats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["projects", b"projects", "rooms", b"rooms", "seats", b"seats"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -459,6 +601,9 @@ class SeatCard(_message.Message):
     ROOMS_FIELD_NUMBER: _builtins.int
     NAMED_FIELD_NUMBER: _builtins.int
     AWAY_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    EDITS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     harness: _builtins.str
     liveness: _builtins.str
@@ -472,10 +617,17 @@ class SeatCard(_message.Message):
     named: _builtins.bool
     away: _builtins.bool
     """Gone, or long silent: it is left out of broadcasts until it is back."""
+    branch: _builtins.str
+    task: _builtins.str
+    """The id of the open REQUEST that it has."""
     @_builtins.property
     def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def edits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Files that it has just edited, from the project's root."""
+
     def __init__(
         self,
         *,
@@ -493,14 +645,52 @@ class SeatCard(_message.Message):
         rooms: _abc.Iterable[_builtins.str] | None = ...,
         named: _builtins.bool = ...,
         away: _builtins.bool = ...,
+        branch: _builtins.str = ...,
+        task: _builtins.str = ...,
+        edits: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "away", b"away", "busy_reason", b"busy_reason", "doing", b"doing", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "liveness", b"liveness", "name", b"name", "named", b"named", "quiet", b"quiet", "rooms", b"rooms", "wakeable", b"wakeable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "away", b"away", "branch", b"branch", "busy_reason", b"busy_reason", "doing", b"doing", "edits", b"edits", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "liveness", b"liveness", "name", b"name", "named", b"named", "quiet", b"quiet", "rooms", b"rooms", "task", b"task", "wakeable", b"wakeable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SeatCard: _TypeAlias = SeatCard  # noqa: Y015
+
+@_typing.final
+class ProjectCard(_message.Message):
+    """Which repository a project's name stands for on that machine, and how far its history goes there."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ROOT_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    HAS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    root: _builtins.str
+    """The first commit."""
+    origin: _builtins.str
+    """A digest of the address that it was cloned from."""
+    @_builtins.property
+    def has(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A sample of its commits, abbreviated."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        root: _builtins.str = ...,
+        origin: _builtins.str = ...,
+        has: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has", b"has", "name", b"name", "origin", b"origin", "root", b"root"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProjectCard: _TypeAlias = ProjectCard  # noqa: Y015
 
 @_typing.final
 class RoomCard(_message.Message):

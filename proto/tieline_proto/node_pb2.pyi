@@ -161,6 +161,8 @@ class Seat(_message.Message):
     AS_OF_FIELD_NUMBER: _builtins.int
     AGE_SECONDS_FIELD_NUMBER: _builtins.int
     YOU_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     project: _builtins.str
     host: _builtins.str
@@ -182,6 +184,9 @@ class Seat(_message.Message):
     as_of: _builtins.str
     age_seconds: _builtins.int
     you: _builtins.bool
+    branch: _builtins.str
+    task: _builtins.str
+    """The id of the open REQUEST that it has."""
     @_builtins.property
     def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -207,25 +212,35 @@ class Seat(_message.Message):
         as_of: _builtins.str = ...,
         age_seconds: _builtins.int = ...,
         you: _builtins.bool = ...,
+        branch: _builtins.str | None = ...,
+        task: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_unread", b"_unread", "busy_reason", b"busy_reason", "focus", b"focus", "harness", b"harness", "unread", b"unread"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_task", b"_task", "_unread", b"_unread", "branch", b"branch", "busy_reason", b"busy_reason", "focus", b"focus", "harness", b"harness", "task", b"task", "unread", b"unread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_unread", b"_unread", "activity", b"activity", "age_seconds", b"age_seconds", "as_of", b"as_of", "busy_reason", b"busy_reason", "evidence", b"evidence", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "host", b"host", "liveness", b"liveness", "project", b"project", "quiet", b"quiet", "rooms", b"rooms", "seat", b"seat", "unread", b"unread", "wakeable", b"wakeable", "you", b"you"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_task", b"_task", "_unread", b"_unread", "activity", b"activity", "age_seconds", b"age_seconds", "as_of", b"as_of", "branch", b"branch", "busy_reason", b"busy_reason", "evidence", b"evidence", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "host", b"host", "liveness", b"liveness", "project", b"project", "quiet", b"quiet", "rooms", b"rooms", "seat", b"seat", "task", b"task", "unread", b"unread", "wakeable", b"wakeable", "you", b"you"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__branch: _TypeAlias = _typing.Literal["branch"]  # noqa: Y015
+    _WhichOneofArgType__branch: _TypeAlias = _typing.Literal["_branch", b"_branch"]  # noqa: Y015
     _WhichOneofReturnType__busy_reason: _TypeAlias = _typing.Literal["busy_reason"]  # noqa: Y015
     _WhichOneofArgType__busy_reason: _TypeAlias = _typing.Literal["_busy_reason", b"_busy_reason"]  # noqa: Y015
     _WhichOneofReturnType__focus: _TypeAlias = _typing.Literal["focus"]  # noqa: Y015
     _WhichOneofArgType__focus: _TypeAlias = _typing.Literal["_focus", b"_focus"]  # noqa: Y015
     _WhichOneofReturnType__harness: _TypeAlias = _typing.Literal["harness"]  # noqa: Y015
     _WhichOneofArgType__harness: _TypeAlias = _typing.Literal["_harness", b"_harness"]  # noqa: Y015
+    _WhichOneofReturnType__task: _TypeAlias = _typing.Literal["task"]  # noqa: Y015
+    _WhichOneofArgType__task: _TypeAlias = _typing.Literal["_task", b"_task"]  # noqa: Y015
     _WhichOneofReturnType__unread: _TypeAlias = _typing.Literal["unread"]  # noqa: Y015
     _WhichOneofArgType__unread: _TypeAlias = _typing.Literal["_unread", b"_unread"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__branch) -> _WhichOneofReturnType__branch | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__busy_reason) -> _WhichOneofReturnType__busy_reason | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__focus) -> _WhichOneofReturnType__focus | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__harness) -> _WhichOneofReturnType__harness | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__task) -> _WhichOneofReturnType__task | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unread) -> _WhichOneofReturnType__unread | None: ...
 
@@ -414,10 +429,13 @@ class Room(_message.Message):
     JOINED_FIELD_NUMBER: _builtins.int
     ARCHIVED_FIELD_NUMBER: _builtins.int
     SEATS_FIELD_NUMBER: _builtins.int
+    DEFAULT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     joined: _builtins.bool
     archived: _builtins.bool
     seats: _builtins.int
+    default: _builtins.bool
+    """The caller's entries go here when they name no room."""
     def __init__(
         self,
         *,
@@ -425,10 +443,11 @@ class Room(_message.Message):
         joined: _builtins.bool = ...,
         archived: _builtins.bool = ...,
         seats: _builtins.int = ...,
+        default: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "joined", b"joined", "name", b"name", "seats", b"seats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "default", b"default", "joined", b"joined", "name", b"name", "seats", b"seats"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -473,6 +492,10 @@ class SendRequest(_message.Message):
     ROUTINE_FIELD_NUMBER: _builtins.int
     INTERRUPT_FIELD_NUMBER: _builtins.int
     QUEUE_IF_LIMITED_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    REASSIGN_FIELD_NUMBER: _builtins.int
     type: _builtins.str
     """A direct entry may leave it out: ANSWER if its addressee has an ask open, else REQUEST."""
     text: _builtins.str
@@ -487,6 +510,14 @@ class SendRequest(_message.Message):
     routine: _builtins.bool
     interrupt: _builtins.bool
     queue_if_limited: _builtins.bool
+    branch: _builtins.str
+    """Carry this ref's commits. Empty for the one checked out."""
+    folder: _builtins.str
+    """With `branch`, the repository: an absolute path, or empty for the caller's."""
+    outcome: _builtins.str
+    """Of a reply to an ask: done, failed or blocked."""
+    reassign: _builtins.str
+    """An ask of the caller's to hand on, with its files, commits and thread."""
     @_builtins.property
     def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -511,12 +542,18 @@ class SendRequest(_message.Message):
         routine: _builtins.bool = ...,
         interrupt: _builtins.bool = ...,
         queue_if_limited: _builtins.bool = ...,
+        branch: _builtins.str | None = ...,
+        folder: _builtins.str = ...,
+        outcome: _builtins.str = ...,
+        reassign: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "branch", b"branch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attach", b"attach", "direct", b"direct", "expires", b"expires", "interrupt", b"interrupt", "queue_if_limited", b"queue_if_limited", "re", b"re", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "any", b"any", "attach", b"attach", "branch", b"branch", "direct", b"direct", "expires", b"expires", "folder", b"folder", "interrupt", b"interrupt", "outcome", b"outcome", "queue_if_limited", b"queue_if_limited", "re", b"re", "reassign", b"reassign", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__branch: _TypeAlias = _typing.Literal["branch"]  # noqa: Y015
+    _WhichOneofArgType__branch: _TypeAlias = _typing.Literal["_branch", b"_branch"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__branch) -> _WhichOneofReturnType__branch | None: ...
 
 Global___SendRequest: _TypeAlias = SendRequest  # noqa: Y015
 
@@ -534,6 +571,10 @@ class Sent(_message.Message):
     QUEUED_FIELD_NUMBER: _builtins.int
     PARKED_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    COMMITS_FIELD_NUMBER: _builtins.int
+    UNCOMMITTED_FIELD_NUMBER: _builtins.int
+    WAITS_FOR_AGENT_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     ts: _builtins.str
     sender: _builtins.str
@@ -541,12 +582,21 @@ class Sent(_message.Message):
     room: _builtins.str
     queued: _builtins.bool
     parked: _builtins.bool
+    waits_for_agent: _builtins.bool
+    """With `any`: nobody is free, so it is in the queue."""
+    outcome: _builtins.str
     @_builtins.property
     def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def wakes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def commits(self) -> Global___Commits: ...
+    @_builtins.property
+    def uncommitted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Changed files that the commits leave out."""
+
     def __init__(
         self,
         *,
@@ -560,16 +610,81 @@ class Sent(_message.Message):
         queued: _builtins.bool = ...,
         parked: _builtins.bool = ...,
         notices: _abc.Iterable[_builtins.str] | None = ...,
+        commits: Global___Commits | None = ...,
+        uncommitted: _abc.Iterable[_builtins.str] | None = ...,
+        waits_for_agent: _builtins.bool = ...,
+        outcome: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "room", b"room"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_commits", b"_commits", "_outcome", b"_outcome", "_room", b"_room", "commits", b"commits", "outcome", b"outcome", "room", b"room"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_room", b"_room", "id", b"id", "notices", b"notices", "parked", b"parked", "queued", b"queued", "room", b"room", "sender", b"sender", "to", b"to", "ts", b"ts", "type", b"type", "wakes", b"wakes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_commits", b"_commits", "_outcome", b"_outcome", "_room", b"_room", "commits", b"commits", "id", b"id", "notices", b"notices", "outcome", b"outcome", "parked", b"parked", "queued", b"queued", "room", b"room", "sender", b"sender", "to", b"to", "ts", b"ts", "type", b"type", "uncommitted", b"uncommitted", "waits_for_agent", b"waits_for_agent", "wakes", b"wakes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__commits: _TypeAlias = _typing.Literal["commits"]  # noqa: Y015
+    _WhichOneofArgType__commits: _TypeAlias = _typing.Literal["_commits", b"_commits"]  # noqa: Y015
+    _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
+    _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
     _WhichOneofReturnType__room: _TypeAlias = _typing.Literal["room"]  # noqa: Y015
     _WhichOneofArgType__room: _TypeAlias = _typing.Literal["_room", b"_room"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__commits) -> _WhichOneofReturnType__commits | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__room) -> _WhichOneofReturnType__room | None: ...
 
 Global___Sent: _TypeAlias = Sent  # noqa: Y015
+
+@_typing.final
+class Commits(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMIT_FIELD_NUMBER: _builtins.int
+    BRANCH_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    SUBJECTS_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    INSERTIONS_FIELD_NUMBER: _builtins.int
+    DELETIONS_FIELD_NUMBER: _builtins.int
+    BYTES_FIELD_NUMBER: _builtins.int
+    commit: _builtins.str
+    branch: _builtins.str
+    count: _builtins.int
+    changed: _builtins.int
+    insertions: _builtins.int
+    deletions: _builtins.int
+    bytes: _builtins.int
+    """The size of the bundle."""
+    @_builtins.property
+    def subjects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The newest first."""
+
+    @_builtins.property
+    def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The largest changes, each as "path +added -removed"."""
+
+    def __init__(
+        self,
+        *,
+        commit: _builtins.str = ...,
+        branch: _builtins.str | None = ...,
+        count: _builtins.int = ...,
+        subjects: _abc.Iterable[_builtins.str] | None = ...,
+        files: _abc.Iterable[_builtins.str] | None = ...,
+        changed: _builtins.int = ...,
+        insertions: _builtins.int = ...,
+        deletions: _builtins.int = ...,
+        bytes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "branch", b"branch"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "branch", b"branch", "bytes", b"bytes", "changed", b"changed", "commit", b"commit", "count", b"count", "deletions", b"deletions", "files", b"files", "insertions", b"insertions", "subjects", b"subjects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__branch: _TypeAlias = _typing.Literal["branch"]  # noqa: Y015
+    _WhichOneofArgType__branch: _TypeAlias = _typing.Literal["_branch", b"_branch"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__branch) -> _WhichOneofReturnType__branch | None: ...
+
+Global___Commits: _TypeAlias = Commits  # noqa: Y015
 
 @_typing.final
 class Attachment(_message.Message):
@@ -632,6 +747,9 @@ class Entry(_message.Message):
     ROUTINE_FIELD_NUMBER: _builtins.int
     INHERITED_FIELD_NUMBER: _builtins.int
     REDELIVERED_FIELD_NUMBER: _builtins.int
+    COMMITS_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    FOR_OTHERS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     ts: _builtins.str
     sender: _builtins.str
@@ -666,10 +784,16 @@ class Entry(_message.Message):
     routine: _builtins.bool
     inherited: _builtins.bool
     redelivered: _builtins.bool
+    outcome: _builtins.str
+    """An ANSWER's: done, failed, blocked or working."""
+    for_others: _builtins.bool
+    """It is addressed, and not to this reader."""
     @_builtins.property
     def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]: ...
+    @_builtins.property
+    def commits(self) -> Global___Commits: ...
     def __init__(
         self,
         *,
@@ -704,13 +828,20 @@ class Entry(_message.Message):
         routine: _builtins.bool = ...,
         inherited: _builtins.bool = ...,
         redelivered: _builtins.bool = ...,
+        commits: Global___Commits | None = ...,
+        outcome: _builtins.str | None = ...,
+        for_others: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_expires_at", b"_expires_at", "_re", b"_re", "_re_state", b"_re_state", "_replaced_by", b"_replaced_by", "_replaces", b"_replaces", "_room", b"_room", "_subject", b"_subject", "_tldr", b"_tldr", "expires_at", b"expires_at", "re", b"re", "re_state", b"re_state", "replaced_by", b"replaced_by", "replaces", b"replaces", "room", b"room", "subject", b"subject", "tldr", b"tldr"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_commits", b"_commits", "_expires_at", b"_expires_at", "_outcome", b"_outcome", "_re", b"_re", "_re_state", b"_re_state", "_replaced_by", b"_replaced_by", "_replaces", b"_replaces", "_room", b"_room", "_subject", b"_subject", "_tldr", b"_tldr", "commits", b"commits", "expires_at", b"expires_at", "outcome", b"outcome", "re", b"re", "re_state", b"re_state", "replaced_by", b"replaced_by", "replaces", b"replaces", "room", b"room", "subject", b"subject", "tldr", b"tldr"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires_at", b"_expires_at", "_re", b"_re", "_re_state", b"_re_state", "_replaced_by", b"_replaced_by", "_replaces", b"_replaces", "_room", b"_room", "_subject", b"_subject", "_tldr", b"_tldr", "age_seconds", b"age_seconds", "attachments", b"attachments", "clipped", b"clipped", "copies", b"copies", "evidence", b"evidence", "expires_at", b"expires_at", "id", b"id", "inherited", b"inherited", "kind", b"kind", "length", b"length", "part", b"part", "parts", b"parts", "re", b"re", "re_state", b"re_state", "received_at", b"received_at", "redelivered", b"redelivered", "replaced_by", b"replaced_by", "replaces", b"replaces", "room", b"room", "routine", b"routine", "sender", b"sender", "sibling", b"sibling", "state", b"state", "subject", b"subject", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "ts", b"ts", "type", b"type", "wakes", b"wakes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_commits", b"_commits", "_expires_at", b"_expires_at", "_outcome", b"_outcome", "_re", b"_re", "_re_state", b"_re_state", "_replaced_by", b"_replaced_by", "_replaces", b"_replaces", "_room", b"_room", "_subject", b"_subject", "_tldr", b"_tldr", "age_seconds", b"age_seconds", "attachments", b"attachments", "clipped", b"clipped", "commits", b"commits", "copies", b"copies", "evidence", b"evidence", "expires_at", b"expires_at", "for_others", b"for_others", "id", b"id", "inherited", b"inherited", "kind", b"kind", "length", b"length", "outcome", b"outcome", "part", b"part", "parts", b"parts", "re", b"re", "re_state", b"re_state", "received_at", b"received_at", "redelivered", b"redelivered", "replaced_by", b"replaced_by", "replaces", b"replaces", "room", b"room", "routine", b"routine", "sender", b"sender", "sibling", b"sibling", "state", b"state", "subject", b"subject", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "ts", b"ts", "type", b"type", "wakes", b"wakes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__commits: _TypeAlias = _typing.Literal["commits"]  # noqa: Y015
+    _WhichOneofArgType__commits: _TypeAlias = _typing.Literal["_commits", b"_commits"]  # noqa: Y015
     _WhichOneofReturnType__expires_at: _TypeAlias = _typing.Literal["expires_at"]  # noqa: Y015
     _WhichOneofArgType__expires_at: _TypeAlias = _typing.Literal["_expires_at", b"_expires_at"]  # noqa: Y015
+    _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
+    _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
     _WhichOneofReturnType__re: _TypeAlias = _typing.Literal["re"]  # noqa: Y015
     _WhichOneofArgType__re: _TypeAlias = _typing.Literal["_re", b"_re"]  # noqa: Y015
     _WhichOneofReturnType__re_state: _TypeAlias = _typing.Literal["re_state"]  # noqa: Y015
@@ -726,7 +857,11 @@ class Entry(_message.Message):
     _WhichOneofReturnType__tldr: _TypeAlias = _typing.Literal["tldr"]  # noqa: Y015
     _WhichOneofArgType__tldr: _TypeAlias = _typing.Literal["_tldr", b"_tldr"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__commits) -> _WhichOneofReturnType__commits | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__expires_at) -> _WhichOneofReturnType__expires_at | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__re) -> _WhichOneofReturnType__re | None: ...
     @_typing.overload
@@ -849,10 +984,15 @@ class HistoryRequest(_message.Message):
     THREAD_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     BEFORE_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    SENDER_FIELD_NUMBER: _builtins.int
     room: _builtins.str
     thread: _builtins.str
     limit: _builtins.int
     before: _builtins.str
+    since: _builtins.str
+    """An entry's id, a date or time, or a duration back from now."""
+    sender: _builtins.str
     def __init__(
         self,
         *,
@@ -860,10 +1000,12 @@ class HistoryRequest(_message.Message):
         thread: _builtins.str = ...,
         limit: _builtins.int = ...,
         before: _builtins.str = ...,
+        since: _builtins.str = ...,
+        sender: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit", "room", b"room", "thread", b"thread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit", "room", b"room", "sender", b"sender", "since", b"since", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -924,20 +1066,24 @@ class WaitRequest(_message.Message):
     ONCE_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     MID_TURN_FIELD_NUMBER: _builtins.int
+    READ_FIELD_NUMBER: _builtins.int
     once: _builtins.bool
     timeout: _builtins.float
     mid_turn: _builtins.bool
     """The seat waits inside its own turn, so nothing is held for the turn's end."""
+    read: _builtins.bool
+    """Also read the inbox, into `mail`."""
     def __init__(
         self,
         *,
         once: _builtins.bool = ...,
         timeout: _builtins.float = ...,
         mid_turn: _builtins.bool = ...,
+        read: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["mid_turn", b"mid_turn", "once", b"once", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mid_turn", b"mid_turn", "once", b"once", "read", b"read", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -950,23 +1096,29 @@ class Wakeup(_message.Message):
     ENTRIES_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     DOORBELL_FIELD_NUMBER: _builtins.int
+    MAIL_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     doorbell: _builtins.str
     """Holds no peer's words, so it may be put into a prompt."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
+    @_builtins.property
+    def mail(self) -> Global___Entries: ...
     def __init__(
         self,
         *,
         entries: _abc.Iterable[Global___Entry] | None = ...,
         count: _builtins.int = ...,
         doorbell: _builtins.str = ...,
+        mail: Global___Entries | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mail", b"_mail", "mail", b"mail"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "doorbell", b"doorbell", "entries", b"entries"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mail", b"_mail", "count", b"count", "doorbell", b"doorbell", "entries", b"entries", "mail", b"mail"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__mail: _TypeAlias = _typing.Literal["mail"]  # noqa: Y015
+    _WhichOneofArgType__mail: _TypeAlias = _typing.Literal["_mail", b"_mail"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mail) -> _WhichOneofReturnType__mail | None: ...
 
 Global___Wakeup: _TypeAlias = Wakeup  # noqa: Y015
 
@@ -1025,6 +1177,8 @@ class Recipient(_message.Message):
     HOPS_FIELD_NUMBER: _builtins.int
     FILE_BYTES_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     state: _builtins.str
     evidence: _builtins.str
@@ -1035,6 +1189,9 @@ class Recipient(_message.Message):
     file_bytes: _builtins.int
     """Bytes of the attachments that its machine has confirmed."""
     entry: _builtins.str
+    outcome: _builtins.str
+    answer: _builtins.str
+    """The id of its latest answer."""
     @_builtins.property
     def hops(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hop]: ...
     def __init__(
@@ -1050,23 +1207,33 @@ class Recipient(_message.Message):
         hops: _abc.Iterable[Global___Hop] | None = ...,
         file_bytes: _builtins.int = ...,
         entry: _builtins.str = ...,
+        outcome: _builtins.str | None = ...,
+        answer: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "as_of", b"as_of", "note", b"note", "note_age_seconds", b"note_age_seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "answer", b"answer", "as_of", b"as_of", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "as_of", b"as_of", "entry", b"entry", "evidence", b"evidence", "explanation", b"explanation", "file_bytes", b"file_bytes", "hops", b"hops", "note", b"note", "note_age_seconds", b"note_age_seconds", "seat", b"seat", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "answer", b"answer", "as_of", b"as_of", "entry", b"entry", "evidence", b"evidence", "explanation", b"explanation", "file_bytes", b"file_bytes", "hops", b"hops", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "seat", b"seat", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
+    _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
     _WhichOneofReturnType__as_of: _TypeAlias = _typing.Literal["as_of"]  # noqa: Y015
     _WhichOneofArgType__as_of: _TypeAlias = _typing.Literal["_as_of", b"_as_of"]  # noqa: Y015
     _WhichOneofReturnType__note: _TypeAlias = _typing.Literal["note"]  # noqa: Y015
     _WhichOneofArgType__note: _TypeAlias = _typing.Literal["_note", b"_note"]  # noqa: Y015
     _WhichOneofReturnType__note_age_seconds: _TypeAlias = _typing.Literal["note_age_seconds"]  # noqa: Y015
     _WhichOneofArgType__note_age_seconds: _TypeAlias = _typing.Literal["_note_age_seconds", b"_note_age_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
+    _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__answer) -> _WhichOneofReturnType__answer | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__as_of) -> _WhichOneofReturnType__as_of | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__note) -> _WhichOneofReturnType__note | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__note_age_seconds) -> _WhichOneofReturnType__note_age_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
 
 Global___Recipient: _TypeAlias = Recipient  # noqa: Y015
 
@@ -1078,8 +1245,11 @@ class Trace(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     ENTRY_FIELD_NUMBER: _builtins.int
     RECIPIENTS_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     state: _builtins.str
+    outcome: _builtins.str
+    """done, failed or blocked. Of several addressees, the worst."""
     @_builtins.property
     def entry(self) -> Global___Entry: ...
     @_builtins.property
@@ -1091,12 +1261,15 @@ class Trace(_message.Message):
         state: _builtins.str = ...,
         entry: Global___Entry | None = ...,
         recipients: _abc.Iterable[Global___Recipient] | None = ...,
+        outcome: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_outcome", b"_outcome", "entry", b"entry", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "id", b"id", "recipients", b"recipients", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_outcome", b"_outcome", "entry", b"entry", "id", b"id", "outcome", b"outcome", "recipients", b"recipients", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
+    _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
 
 Global___Trace: _TypeAlias = Trace  # noqa: Y015
 
@@ -1109,6 +1282,7 @@ class Board(_message.Message):
     RECIPIENTS_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
+    FINISHED_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
     more: _builtins.bool
     @_builtins.property
@@ -1123,6 +1297,10 @@ class Board(_message.Message):
     def recipients(self) -> _containers.RepeatedCompositeFieldContainer[Global___Recipient]:
         """Those of every ask in `asks`."""
 
+    @_builtins.property
+    def finished(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trace]:
+        """The caller's asks that were answered lately, the newest first."""
+
     def __init__(
         self,
         *,
@@ -1131,10 +1309,11 @@ class Board(_message.Message):
         recipients: _abc.Iterable[Global___Recipient] | None = ...,
         summary: _builtins.str = ...,
         more: _builtins.bool = ...,
+        finished: _abc.Iterable[Global___Trace] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "more", b"more", "owed", b"owed", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "finished", b"finished", "more", b"more", "owed", b"owed", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1204,6 +1383,142 @@ class Saved(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Saved: _TypeAlias = Saved  # noqa: Y015
+
+@_typing.final
+class FetchRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    folder: _builtins.str
+    """The repository: an absolute path, or empty for the caller's."""
+    timeout: _builtins.float
+    """How long to wait for what has not arrived. 0 for a minute."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        timeout: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "id", b"id", "timeout", b"timeout"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FetchRequest: _TypeAlias = FetchRequest  # noqa: Y015
+
+@_typing.final
+class Fetched(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COMMIT_FIELD_NUMBER: _builtins.int
+    REF_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    commit: _builtins.str
+    ref: _builtins.str
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        commit: _builtins.str = ...,
+        ref: _builtins.str = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["commit", b"commit", "notices", b"notices", "ref", b"ref"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Fetched: _TypeAlias = Fetched  # noqa: Y015
+
+@_typing.final
+class GatherRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
+    LATER_FIELD_NUMBER: _builtins.int
+    timeout: _builtins.float
+    later: _builtins.bool
+    """Return at once. The caller is woken when the last is answered."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """None for every open ask of the caller's."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        timeout: _builtins.float = ...,
+        later: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "later", b"later", "timeout", b"timeout"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GatherRequest: _TypeAlias = GatherRequest  # noqa: Y015
+
+@_typing.final
+class Gathered(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ASKS_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    OPEN_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    open: _builtins.int
+    """How many of the asks are still open."""
+    summary: _builtins.str
+    @_builtins.property
+    def asks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trace]: ...
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        asks: _abc.Iterable[Global___Trace] | None = ...,
+        answers: _abc.Iterable[Global___Entry] | None = ...,
+        open: _builtins.int = ...,
+        summary: _builtins.str = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "asks", b"asks", "notices", b"notices", "open", b"open", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gathered: _TypeAlias = Gathered  # noqa: Y015
+
+@_typing.final
+class NameRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NameRequest: _TypeAlias = NameRequest  # noqa: Y015
 
 @_typing.final
 class RingRequest(_message.Message):
