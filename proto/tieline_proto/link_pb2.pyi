@@ -304,7 +304,10 @@ class Refusal(_message.Message):
 
     REASON_FIELD_NUMBER: _builtins.int
     EVIDENCE_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
     reason: Global___Reason.ValueType
+    version: _builtins.int
+    """the link version that the sender speaks; version 1 leaves it out"""
     @_builtins.property
     def evidence(self) -> _containers.RepeatedCompositeFieldContainer[_mesh_pb2.Record]:
         """only for a device that has proved a key of the roster"""
@@ -314,10 +317,11 @@ class Refusal(_message.Message):
         *,
         reason: Global___Reason.ValueType = ...,
         evidence: _abc.Iterable[_mesh_pb2.Record] | None = ...,
+        version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evidence", b"evidence", "reason", b"reason", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,7 +10,7 @@ from tieline_proto import mesh_pb2
 from tieline_proto.mesh_pb2 import Record, Statement
 from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, PublicKeys, RootKey, digest, labelled
-from tieline_relay.limits import MAX_HOST, PROTOCOL_VERSION
+from tieline_relay.limits import MAX_HOST, RECORD_VERSION
 
 RecordId = NewType("RecordId", bytes)
 
@@ -149,7 +149,7 @@ class Signer:
         return self.sign(Statement(listener=listener))
 
     def sign(self, statement: Statement) -> Record:
-        statement.version = statement.version or PROTOCOL_VERSION
+        statement.version = statement.version or RECORD_VERSION
         if isinstance(self.key, RootKey):
             statement.root_key = self.key.public
         else:

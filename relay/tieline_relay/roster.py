@@ -209,4 +209,5 @@ def _kind(statement: Statement) -> str:
     """The record's kind, or "" if this version cannot be sure of its meaning."""
     kind = statement.WhichOneof("kind") or ""
     unknown_role = kind == "token" and statement.token.role not in ROLES
-    return "" if statement.version != limits.PROTOCOL_VERSION or unknown_role else kind
+    known_version = 1 <= statement.version <= limits.RECORD_VERSION
+    return kind if known_version and not unknown_role else ""

@@ -14,6 +14,7 @@ from tieline.store.database import MEMORY, Store
 from tieline_proto.link_pb2 import Frame
 from tieline_proto.mesh_pb2 import Statement
 from tieline_relay.errors import MeshError
+from tieline_relay.limits import LINK_VERSION
 from tieline_relay.net.wire import Wire
 from tieline_relay.pairing import codes
 from tieline_relay.records import Role
@@ -22,7 +23,8 @@ _LIKELY = {
     **dict.fromkeys(("listener", "inviter"), ("$me", "$me", "$odd")),
     **dict.fromkeys(("dialler", "device"), ("$odd", "$odd", "$me")),
     **dict.fromkeys(("Statement.listener", "JoinRequest.keys", "Token.keys"), None),
-    "version": (1,),
+    "version": (LINK_VERSION,),
+    "Statement.version": (1,),
     "mesh": ("$mesh",),
     "nonce": (bytes(32),),
     "code": ("$code",),

@@ -19,7 +19,7 @@ from tieline_relay.net.dialler import Dialler
 from tieline_relay.net.hub import Hub
 from tieline_relay.net.listener import Listener, Reception
 from tieline_relay.net.tls import Certificate
-from tieline_relay.net.wire import TurnedAway
+from tieline_relay.net.wire import TurnedAway, Wire
 from tieline_relay.records import Role
 from tieline_relay.service.sqlite import SqliteRelayStore
 from tieline_relay.spool.sqlite import SqliteSpool
@@ -251,8 +251,39 @@ async def test_a_source_that_keeps_failing_is_turned_away_unread(world):
             async with dial([route], Frame(hello={"version": 99}), "challenge"):
                 pass
         said.append(str(refusal.value))
-    assert all("different protocol versions" in words for words in said[:3])
+    assert all("different versions" in words for words in said[:3])
     assert "turning connections away" in said[3]
+
+
+@in_world
+async def test_a_listener_notes_which_members_are_behind_or_ahead_until_they_link(world):
+    world.admit("a", "b")
+    world.admit("a", "c")
+    a = world.hub("a")
+    route = await world.listen(a)
+    for dialler, version in ((world.id("b"), 1), (world.id("c"), 99), ("0" * 32, 1)):
+        hello = {"version": version, "mesh": world.roster.mesh, "dialler": dialler}
+        with pytest.raises(TurnedAway):
+            async with dial([route], Frame(hello=hello), "challenge"):
+                pass
+    assert {device: str(refusal) for device, refusal in a.other_versions.items()} == {
+        world.id("b"): "The other machine runs an older tieline. Upgrade tieline there.",
+        world.id("c"): "The other machine runs a newer tieline. Upgrade tieline on this one.",
+    }
+    linking = asyncio.create_task(world.hub("b").connect(world.id("a"), [route]))
+    await a.until(lambda: a.links)
+    assert list(a.other_versions) == [world.id("c")]
+    linking.cancel()
+
+
+@pytest.mark.parametrize(("version", "words"), [(0, "an older"), (99, "a newer")])
+def test_a_refusal_tells_the_dialler_which_end_is_behind(version, words):
+    class Stream:
+        async def read(self):
+            return Frame(refusal={"reason": "REASON_VERSION", "version": version})
+
+    with pytest.raises(TurnedAway, match=f"other machine runs {words} tieline"):
+        asyncio.run(Wire(Stream(), "there").read())
 
 
 @in_world

@@ -75,7 +75,9 @@ def grpc_stub_cls():
 
 def knock(stub, listener, mesh, device, prove):
     """All that the listener says after its challenge. `prove` is given the bytes to sign."""
-    hello = Hello(version=1, mesh=mesh, dialler=device, listener=listener.device, nonce=bytes(32))
+    hello = Hello(
+        version=limits.LINK_VERSION, mesh=mesh, dialler=device, listener=listener.device, nonce=bytes(32)
+    )
     frames = queue.Queue()
     frames.put(Frame(hello=hello))
     answers = stub.Link(iter(frames.get, None), timeout=60)
@@ -153,7 +155,7 @@ def test_a_client_that_skips_the_handshake_gets_nothing(grpc_stub, kind):
 
 
 def test_a_frame_past_the_limit_is_not_read(grpc_stub):
-    huge = Frame(hello=Hello(version=1, nonce=bytes(limits.MAX_FRAME_BYTES)))
+    huge = Frame(hello=Hello(version=limits.LINK_VERSION, nonce=bytes(limits.MAX_FRAME_BYTES)))
     with pytest.raises(grpc.RpcError) as refusal:
         list(grpc_stub.Link(iter([huge]), timeout=60))
     assert refusal.value.code() == grpc.StatusCode.RESOURCE_EXHAUSTED

@@ -9,6 +9,7 @@ from tests.support.light import link, until, with_crowd
 from tests.support.postgres import PASSWORD, sql
 from tests.support.relays import Relay
 from tieline_proto.link_pb2 import Frame, JoinAnswer, JoinRequest
+from tieline_relay.limits import LINK_VERSION
 from tieline_relay.net.dial import Direct, dial
 
 
@@ -68,7 +69,7 @@ async def test_a_newcomer_at_one_reaches_its_inviter_at_the_other(relay, sibling
     await link(admin)
     ((_, line),) = admin.dialler.lines.items()
     route = Direct(sibling.listen, line.routes[0].certificate)
-    request = Frame(join=JoinRequest(version=1, mesh=admin.mesh, inviter=admin.id, code=b"code"))
+    request = Frame(join=JoinRequest(version=LINK_VERSION, mesh=admin.mesh, inviter=admin.id, code=b"code"))
     answer = JoinAnswer(held=True)
     while answer.held:
         async with dial([route], request, "answer") as (_, frame):

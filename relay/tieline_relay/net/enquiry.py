@@ -23,7 +23,7 @@ _PURPOSE = "enquiry"
 
 def enquiry(keys: DeviceKeys, mesh: MeshId) -> Enquiry:
     signature = keys.sign(_PURPOSE, mesh, keys.device.encode())
-    return Enquiry(version=limits.PROTOCOL_VERSION, mesh=mesh, device=keys.device, signature=signature)
+    return Enquiry(version=limits.LINK_VERSION, mesh=mesh, device=keys.device, signature=signature)
 
 
 async def enquire(keys: DeviceKeys, roster: Roster, addresses: list[str], ca_file: str) -> list[Record]:

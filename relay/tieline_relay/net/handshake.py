@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 def hello(keys: DeviceKeys, roster: Roster, listener: DeviceId) -> Hello:
     return Hello(
-        version=limits.PROTOCOL_VERSION,
+        version=limits.LINK_VERSION,
         mesh=roster.mesh,
         dialler=keys.device,
         listener=listener,
@@ -66,7 +66,7 @@ async def challenge(wire: Wire, opening: Hello) -> tuple[bytes, Proof]:
     check_version(opening.version)
     nonce = secrets.token_bytes(NONCE_BYTES)
     signed = transcript(opening, nonce)
-    await wire.write(Frame(challenge=link_pb2.Challenge(version=limits.PROTOCOL_VERSION, nonce=nonce)))
+    await wire.write(Frame(challenge=link_pb2.Challenge(version=limits.LINK_VERSION, nonce=nonce)))
     return signed, (await wire.expect("proof")).proof
 
 

@@ -18,7 +18,7 @@ from tieline_relay.membership import Membership
 from tieline_relay.net import handshake
 from tieline_relay.net.dial import Route, dial
 from tieline_relay.net.link import Link
-from tieline_relay.net.wire import TurnedAway, Wire, check_version
+from tieline_relay.net.wire import OtherVersion, TurnedAway, Wire, check_version
 from tieline_relay.pairing.desk import Desk
 from tieline_relay.records import record_id
 from tieline_relay.roster import Roster
@@ -40,6 +40,7 @@ class Hub:
     ) -> None:
         self.keys = keys
         self.links: dict[DeviceId, Link] = {}
+        self.other_versions: dict[DeviceId, OtherVersion] = {}  # of unlinked members that dialled
         self.counts: Counter[str] = Counter()
         self.on_membership: Callable[[Membership], None] = lambda view: None
         stored = tables.records(mesh)
@@ -149,6 +150,14 @@ class Hub:
         await wire.write(handshake.prove(self.keys, self.roster, handshake.LISTENER, signed))
         await self._run(wire, peer, peer)
 
+    def turned_away(self, peer: DeviceId, refusal: OtherVersion) -> None:
+        """Notes a dialler of another version. It has proved nothing, so this is only ever shown."""
+        if self.view().current(peer) and peer not in self.links:
+            if peer not in self.other_versions:
+                fields = {"mesh": self.roster.mesh, "device": peer, "reason": str(refusal)}
+                note("other_version", logging.WARNING, **fields)
+            self.other_versions[peer] = OtherVersion(refusal.theirs)
+
     async def _run(self, wire: Wire, peer: DeviceId, dialler: DeviceId) -> Link:
         async with asyncio.timeout(limits.ROSTER_TIME):
             known = await handshake.merge_rosters(wire, self.roster, self.learn)
@@ -164,6 +173,7 @@ class Hub:
             self._drop(old, Unreachable("a newer link replaced it"))
         try:
             self.links[peer] = link
+            self.other_versions.pop(peer, None)
             note("link_up", mesh=self.roster.mesh, device=peer, address=wire.where)
             self.exchange.link_up(peer, time.time())
             self.desk.link_up(link, time.time())

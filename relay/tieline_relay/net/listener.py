@@ -24,7 +24,7 @@ from tieline_relay.net.gate import Gate
 from tieline_relay.net.health import Health
 from tieline_relay.net.hub import Hub
 from tieline_relay.net.tls import Certificate
-from tieline_relay.net.wire import OPTIONS, TurnedAway, Wire, check_version
+from tieline_relay.net.wire import OPTIONS, OtherVersion, TurnedAway, Wire, check_version
 from tieline_relay.pairing.offers import Offers, be_adopted
 
 _SERVER_OPTIONS = [
@@ -68,17 +68,7 @@ class Reception(link_pb2_grpc.MeshServicer):
         frame = await wire.read()
         match frame.WhichOneof("kind"):
             case "hello":
-                signed, proof = await handshake.challenge(wire, frame.hello)
-                hub = self._hub_of(MeshId(frame.hello.mesh))
-                if (
-                    not hub
-                    or frame.hello.listener != hub.keys.device
-                    or frame.hello.dialler == hub.keys.device
-                ):
-                    raise TurnedAway(link_pb2.REASON_STRANGER)
-                peer = DeviceId(frame.hello.dialler)
-                hub.learn(handshake.check(hub.roster, peer, handshake.DIALLER, signed, proof))
-                return hub, peer, signed
+                return await self._identify(wire, frame.hello)
             case "enquiry":
                 check_version(frame.enquiry.version)
                 if not (hub := self._hub_of(MeshId(frame.enquiry.mesh))):
@@ -94,6 +84,20 @@ class Reception(link_pb2_grpc.MeshServicer):
             case _:
                 raise PeerFault("its first frame is not an opening")
         return None
+
+    async def _identify(self, wire: Wire, hello: link_pb2.Hello) -> tuple[Hub, DeviceId, bytes]:
+        mesh, peer = MeshId(hello.mesh), DeviceId(hello.dialler)
+        try:
+            signed, proof = await handshake.challenge(wire, hello)
+        except OtherVersion as refusal:
+            if hub := self._hub_of(mesh):
+                hub.turned_away(peer, refusal)
+            raise
+        hub = self._hub_of(mesh)
+        if not hub or hello.listener != hub.keys.device or peer == hub.keys.device:
+            raise TurnedAway(link_pb2.REASON_STRANGER)
+        hub.learn(handshake.check(hub.roster, peer, handshake.DIALLER, signed, proof))
+        return hub, peer, signed
 
 
 class Listener:

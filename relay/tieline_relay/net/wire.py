@@ -25,7 +25,7 @@ WRONG_CERTIFICATE = "its certificate is not the expected one"
 _NEW_CODE = "Ask for a new one."
 _REASONS = {
     link_pb2.REASON_STRANGER: "The listener does not know this machine. If it was wiped, adopt it again.",
-    link_pb2.REASON_VERSION: "The two machines speak different protocol versions. Upgrade tieline on both.",
+    link_pb2.REASON_VERSION: "The two machines run different versions of tieline. Upgrade both.",
     link_pb2.REASON_BUSY: "The listener is turning connections away. Try again in a minute.",
     link_pb2.REASON_NOT_A_MEMBER: "One of the two machines is no longer in the mesh. See `tieline peers`.",
     link_pb2.REASON_UPGRADE: "The roster has a record from a newer tieline. Upgrade every machine.",
@@ -55,12 +55,26 @@ class TurnedAway(Refused):
         self.evidence = evidence
 
     def frame(self) -> Frame:
-        return Frame(refusal=link_pb2.Refusal(reason=self.reason, evidence=self.evidence))
+        refusal = link_pb2.Refusal(reason=self.reason, evidence=self.evidence, version=limits.LINK_VERSION)
+        return Frame(refusal=refusal)
+
+
+class OtherVersion(TurnedAway):
+    """The two ends speak different link versions. Nothing is negotiated: the one behind is upgraded."""
+
+    def __init__(self, theirs: int) -> None:
+        super().__init__(link_pb2.REASON_VERSION)
+        self.theirs = theirs
+
+    def __str__(self) -> str:
+        if self.theirs < limits.LINK_VERSION:
+            return "The other machine runs an older tieline. Upgrade tieline there."
+        return "The other machine runs a newer tieline. Upgrade tieline on this one."
 
 
 def check_version(version: int) -> None:
-    if version != limits.PROTOCOL_VERSION:
-        raise TurnedAway(link_pb2.REASON_VERSION)
+    if version != limits.LINK_VERSION:
+        raise OtherVersion(version)
 
 
 class Wire:
@@ -80,6 +94,8 @@ class Wire:
         if not isinstance(frame, Frame):
             raise Unreachable("it hung up")
         if frame.HasField("refusal"):
+            if frame.refusal.reason == link_pb2.REASON_VERSION:
+                check_version(frame.refusal.version)
             raise TurnedAway(frame.refusal.reason, frame.refusal.evidence)
         return frame
 

@@ -39,10 +39,10 @@ _SOURCES = {
 }
 
 
-def _write(kind: Kind, payload: bytes) -> str:
+def _write(kind: Kind, payload: bytes, version: int = limits.CODE_VERSION) -> str:
     """One word of letters and digits, so that a double click selects it and no shell needs it quoted."""
     checked = payload + digest(kind.encode() + payload)[:_CHECK_BYTES]
-    return f"{kind}{limits.PROTOCOL_VERSION}x{base64.b32encode(checked).decode().rstrip('=').lower()}"
+    return f"{kind}{version}x{base64.b32encode(checked).decode().rstrip('=').lower()}"
 
 
 def _read(kind: Kind, text: str) -> bytes:
@@ -51,11 +51,11 @@ def _read(kind: Kind, text: str) -> bytes:
         raise Refused(f"That is not {_SOURCES[kind]}")
     if match[1] != kind:
         raise Refused(f"That is {_USES[Kind(match[1])]}")
-    if match[2] != str(limits.PROTOCOL_VERSION):
+    if match[2] not in map(str, range(1, limits.CODE_VERSION + 1)):
         raise Refused("That code comes from a newer tieline. Upgrade tieline on this machine.")
     with suppress(binascii.Error):
         checked = base64.b32decode(match[3] + "=" * (-len(match[3]) % 8), casefold=True)
-        if _write(kind, checked[:-_CHECK_BYTES]) == match[0]:
+        if _write(kind, checked[:-_CHECK_BYTES], int(match[2])) == match[0]:
             return checked[:-_CHECK_BYTES]
     raise Refused("The code is cut short or mistyped. Copy all of it again.")
 

@@ -55,7 +55,7 @@ class Invite:
 
 def request_for(code: Code, keys: DeviceKeys) -> JoinRequest:
     return JoinRequest(
-        version=limits.PROTOCOL_VERSION,
+        version=limits.LINK_VERSION,
         mesh=code.mesh.hex(),
         inviter=code.device.hex(),
         code=code_id(code.secret),

@@ -66,7 +66,7 @@ async def adopt(
     mesh: MeshId | None = None,
 ) -> list[Record]:
     """The admin's side. `grant` returns a sealed welcome. Returns what the newcomer says of its listener."""
-    opening = Frame(meet=Meet(version=limits.PROTOCOL_VERSION, code=code_id(code.secret), mesh=mesh or ""))
+    opening = Frame(meet=Meet(version=limits.LINK_VERSION, code=code_id(code.secret), mesh=mesh or ""))
     try:
         async with dial(routes, opening, "newcomer") as (wire, frame), asyncio.timeout(limits.DIAL_TIME):
             keys = PublicKeys.from_proto(frame.newcomer.keys)

@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from tieline_proto.lanes_pb2 import Card, Contents, Envelope, Header, Mark, Parcel
 from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceKeys, MeshId, PublicKeys, labelled
-from tieline_relay.limits import PROTOCOL_VERSION
+from tieline_relay.limits import ENVELOPE_VERSION
 from tieline_relay.sync import limits
 from tieline_relay.sync.limits import LANES, MAX_NUMBER, TAG_BYTES, TRAIL_MARKS
 
@@ -25,8 +25,8 @@ def read_header(envelope: Envelope, mesh: MeshId) -> Header:
         header = Header.FromString(envelope.header)
     except DecodeError as error:
         raise PeerFault("an envelope's header is malformed") from error
-    if header.protocol != PROTOCOL_VERSION or header.mesh != mesh:
-        raise PeerFault("an envelope is of another protocol version or mesh")
+    if not 1 <= header.protocol <= ENVELOPE_VERSION or header.mesh != mesh:
+        raise PeerFault("an envelope is of an unknown version or another mesh")
     if not (_sound_parcel(header.parcel) if header.HasField("parcel") else _sound_card(header.card)):
         raise PeerFault("an envelope's header is out of bounds")
     return header
@@ -70,7 +70,7 @@ class Sealer:
 
     def seal(self, recipient: PublicKeys, header: Header, contents: Contents) -> Envelope:
         """`header` comes with its parcel or card, and the rest of it is filled in here."""
-        header.protocol, header.mesh = PROTOCOL_VERSION, self._mesh
+        header.protocol, header.mesh = ENVELOPE_VERSION, self._mesh
         header.sender, header.recipient = self._keys.device, recipient.device
         sealed = recipient.seal(self._context(header), contents.SerializeToString())
         header.digest = hashlib.sha256(sealed).digest()
