@@ -25,7 +25,7 @@ from tieline_relay.net.tls import PINNED_NAME
 from tieline_relay.records import Role, Signer
 from tieline_relay.roster import Roster
 
-NOTHING = [Frame(refusal=link_pb2.Refusal(reason=link_pb2.REASON_STRANGER))]
+NOTHING = [Frame(refusal=link_pb2.Refusal(reason=link_pb2.REASON_STRANGER, version=limits.LINK_VERSION))]
 
 
 @pytest.fixture(scope="module")
