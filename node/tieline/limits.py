@@ -46,3 +46,15 @@ LATE_LINE = 600.0  # How long after a call's end `say` still reaches the other s
 RING_VERDICT = 3.0  # How long `call` waits for a remote node to choose between ringing and busy.
 PRUNE_AGE = 30 * 86_400.0
 LONGEST_DURATION = 3_650 * 86_400.0
+
+# Commits.
+BUNDLE = ATTACHMENTS * ATTACHMENT
+BUNDLE_SPARE = 64 * 1024  # A bundle whose start is a guess takes in older commits up to this size.
+BUNDLE_UNSURE = 1024 * 1024  # Past this size, commits that a recipient may well have wait until it asks.
+BASES = 64  # Commits that an entry names as those which its bundle builds on.
+SUBJECTS = 10  # Subjects, and changed files, that an entry lists.
+SUBJECT = 120
+CARD_SAMPLE = 24  # Commits by which a card tells what a repository has.
+LACK_SAMPLE = 256  # The same, when asking for the rest.
+GIT_TIME = 600.0  # Seconds that one git command may take.
+GIT_GLANCE = 10.0  # The same, for one that only says which repository a folder is in.
