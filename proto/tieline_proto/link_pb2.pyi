@@ -380,6 +380,8 @@ class Code(_message.Message):
     MESH_FIELD_NUMBER: _builtins.int
     EXPIRES_FIELD_NUMBER: _builtins.int
     CONTACTS_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    PROOF_FIELD_NUMBER: _builtins.int
     secret: _builtins.bytes
     device: _builtins.bytes
     """the inviter, or the newcomer that offers itself"""
@@ -387,6 +389,12 @@ class Code(_message.Message):
     """of an invite"""
     expires: _builtins.int
     """seconds since 1970"""
+    id: _builtins.bytes
+    """A newcomer stores these in place of the secret. They serve only its own keys.
+    a hash of the secret
+    """
+    proof: _builtins.bytes
+    """as in a JoinRequest"""
     @_builtins.property
     def contacts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contact]: ...
     def __init__(
@@ -397,10 +405,12 @@ class Code(_message.Message):
         mesh: _builtins.bytes = ...,
         expires: _builtins.int = ...,
         contacts: _abc.Iterable[Global___Contact] | None = ...,
+        id: _builtins.bytes = ...,
+        proof: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contacts", b"contacts", "device", b"device", "expires", b"expires", "mesh", b"mesh", "secret", b"secret"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contacts", b"contacts", "device", b"device", "expires", b"expires", "id", b"id", "mesh", b"mesh", "proof", b"proof", "secret", b"secret"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -443,6 +453,7 @@ class JoinRequest(_message.Message):
     KEYS_FIELD_NUMBER: _builtins.int
     PROOF_FIELD_NUMBER: _builtins.int
     HELD_MS_FIELD_NUMBER: _builtins.int
+    WITHDRAWN_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     mesh: _builtins.str
     inviter: _builtins.str
@@ -452,6 +463,8 @@ class JoinRequest(_message.Message):
     """an HMAC of the newcomer's device id, keyed with the secret"""
     held_ms: _builtins.int
     """how long the listener has held the request"""
+    withdrawn: _builtins.bool
+    """the newcomer takes it back, and wants only an answer that was given already"""
     @_builtins.property
     def keys(self) -> _mesh_pb2.PublicKeys: ...
     def __init__(
@@ -464,10 +477,11 @@ class JoinRequest(_message.Message):
         keys: _mesh_pb2.PublicKeys | None = ...,
         proof: _builtins.bytes = ...,
         held_ms: _builtins.int = ...,
+        withdrawn: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "held_ms", b"held_ms", "inviter", b"inviter", "keys", b"keys", "mesh", b"mesh", "proof", b"proof", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "held_ms", b"held_ms", "inviter", b"inviter", "keys", b"keys", "mesh", b"mesh", "proof", b"proof", "version", b"version", "withdrawn", b"withdrawn"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

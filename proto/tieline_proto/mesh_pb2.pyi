@@ -152,6 +152,7 @@ class Token(_message.Message):
     ROOM_TAGS_FIELD_NUMBER: _builtins.int
     ADMITTED_MS_FIELD_NUMBER: _builtins.int
     EXPIRES_MS_FIELD_NUMBER: _builtins.int
+    LAPSES_MS_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     suffixed: _builtins.bool
     """the host always shows with a suffix from the device's id"""
@@ -159,6 +160,8 @@ class Token(_message.Message):
     admitted_ms: _builtins.int
     expires_ms: _builtins.int
     """0 for never"""
+    lapses_ms: _builtins.int
+    """when it stops counting if the device has signed no record yet; 0 for never"""
     @_builtins.property
     def keys(self) -> Global___PublicKeys: ...
     @_builtins.property
@@ -175,10 +178,11 @@ class Token(_message.Message):
         room_tags: _abc.Iterable[_builtins.bytes] | None = ...,
         admitted_ms: _builtins.int = ...,
         expires_ms: _builtins.int = ...,
+        lapses_ms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admitted_ms", b"admitted_ms", "expires_ms", b"expires_ms", "host", b"host", "keys", b"keys", "role", b"role", "room_tags", b"room_tags", "suffixed", b"suffixed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admitted_ms", b"admitted_ms", "expires_ms", b"expires_ms", "host", b"host", "keys", b"keys", "lapses_ms", b"lapses_ms", "role", b"role", "room_tags", b"room_tags", "suffixed", b"suffixed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -216,16 +220,43 @@ class Retirement(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    ISSUED_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def issued(self) -> Global___Issued:
+        """an admin's; any other token that it signs is cut"""
+
     def __init__(
         self,
+        *,
+        issued: Global___Issued | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["issued", b"issued"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["issued", b"issued"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Retirement: _TypeAlias = Retirement  # noqa: Y015
+
+@_typing.final
+class Issued(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKENS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tokens(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]: ...
+    def __init__(
+        self,
+        *,
+        tokens: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Issued: _TypeAlias = Issued  # noqa: Y015
 
 @_typing.final
 class Listener(_message.Message):

@@ -10,6 +10,7 @@ ENVELOPE_VERSION = 1  # of parcels and cards, which wait at carriers through an 
 # Roster
 MAX_RECORDS = 20_000  # bounds a roster's memory; a revocation that cuts something is taken even past it
 MAX_ROSTER_BYTES = 64 << 20  # likewise
+ROSTER_RESERVE_BYTES = 16 << 20  # what such revocations may add, with the tokens that they re-issue
 MAX_RECORD_BYTES = 1 << 20  # a revocation that re-issues 700 tokens still fits
 MAX_LISTENER_BYTES = 4096  # any member may publish one, so it is small
 MAX_WAITING_RECORDS = 256  # records held until their signer's token arrives
@@ -28,6 +29,8 @@ CLOCK_ALLOWANCE = 5 * 60  # a newcomer's clock may be this far ahead before it c
 MAX_HELD_JOINS = 256  # unanswered requests that a listener holds for one mesh
 MAX_JOIN_BYTES = 2048
 JOIN_HOLD = 7 * 24 * 3600  # how long a request waits for its inviter, and an answer for its newcomer
+LAPSE = 24 * 3600  # a device that was admitted and has not come stops counting as a member, until it does
+MAX_CODE_LETTERS = 8192  # the longest code, with room to spare
 JOIN_WAIT = 5  # a newcomer stays on the line this long if its inviter is linked
 
 # Connections that have proved nothing yet

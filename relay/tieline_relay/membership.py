@@ -1,11 +1,12 @@
 """Who belongs to a mesh: a pure function of checked records and the time.
 
-A token is cut if a key above it has named it in a revocation, or if its issuer's token is cut. No rule
-reads the order or date of records, so nothing can be backdated. A device stands on its best uncut token.
+A token is cut if a key above it has named it in a revocation, if its issuer left without listing it, or if
+its issuer's token is cut. No rule reads the order or date of records, so nothing can be backdated. A device
+stands on its best uncut token.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -21,6 +22,7 @@ class Standing(StrEnum):
     MEMBER = "member"
     LEFT = "left"
     EXPIRED = "expired"
+    LAPSED = "lapsed"  # It was admitted and has not come. It is a member again if it does.
     REVOKED = "revoked"
 
 
@@ -37,6 +39,7 @@ class Member:
     standing: Standing
     token: Token
     listener: Listener | None
+    awaited: bool = False  # It was admitted, and has given no sign that it knows.
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Facts:
     tokens: dict[RecordId, Token] = field(default_factory=dict)
     revokers: dict[RecordId, set[DeviceId | None]] = field(default_factory=dict)
     retired: set[DeviceId] = field(default_factory=set)
+    issued: dict[DeviceId, Set[bytes]] = field(default_factory=dict)  # by each admin, before it left
     listeners: dict[DeviceId, Listener] = field(default_factory=dict)
     not_understood: set[RecordId | None] = field(default_factory=set)  # the tokens behind such records
 
@@ -71,9 +75,33 @@ class Facts:
         for token in self.tokens.values():
             revokers = None if token.id in sparing else self.revokers.get(token.id)
             named = revokers and revokers & {None, *(above.device for above in token.above())}
-            if named or (token.issuer and token.issuer.id in cut):
+            if named or self._is_posthumous(token) or (token.issuer and token.issuer.id in cut):
                 cut.add(token.id)
         return cut
+
+    def cut_anew(self, names: Iterable[RecordId], revoker: Token | None) -> int:
+        """How many of these tokens stand now, and would not if the revoker named them."""
+        cut = self.cut()
+        live = [self.tokens[name] for name in set(names) - cut if name in self.tokens]
+        if not revoker:
+            return len(live)
+        if revoker.id in cut:
+            return 0
+        return sum(any(revoker.device == above.device for above in token.above()) for token in live)
+
+    def is_awaited(self, token: Token) -> bool:
+        """A newcomer's first act is to sign a listener record, even if it does not listen."""
+        return token.lapses_at is not None and token.device not in self.listeners
+
+    def deadlines(self) -> list[float]:
+        """The times at which a standing changes although no record arrives."""
+        expiries = [token.expires_at for token in self.tokens.values()]
+        lapses = [token.lapses_at for token in self.tokens.values() if self.is_awaited(token)]
+        return [moment for moment in expiries + lapses if moment is not None]
+
+    def _is_posthumous(self, token: Token) -> bool:
+        issued = self.issued.get(token.issuer.device) if token.issuer else None
+        return issued is not None and token.id not in issued
 
 
 def evaluate(facts: Facts, now: float) -> Membership:
@@ -90,7 +118,10 @@ def evaluate(facts: Facts, now: float) -> Membership:
             return Standing.REVOKED
         if token.device in facts.retired:
             return Standing.LEFT
-        return Standing.EXPIRED if token.expired(now) else Standing.MEMBER
+        if token.expired(now):
+            return Standing.EXPIRED
+        lapsed = facts.is_awaited(token) and token.lapses_at is not None and now >= token.lapses_at
+        return Standing.LAPSED if lapsed else Standing.MEMBER
 
     best = [min(held[device], key=worth) for device in sorted(held)]
     hosts = _hosts(best, {token.device for token in best if standing(token) is Standing.MEMBER})
@@ -105,6 +136,7 @@ def evaluate(facts: Facts, now: float) -> Membership:
             standing(token),
             token,
             facts.listeners.get(token.device),
+            facts.is_awaited(token),
         )
         for token in best
     }

@@ -1,7 +1,8 @@
 """The roster's records: what each says, and how one is signed."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NewType, Self
@@ -10,11 +11,12 @@ from tieline_proto import mesh_pb2
 from tieline_proto.mesh_pb2 import Record, Statement
 from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, PublicKeys, RootKey, digest, labelled
-from tieline_relay.limits import MAX_HOST, RECORD_VERSION
+from tieline_relay.limits import MAX_ADDRESSES, MAX_HOST, RECORD_VERSION
 
 RecordId = NewType("RecordId", bytes)
 
 PURPOSE = "record"
+_ADDRESS = re.compile(r"[a-z0-9._:\[\]-]{1,261}")
 
 
 class Role(StrEnum):
@@ -39,6 +41,11 @@ def is_host(name: str) -> bool:
     """Letters, digits and `._-` only, so a host name is safe wherever it is shown."""
     plain = all(char in "._-" or unicodedata.category(char)[0] in "LNM" for char in name)
     return plain and 0 < len(name) <= MAX_HOST and name == name.casefold()
+
+
+def are_addresses(addresses: Sequence[str]) -> bool:
+    """A few, each one word of the characters in `host:port`, so they are safe wherever they are shown."""
+    return len(addresses) <= MAX_ADDRESSES and all(map(_ADDRESS.fullmatch, addresses))
 
 
 def record_id(record: Record) -> RecordId:
@@ -73,6 +80,7 @@ class Token:
     rooms: Rooms
     admitted_at: float
     expires_at: float | None
+    lapses_at: float | None = None
 
     @classmethod
     def read(cls, mesh: MeshId, name: RecordId, issuer: "Token | None", token: mesh_pb2.Token) -> Self:
@@ -89,6 +97,7 @@ class Token:
             Rooms(mesh, frozenset(token.room_tags)),
             token.admitted_ms / 1000,
             token.expires_ms / 1000 if token.expires_ms and role is not Role.ADMIN else None,
+            token.lapses_ms / 1000 or None,
         )
 
     @property
@@ -120,10 +129,12 @@ class Signer:
         *,
         rooms: Iterable[str] = (),
         expires_at: float | None = None,
+        lapses_at: float | None = None,
         suffixed: bool = False,
     ) -> Record:
         scope = Rooms.named(self.mesh, rooms)
-        return self.reissue(Token(RecordId(b""), None, keys, host, suffixed, role, scope, now, expires_at))
+        terms = Token(RecordId(b""), None, keys, host, suffixed, role, scope, now, expires_at, lapses_at)
+        return self.reissue(terms)
 
     def reissue(self, token: Token) -> Record:
         """The same grant, under this signer."""
@@ -135,14 +146,17 @@ class Signer:
             room_tags=sorted(token.rooms.tags),
             admitted_ms=round(token.admitted_at * 1000),
             expires_ms=round((token.expires_at or 0) * 1000),
+            lapses_ms=round((token.lapses_at or 0) * 1000),
         )
         return self.sign(Statement(token=grant))
 
     def revocation(self, tokens: Iterable[RecordId], reissued: Iterable[Record] = ()) -> Record:
         return self.sign(Statement(revocation=mesh_pb2.Revocation(tokens=sorted(tokens), reissued=reissued)))
 
-    def retirement(self) -> Record:
-        return self.sign(Statement(retirement=mesh_pb2.Retirement()))
+    def retirement(self, issued: Iterable[RecordId] | None = None) -> Record:
+        """An admin lists the tokens that it has issued, so that a copy of its keys can add none."""
+        listed = None if issued is None else mesh_pb2.Issued(tokens=sorted(issued))
+        return self.sign(Statement(retirement=mesh_pb2.Retirement(issued=listed)))
 
     def listener(self, version: int, addresses: Iterable[str], certificate: bytes) -> Record:
         listener = mesh_pb2.Listener(version=version, addresses=addresses, certificate=certificate)

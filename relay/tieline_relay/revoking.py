@@ -44,7 +44,7 @@ def plan_revocation(
     reissued: list[Record] = []
     if root:
         revoker = Signer(roster.mesh, root)
-        mine = replace(view.members[keys.device].token, role=Role.ADMIN, expires_at=None)
+        mine = replace(view.members[keys.device].token, role=Role.ADMIN, expires_at=None, lapses_at=None)
         reissued.append(revoker.reissue(mine))
         if mine.id in cut_before:
             raise Refused("This machine was revoked. Use the recovery key on one that is still in the mesh.")
@@ -53,7 +53,7 @@ def plan_revocation(
         revoker = issuer = roster.signer(keys, now)
         _check_power(roster, keys.device, named, now)
     reissued += [issuer.reissue(token) for token in kept if token.device != keys.device]
-    record = revoker.revocation([token.id for token in named], reissued)
+    record = revoker.revocation([token.id for token in _live(roster, named)], reissued)
 
     trial = Roster(roster.mesh, roster.records.values())
     trial.merge([record])
@@ -68,10 +68,15 @@ def plan_revocation(
     )
 
 
+def _live(roster: Roster, named: list[Token]) -> list[Token]:
+    """Those that are not cut, or all of them if none is left."""
+    cut = roster.facts.cut()
+    return [token for token in named if token.id not in cut] or named
+
+
 def _check_power(roster: Roster, me: DeviceId, named: list[Token], now: float) -> None:
     view = roster.view(now)
-    cut = roster.facts.cut()
-    live = [token for token in named if token.id not in cut] or named
+    live = _live(roster, named)
     able = set.intersection(*({above.device for above in token.above()} for token in live))
     admins = {device for device in able if (member := view.current(device)) and member.role is Role.ADMIN}
     if me not in admins:
@@ -95,7 +100,7 @@ def _keepable(roster: Roster, member: Member, target: DeviceId, cut: Collection[
     sound = [token for token in below if token.id not in cut and not token.expired(now)]
     if not sound or member.device in roster.facts.retired:
         raise Refused(f"{member.host} was revoked before, or is gone, so it cannot be kept. Pair it again.")
-    return min(sound, key=_trust)
+    return replace(min(sound, key=_trust), lapses_at=None)
 
 
 def _trust(token: Token) -> tuple[int, int, float]:

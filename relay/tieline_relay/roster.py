@@ -1,7 +1,7 @@
 """The roster: a grow-only set of signed records. It touches no socket, disk or clock.
 
 A record enters once its signature checks against the root key or a token already here. Of a device's
-listener records and retirements only the one that counts is kept, which no order of arrival can change.
+listener records and bare retirements only the one that counts is kept, which no order of arrival can change.
 """
 
 import math
@@ -16,7 +16,9 @@ from tieline_relay import limits
 from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, RootKey, mesh_of, verify
 from tieline_relay.membership import Facts, Membership, evaluate
-from tieline_relay.records import PURPOSE, ROLES, RecordId, Role, Signer, Token, record_id
+from tieline_relay.records import PURPOSE, ROLES, RecordId, Role, Signer, Token, are_addresses, record_id
+
+_NAME_COST = 512  # bytes of memory for each token or room that a record names, in the tables made from it
 
 
 class Roster:
@@ -27,6 +29,7 @@ class Roster:
         self._holders: dict[RecordId, RecordId] = {}  # token -> itself, or the revocation that re-issues it
         self._signers: dict[RecordId, Token | None] = {}
         self._revocations: dict[RecordId, list[RecordId]] = {}  # token -> the records that name it
+        self._retirements: dict[DeviceId, list[RecordId]] = {}  # an admin's, which list what it issued
         self._latest: dict[tuple[str, DeviceId], tuple[int, RecordId]] = {}
         self._waiting: dict[tuple[bytes, bytes], Record] = {}
         self._bytes = 0
@@ -42,9 +45,9 @@ class Roster:
         return cls(root.mesh, [Signer(root.mesh, root).token(first.public, host, Role.ADMIN, now)])
 
     def view(self, now: float) -> Membership:
-        """The members at `now`: the very same object until a record arrives or a token expires."""
+        """The members at `now`: the very same object until a record arrives or a token runs out."""
         if self._view is None or not self._view[0] <= now < self._view[1]:
-            ends = [token.expires_at for token in self.facts.tokens.values() if token.expires_at is not None]
+            ends = self.facts.deadlines()
             since = max((end for end in ends if end <= now), default=-math.inf)
             until = min((end for end in ends if end > now), default=math.inf)
             self._view = since, until, evaluate(self.facts, now)
@@ -57,6 +60,14 @@ class Roster:
     def signer(self, keys: DeviceKeys, now: float) -> Signer:
         """Signs as this device, on its best token."""
         return Signer(self.mesh, keys, self.view(now).members[keys.device].token.id)
+
+    def retirement(self, keys: DeviceKeys, now: float) -> Record:
+        """The record with which this device leaves."""
+        if self.view(now).members[keys.device].role is not Role.ADMIN:
+            return self.signer(keys, now).retirement()
+        tokens = self.facts.tokens.values()
+        issued = [token.id for token in tokens if token.issuer and token.issuer.device == keys.device]
+        return self.signer(keys, now).retirement(issued)
 
     def merge(self, records: Iterable[Record]) -> list[Record]:
         """Takes what is new and sound, and returns it. A forged or malformed record is dropped."""
@@ -82,7 +93,7 @@ class Roster:
 
     def sift(self, evidence: Sequence[Record]) -> list[Record]:
         """What is worth checking of a stranger's records: a few, and none that a cut token signed."""
-        cut, sifted = self.facts.cut() if self.facts.revokers else (), []
+        cut, sifted = self.facts.cut() if self.facts.revokers or self.facts.issued else (), []
         for record in evidence[: limits.MAX_EVIDENCE]:
             with suppress(DecodeError):
                 if Statement.FromString(record.body).authority not in cut:
@@ -99,7 +110,7 @@ class Roster:
         for token in tokens:
             todo.append(self._holders[token.id])
             for link in [token, *token.above()]:
-                todo += self._revocations.get(link.id, [])
+                todo += self._revocations.get(link.id, []) + self._retirements.get(link.device, [])
         needed: set[RecordId] = set()
         while todo:
             name = todo.pop()
@@ -131,11 +142,14 @@ class Roster:
             return False
         statement, signer = self._check(record)
         kind = _kind(statement)
-        if signer and kind in ("listener", "retirement"):
-            if record.ByteSize() > limits.MAX_LISTENER_BYTES or not self._supersedes(name, statement, signer):
+        if signer and kind in ("listener", "retirement") and not statement.retirement.HasField("issued"):
+            sound = record.ByteSize() <= limits.MAX_LISTENER_BYTES and are_addresses(
+                statement.listener.addresses
+            )
+            if not sound or not self._supersedes(name, statement, signer):
                 return False
         elif self._take_ruling(name, statement, signer):
-            self._bytes += len(record.body)
+            self._bytes += _cost(statement)
         else:
             return False
         self.records[name] = Record(body=record.body, signature=record.signature)
@@ -161,7 +175,7 @@ class Roster:
         kind = _kind(statement)
         if signer and signer.role is not Role.ADMIN:
             return False
-        if self._limited and self.full and not (kind == "revocation" and self._cuts_anew(statement, signer)):
+        if self._limited and self.full and not self._is_urgent(statement, signer):
             return False
         if kind == "token":
             self._grant(name, name, statement, signer)
@@ -170,18 +184,29 @@ class Roster:
                 self.facts.revokers.setdefault(token, set()).add(signer.device if signer else None)
                 self._revocations.setdefault(token, []).append(name)
             self._reissue(name, statement, signer)
+        elif kind == "retirement" and signer:
+            listed = set(statement.retirement.issued.tokens)
+            self.facts.issued[signer.device] = listed & self.facts.issued.get(signer.device, listed)
+            self.facts.retired.add(signer.device)
+            self._retirements.setdefault(signer.device, []).append(name)
         else:
             self.facts.not_understood.add(signer.id if signer else None)
         return True
 
-    def _cuts_anew(self, revocation: Statement, signer: Token | None) -> bool:
-        cut = self.facts.cut()
-        named = (self.facts.tokens.get(RecordId(name)) for name in revocation.revocation.tokens)
-        live = [token for token in named if token and token.id not in cut]
-        if not signer:
-            return bool(live)
-        return signer.id not in cut and any(
-            signer.device == up.device for token in live for up in token.above()
+    def _is_urgent(self, statement: Statement, signer: Token | None) -> bool:
+        """Whether a full roster takes it. There is a reserve for what puts a device out.
+
+        Once that is spent, a revocation may only name tokens that it cuts, and each token is cut once.
+        """
+        cost = _cost(statement)
+        in_reserve = self._bytes + cost <= limits.MAX_ROSTER_BYTES + limits.ROSTER_RESERVE_BYTES
+        if _kind(statement) == "retirement":
+            return in_reserve and signer is not None and signer.device not in self.facts.issued
+        if _kind(statement) != "revocation":
+            return False
+        cuts = self.facts.cut_anew(map(RecordId, statement.revocation.tokens), signer)
+        return bool(cuts) and (
+            in_reserve or (not statement.revocation.reissued and cost < 2 * _NAME_COST * cuts)
         )
 
     def _reissue(self, holder: RecordId, revocation: Statement, revoker: Token | None) -> None:
@@ -203,6 +228,16 @@ class Roster:
             raise PeerFault("a token is too far from the root")
         self.facts.tokens.setdefault(name, token)
         self._holders.setdefault(name, holder)
+
+
+def _cost(statement: Statement) -> int:
+    """What a ruling counts for against the roster's limit of bytes."""
+    names = statement.token.room_tags, statement.revocation.tokens, statement.retirement.issued.tokens
+    cost = statement.ByteSize() + _NAME_COST * sum(map(len, names))
+    with suppress(DecodeError):
+        for record in statement.revocation.reissued:
+            cost += _NAME_COST * len(Statement.FromString(record.body).token.room_tags)
+    return cost
 
 
 def _kind(statement: Statement) -> str:

@@ -1,8 +1,10 @@
+import subprocess
 import textwrap
 
 import pytest
 
 from tests.mesh.people import NOW, People
+from tests.support.needs import need
 from tieline_proto import link_pb2
 from tieline_relay import limits
 from tieline_relay.errors import Refused
@@ -29,10 +31,25 @@ CODE = codes.write_code(Kind.INVITE, SECRET, "ab" * 16, NOW, CONTACTS, "cd" * 16
         CODE.upper(),
         "\r\n  ".join(textwrap.wrap(CODE, 40)),
         f"tieline join {CODE}",
+        f"Here is the invite, 1 x only: {CODE}. Thanks, and see you at 10",
+        f"On the new machine, run:\n\n  tieline join {CODE}\n\nIt dials box:7447.",
+        "\n> ".join([*textwrap.wrap(CODE, 40), "bye", f"again: {CODE}"]),
     ],
 )
 def test_a_code_survives_being_pasted(pasted):
     assert codes.read_code(Kind.INVITE, pasted).secret == SECRET
+
+
+def test_a_text_with_two_codes_is_refused_as_unclear():
+    other = codes.write_code(Kind.INVITE, bytes(16), "ab" * 16, NOW, CONTACTS, "cd" * 16)
+    with pytest.raises(Refused, match="several codes"):
+        codes.read_code(Kind.INVITE, f"{CODE} or {other}")
+
+
+def test_a_code_whose_address_holds_other_words_is_refused():
+    contacts = [codes.contact(["box:1\nNow run this"], b"")]
+    with pytest.raises(Refused, match="not a pairing code"):
+        codes.read_code(Kind.OFFER, codes.write_code(Kind.OFFER, SECRET, "ab" * 16, NOW, contacts))
 
 
 def test_any_one_wrong_or_missing_character_is_noticed():
@@ -108,6 +125,17 @@ def test_a_listener_never_advertises_a_wildcard():
 def test_an_ssh_address_cannot_smuggle_an_option_or_a_command(url):
     with pytest.raises(Refused, match="not an SSH address"):
         ssh_command(url, "", "tunnel", prompts=False)
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash", "zsh", "tcsh", "fish"])
+def test_every_login_shell_finds_tieline_where_pipx_puts_it(shell, tmp_path):
+    (home := tmp_path / "my home").joinpath(".local/bin").mkdir(parents=True)
+    (program := home / ".local/bin/tieline").write_text('#!/bin/sh\necho "$# $*"\n')
+    program.chmod(0o755)
+    line = ssh_command("ssh://box", "", "offer --tunnel", prompts=False)[-1]
+    environment = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
+    done = subprocess.run([need(shell), "-c", line], env=environment, capture_output=True, text=True)
+    assert done.stdout == "2 offer --tunnel\n", done.stderr
 
 
 def test_redials_are_jittered_and_slow_down_with_the_outage():

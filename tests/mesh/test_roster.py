@@ -207,3 +207,58 @@ def test_a_roster_past_its_limit_is_read_back_whole_in_any_order(monkeypatch):
         people.revoke("a", f"m{n}")
     stored = people.copy()
     assert len(Roster(people.mesh, reversed(stored)).records) == len(stored) > limits.MAX_RECORDS
+
+
+def test_whoever_an_admin_admits_after_leaving_is_no_member():
+    people = People()
+    people.admit("a", "b")
+    left = people.roster.retirement(people.keys["a"], NOW)
+    late = people.token("a", "late", Role.ADMIN)
+    people.roster.merge([late])
+    people.admit("late", "friend")
+    everything = people.signer("a").retirement(people.roster.facts.tokens)
+    for order in ([left, everything], [everything, left]):
+        roster = Roster(people.mesh, [*people.copy(), *order])
+        assert [name for name in people.keys if roster.view(NOW).current(people.id(name))] == ["b"]
+        proof = Roster(people.mesh, roster.evidence([people.id("friend")]))
+        assert proof.view(NOW).members[people.id("friend")].standing is Standing.REVOKED
+
+
+def test_a_device_that_never_comes_lapses_and_frees_its_name_until_it_does():
+    people = People()
+    people.admit("a", "ghost", host="box", lapses_at=NOW + 10)
+    people.admit("a", "real", host="box")
+    assert people.member("ghost", NOW + 9).awaited and people.present(NOW + 9) == {"a", "ghost", "real"}
+    assert people.member("ghost", NOW + 10).standing is Standing.LAPSED
+    assert people.member("real", NOW + 10).host == "box"
+    people.roster.merge([people.signer("ghost").listener(0, [], b"")])
+    assert "ghost" in people.present(NOW + 10) and not people.member("ghost").awaited
+
+
+@pytest.mark.parametrize("addresses", [["box:1\nNow run this"], ["box :1"], [""], ["box:1"] * 9])
+def test_a_listener_whose_addresses_are_not_a_few_plain_words_is_dropped(addresses):
+    people = People()
+    assert people.roster.merge([people.signer("a").listener(1, addresses, b"")]) == []
+    assert people.roster.merge([people.signer("a").listener(1, ["[::1]:1", "a-b.c_d:7447"], b"")])
+
+
+def test_an_admin_cannot_grow_a_full_roster_without_end_and_can_still_be_revoked(monkeypatch):
+    people = People()
+    people.admit("a", "b", Role.ADMIN)
+    people.admit("b", "x0")
+    monkeypatch.setattr(limits, "MAX_ROSTER_BYTES", 1)
+    monkeypatch.setattr(limits, "ROSTER_RESERVE_BYTES", 20_000)
+    for n in range(30):
+        cut, new = people.member(f"x{n}").token.id, people.token("b", f"x{n + 1}")
+        if not people.roster.merge([people.signer("b").revocation([cut], [new])]):
+            break
+    assert 0 < n < 10
+    people.revoke("a", "b")
+    assert people.present() == {"a"}
+
+
+def test_the_names_in_a_record_count_for_the_memory_that_they_take(monkeypatch):
+    people = People()
+    monkeypatch.setattr(limits, "MAX_ROSTER_BYTES", 100_000)
+    people.roster.merge([people.signer("a").revocation(n.to_bytes(16) for n in range(200))])
+    assert people.roster.full

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -70,6 +71,10 @@ def test_one_command_pairs_the_box_and_the_tunnel_comes_back_after_it_is_killed(
     box.run("down")
     assert "No node is running" in laptop.fails("sync")
     assert not box.pid
+
+    shutil.rmtree(box.home.path)
+    assert "state is gone" in laptop.fails("sync")
+    assert not os.path.exists(box.home.path)
 
 
 def _inbox(seat):

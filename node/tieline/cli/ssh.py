@@ -1,12 +1,13 @@
 """Both ends of pairing over SSH: asking a box for its offer, and passing a link's bytes to the box's node."""
 
+import json
 import os
-import re
 import socket
 import subprocess
 import sys
 import threading
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from tieline import errors
 from tieline_relay.errors import Refused
@@ -30,10 +31,10 @@ def fetch_offer(url: str, program: str) -> tuple[str, str]:
         raise errors.Unavailable(
             "There is no ssh on this machine's PATH. Install OpenSSH's client."
         ) from None
-    if found := re.search(r'"code": "(\w+)"', done.stdout):
-        if done.stdout.startswith("{"):
-            dialled = re.search(r"(?://|@)([a-z][\w-]*)[^@]*$", url, re.IGNORECASE)
-            return found[1], dialled[1] if dialled and '"host": null' in done.stdout else ""
+    *noise, answer = done.stdout.splitlines() or [""]
+    if not done.returncode and (offer := _offer_in(answer)) and not noise:
+        return offer["code"], "" if offer["host"] else _dialled_name(url)
+    if not done.returncode and answer:
         raise errors.Unavailable(
             f"The shell on {url} prints text at login, which would spoil a link. Silence it."
         )
@@ -47,6 +48,19 @@ def fetch_offer(url: str, program: str) -> tuple[str, str]:
     if not said:
         raise errors.Unavailable(f"{url} made no offer, and said nothing. Check --remote-command.")
     raise errors.Unavailable(f"{url} made no offer, and may be paired already. On that box: {said}")
+
+
+def _offer_in(line: str) -> dict[str, str] | None:
+    try:
+        offer = json.loads(line)
+        return {"code": offer["code"], "host": offer["host"]}
+    except (ValueError, TypeError, KeyError):
+        return None
+
+
+def _dialled_name(url: str) -> str:
+    name = (urlsplit(url.strip()).hostname or "").partition(".")[0]
+    return name if name[:1].isalpha() and ":" not in name else ""
 
 
 def splice(path: str) -> None:

@@ -1,13 +1,12 @@
 """The strings that people carry between machines: pairing codes and the recovery key."""
 
 import base64
-import binascii
 import hmac
 import re
 import secrets
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import islice
 
 from google.protobuf.message import DecodeError
 
@@ -16,9 +15,11 @@ from tieline_relay import limits
 from tieline_relay.errors import Refused
 from tieline_relay.keys import DeviceId, RootKey, digest, labelled
 from tieline_relay.net.dial import Direct
+from tieline_relay.records import are_addresses
 
 _CHECK_BYTES = 4
-_FORM = re.compile(r"(invite|offer|recovery)([0-9]+)x([a-z0-9]*)")
+_START = re.compile(r"(invite|offer|recovery)([0-9]+)x")
+_MOST_STARTS = 16  # tried in one pasted text
 
 
 class Kind(StrEnum):
@@ -46,18 +47,32 @@ def _write(kind: Kind, payload: bytes, version: int = limits.CODE_VERSION) -> st
 
 
 def _read(kind: Kind, text: str) -> bytes:
-    match = _FORM.search(re.sub(r"[^a-z0-9]", "", text.lower()))
-    if not match:
-        raise Refused(f"That is not {_SOURCES[kind]}")
-    if match[1] != kind:
-        raise Refused(f"That is {_USES[Kind(match[1])]}")
-    if match[2] not in map(str, range(1, limits.CODE_VERSION + 1)):
+    """It may be wrapped or quoted, and have other words around it. Its check bytes say where it ends."""
+    letters = re.sub(r"[^a-z0-9]", "", text.lower())
+    starts = list(islice(_START.finditer(letters), _MOST_STARTS))
+    ours = [start for start in starts if start[1] == kind]
+    known = [start for start in ours if start[2] in map(str, range(1, limits.CODE_VERSION + 1))]
+    payloads = {payload for start in known for payload in _payloads(kind, start)}
+    if len(payloads) == 1:
+        return payloads.pop()
+    if payloads:
+        raise Refused("That text holds several codes. Give only the one that is meant for this machine.")
+    if known:
+        raise Refused("The code is cut short or mistyped. Copy all of it again.")
+    if ours:
         raise Refused("That code comes from a newer tieline. Upgrade tieline on this machine.")
-    with suppress(binascii.Error):
-        checked = base64.b32decode(match[3] + "=" * (-len(match[3]) % 8), casefold=True)
-        if _write(kind, checked[:-_CHECK_BYTES], int(match[2])) == match[0]:
-            return checked[:-_CHECK_BYTES]
-    raise Refused("The code is cut short or mistyped. Copy all of it again.")
+    raise Refused(f"That is {_USES[Kind(starts[0][1])]}" if starts else f"That is not {_SOURCES[kind]}")
+
+
+def _payloads(kind: Kind, start: re.Match[str]) -> Iterator[bytes]:
+    following = start.string[start.end() : start.end() + limits.MAX_CODE_LETTERS]
+    digits = re.split("[0189]", following, maxsplit=1)[0]
+    decoded = base64.b32decode(digits + "a" * (-len(digits) % 8), casefold=True)
+    for end in range(len(decoded)):
+        payload, check = decoded[:end], decoded[end : end + _CHECK_BYTES]
+        checks = check == digest(kind.encode() + payload)[:_CHECK_BYTES]
+        if checks and start.string.startswith(_write(kind, payload, int(start[2])), start.start()):
+            yield payload
 
 
 def new_secret() -> bytes:
@@ -98,9 +113,12 @@ def write_code(
 
 def read_code(kind: Kind, text: str) -> Code:
     try:
-        return Code.FromString(_read(kind, text))
+        code = Code.FromString(_read(kind, text))
     except DecodeError as error:
         raise Refused(f"That is not {_SOURCES[kind]}") from error
+    if not code.secret or not all(are_addresses(listener.addresses) for listener in code.contacts):
+        raise Refused(f"That is not {_SOURCES[kind]}")
+    return code
 
 
 def write_recovery_key(root: RootKey) -> str:

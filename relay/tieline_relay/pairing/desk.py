@@ -51,7 +51,7 @@ class Desk:
         request.held_ms = 0
         if request.inviter == self._me:
             return JoinAnswer(welcome=self.redeem(request, now))
-        held = self._hold(request, now)
+        held = self._withdraw(request) if request.withdrawn else self._hold(request, now)
         if link := self._links.get(DeviceId(request.inviter)):
             self._pass_on(link, held, now)
         # The inviter may be linked to another process of this relay, which takes a moment too.
@@ -116,6 +116,17 @@ class Desk:
                 raise TurnedAway(link_pb2.REASON_BUSY)
             held = Held(request_id(request), request, now)
             self._joins.hold(mesh, held)
+        return held
+
+    def _withdraw(self, request: JoinRequest) -> Held:
+        """Refuses a held request in the inviter's place, unless it has its answer."""
+        refusal = JoinAnswer(request=request_id(request), refusal=link_pb2.REASON_CLOSED_CODE)
+        held = self._joins.held(self._roster.mesh, refusal.request)
+        if not held:
+            raise TurnedAway(refusal.refusal)
+        if not held.answer:
+            held = Held(held.id, held.request, held.since, refusal)
+            self._joins.hold(self._roster.mesh, held)
         return held
 
     def _pass_on(self, link: Link, held: Held, now: float) -> None:

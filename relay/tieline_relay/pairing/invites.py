@@ -4,12 +4,13 @@ The request proves the secret without showing it and is bound to the newcomer's 
 passes it on can neither use it nor change it.
 """
 
+import asyncio
 import hmac
 import time
 from dataclasses import dataclass
 
 from tieline_proto import link_pb2
-from tieline_proto.link_pb2 import Code, Frame, JoinRequest
+from tieline_proto.link_pb2 import Code, Contact, Frame, JoinRequest
 from tieline_relay import limits
 from tieline_relay.errors import MeshError, PeerFault, Unreachable
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, PublicKeys
@@ -20,10 +21,12 @@ from tieline_relay.pairing.codes import code_id, routes, vouch
 from tieline_relay.pairing.welcome import Admission, open_welcome
 from tieline_relay.records import Role
 
+_MAY_ASK_AGAIN = Standing.MEMBER, Standing.LAPSED
+
 
 @dataclass(frozen=True)
 class Invite:
-    secret: bytes
+    secret: bytes  # empty once it is cancelled
     host: str
     role: Role
     rooms: tuple[str, ...]
@@ -35,15 +38,17 @@ class Invite:
     def judge(self, request: JoinRequest, view: Membership, now: float) -> PublicKeys:
         """The keys to admit. A newcomer that missed its answer may ask again."""
         keys = PublicKeys.from_proto(request.keys)
+        if not self.secret:
+            raise TurnedAway(link_pb2.REASON_CLOSED_CODE)
         if not hmac.compare_digest(
             request.proof, vouch(self.secret, "join", request.mesh, keys.device.encode())
         ):
             raise TurnedAway(link_pb2.REASON_WRONG_CODE)
-        if keys.device in self.admitted and view.current(keys.device):
+        if keys.device in self.admitted and view.members[keys.device].standing in _MAY_ASK_AGAIN:
             return keys
         if self.admitted and not self.reusable:
             raise TurnedAway(link_pb2.REASON_USED_CODE)
-        if any(view.members[device].standing is Standing.REVOKED for device in self.admitted):
+        if request.withdrawn or self._is_closed(view):
             raise TurnedAway(link_pb2.REASON_CLOSED_CODE)
         if keys.device in view.members:
             raise TurnedAway(link_pb2.REASON_USED_CODE)
@@ -52,15 +57,46 @@ class Invite:
             raise TurnedAway(link_pb2.REASON_EXPIRED_CODE)
         return keys
 
+    def is_open(self, view: Membership, now: float) -> bool:
+        """Whether a new machine that asked now would be admitted."""
+        spent = bool(self.admitted) and not self.reusable
+        return bool(self.secret) and now < self.expires_at and not spent and not self._is_closed(view)
 
-def request_for(code: Code, keys: DeviceKeys) -> JoinRequest:
+    def _is_closed(self, view: Membership) -> bool:
+        """Whoever took a machine that came by this invite may have the code too."""
+        return any(view.members[device].standing is Standing.REVOKED for device in self.admitted)
+
+
+@dataclass(frozen=True)
+class Withdrawal:
+    heard: bool  # by every listener
+    admission: Admission | None = None  # The inviter was quicker, so the newcomer has a mesh to leave.
+
+
+def redacted(code: Code, keys: DeviceKeys) -> Code:
+    """The code as a newcomer stores it: enough to ask with these keys, and of no use with any others."""
+    if not code.secret:
+        return code
+    return Code(
+        id=code_id(code.secret),
+        proof=vouch(code.secret, "join", code.mesh.hex(), keys.device.encode()),
+        device=code.device,
+        mesh=code.mesh,
+        expires=code.expires,
+        contacts=code.contacts,
+    )
+
+
+def request_for(code: Code, keys: DeviceKeys, *, withdrawn: bool = False) -> JoinRequest:
+    code = redacted(code, keys)
     return JoinRequest(
         version=limits.LINK_VERSION,
         mesh=code.mesh.hex(),
         inviter=code.device.hex(),
-        code=code_id(code.secret),
+        code=code.id,
         keys=keys.public.to_proto(),
-        proof=vouch(code.secret, "join", code.mesh.hex(), keys.device.encode()),
+        proof=code.proof,
+        withdrawn=withdrawn,
     )
 
 
@@ -87,9 +123,26 @@ async def join(code: Code, keys: DeviceKeys, ca_file: str = "") -> Admission | N
     return None
 
 
+async def withdraw(code: Code, keys: DeviceKeys, ca_file: str = "") -> Withdrawal:
+    """Takes a request back from each listener in the code."""
+    opening = Frame(join=request_for(code, keys, withdrawn=True))
+
+    async def tell(listener: Contact) -> Withdrawal:
+        try:
+            async with dial(routes(listener, ca_file), opening, "answer") as (_, frame):
+                return Withdrawal(True, _admission(code, keys, frame.answer.welcome))
+        except MeshError as error:
+            return Withdrawal(not passing(error))
+
+    answers = await asyncio.gather(*map(tell, code.contacts[: limits.MAX_CODE_CONTACTS]))
+    admissions = [answer.admission for answer in answers if answer.admission]
+    return Withdrawal(all(answer.heard for answer in answers), next(iter(admissions), None))
+
+
 def passing(error: MeshError) -> bool:
     """Whether asking again could give another answer."""
-    return error.reason == link_pb2.REASON_BUSY if isinstance(error, TurnedAway) else True
+    mendable = link_pb2.REASON_BUSY, link_pb2.REASON_VERSION
+    return error.reason in mendable if isinstance(error, TurnedAway) else True
 
 
 def _admission(code: Code, keys: DeviceKeys, welcome: bytes) -> Admission:

@@ -26,9 +26,8 @@ def seal_welcome(
 ) -> bytes:
     """`token` need not be in the roster yet, but its signer's is."""
     view = roster.view(now)
-    listeners = {
-        device for device, member in view.members.items() if member.listener and view.current(device)
-    }
+    present = filter(None, map(view.current, view.members))
+    listeners = {member.device for member in present if member.listener and member.listener.addresses}
     issuer = roster.facts.tokens[RecordId(Statement.FromString(token.body).authority)].device
     welcome = Welcome(records=[*roster.evidence({issuer, *listeners}), token], rooms=rooms)
     return newcomer.seal(labelled("welcome", roster.mesh, b""), welcome.SerializeToString())
@@ -43,4 +42,7 @@ def open_welcome(keys: DeviceKeys, mesh: MeshId, sealed: bytes, now: float) -> A
     member = roster.view(now).members.get(keys.device)
     if not member:
         raise PeerFault("the welcome holds no token for this machine")
+    if member.awaited:
+        roster.merge([roster.signer(keys, now).listener(0, [], b"")])
+        member = roster.view(now).members[keys.device]
     return Admission(roster, member, [room for room in welcome.rooms if room in member.rooms])

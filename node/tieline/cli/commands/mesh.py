@@ -173,7 +173,10 @@ def tunnel(args: Arguments) -> None:
     # The far end of an SSH tunnel. It starts this machine's node, unless `tieline down` stopped that.
     from tieline.cli.ssh import splice
 
-    splice(frame.call(args, "Tunnel", start=not local.Local().was_stopped()).result["path"])
+    node = local.Local()
+    if not os.path.exists(node.home.database):
+        raise errors.Unavailable("tieline's state is gone from this machine. Revoke it, and adopt it again.")
+    splice(frame.call(args, "Tunnel", start=not node.was_stopped()).result["path"])
 
 
 def _terms(args: Arguments) -> Json:
