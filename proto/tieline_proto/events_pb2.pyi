@@ -34,6 +34,8 @@ class Event(_message.Message):
     CHUNK_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    DIALOG_FIELD_NUMBER: _builtins.int
+    ERRAND_FIELD_NUMBER: _builtins.int
     SALT_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     id: _builtins.str
@@ -58,6 +60,10 @@ class Event(_message.Message):
     def set_aside(self) -> Global___SetAside: ...
     @_builtins.property
     def note(self) -> Global___Note: ...
+    @_builtins.property
+    def dialog(self) -> Global___Dialog: ...
+    @_builtins.property
+    def errand(self) -> Global___Errand: ...
     def __init__(
         self,
         *,
@@ -71,13 +77,15 @@ class Event(_message.Message):
         chunk: Global___Chunk | None = ...,
         set_aside: Global___SetAside | None = ...,
         note: Global___Note | None = ...,
+        dialog: Global___Dialog | None = ...,
+        errand: Global___Errand | None = ...,
         salt: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "entry", b"entry", "marks", b"marks", "note", b"note", "set_aside", b"set_aside", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "marks", b"marks", "note", b"note", "set_aside", b"set_aside", "withdrawal", b"withdrawal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "entry", b"entry", "id", b"id", "marks", b"marks", "note", b"note", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "id", b"id", "marks", b"marks", "note", b"note", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "withdrawal", b"withdrawal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note", "dialog", "errand"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -133,6 +141,8 @@ class Entry(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     ANY_FIELD_NUMBER: _builtins.int
     HEIR_OF_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
+    DEPTH_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     """The writer, on the author device."""
     type: _builtins.str
@@ -160,6 +170,10 @@ class Entry(_message.Message):
     """The sender's queue chose its one addressee."""
     heir_of: _builtins.str
     """In an ANSWER, the gone seat of the author device whose ask the writer inherited."""
+    new: _builtins.bool
+    """It starts a fresh agent in a project that is on call, even if one is live."""
+    depth: _builtins.int
+    """How many agents on call stand behind it, each started by the one before."""
     @_builtins.property
     def to(self) -> _containers.RepeatedCompositeFieldContainer[Global___Address]:
         """Empty for a broadcast."""
@@ -199,10 +213,12 @@ class Entry(_message.Message):
         outcome: _builtins.str = ...,
         any: _builtins.bool = ...,
         heir_of: _builtins.str = ...,
+        new: _builtins.bool = ...,
+        depth: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "commits", b"commits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attachments", b"attachments", "call", b"call", "chain", b"chain", "commits", b"commits", "copies", b"copies", "heir_of", b"heir_of", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "outcome", b"outcome", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attachments", b"attachments", "call", b"call", "chain", b"chain", "commits", b"commits", "copies", b"copies", "depth", b"depth", "heir_of", b"heir_of", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "new", b"new", "outcome", b"outcome", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -562,22 +578,26 @@ class Presence(_message.Message):
     SEATS_FIELD_NUMBER: _builtins.int
     ROOMS_FIELD_NUMBER: _builtins.int
     PROJECTS_FIELD_NUMBER: _builtins.int
+    ON_CALL_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def seats(self) -> _containers.RepeatedCompositeFieldContainer[Global___SeatCard]: ...
     @_builtins.property
     def rooms(self) -> _containers.RepeatedCompositeFieldContainer[Global___RoomCard]: ...
     @_builtins.property
     def projects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProjectCard]: ...
+    @_builtins.property
+    def on_call(self) -> _containers.RepeatedCompositeFieldContainer[Global___OnCallCard]: ...
     def __init__(
         self,
         *,
         seats: _abc.Iterable[Global___SeatCard] | None = ...,
         rooms: _abc.Iterable[Global___RoomCard] | None = ...,
         projects: _abc.Iterable[Global___ProjectCard] | None = ...,
+        on_call: _abc.Iterable[Global___OnCallCard] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["projects", b"projects", "rooms", b"rooms", "seats", b"seats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["on_call", b"on_call", "projects", b"projects", "rooms", b"rooms", "seats", b"seats"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -604,6 +624,7 @@ class SeatCard(_message.Message):
     BRANCH_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
     EDITS_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     harness: _builtins.str
     liveness: _builtins.str
@@ -628,6 +649,8 @@ class SeatCard(_message.Message):
     def edits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Files that it has just edited, from the project's root."""
 
+    @_builtins.property
+    def run(self) -> Global___RunCard: ...
     def __init__(
         self,
         *,
@@ -648,10 +671,11 @@ class SeatCard(_message.Message):
         branch: _builtins.str = ...,
         task: _builtins.str = ...,
         edits: _abc.Iterable[_builtins.str] | None = ...,
+        run: Global___RunCard | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "away", b"away", "branch", b"branch", "busy_reason", b"busy_reason", "doing", b"doing", "edits", b"edits", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "liveness", b"liveness", "name", b"name", "named", b"named", "quiet", b"quiet", "rooms", b"rooms", "task", b"task", "wakeable", b"wakeable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "away", b"away", "branch", b"branch", "busy_reason", b"busy_reason", "doing", b"doing", "edits", b"edits", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "liveness", b"liveness", "name", b"name", "named", b"named", "quiet", b"quiet", "rooms", b"rooms", "run", b"run", "task", b"task", "wakeable", b"wakeable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -717,3 +741,176 @@ class RoomCard(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RoomCard: _TypeAlias = RoomCard  # noqa: Y015
+
+@_typing.final
+class OnCallCard(_message.Message):
+    """A project in which an ask starts an agent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    DEVICES_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    agent: _builtins.str
+    @_builtins.property
+    def devices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that may start one."""
+
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        devices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "devices", b"devices", "project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OnCallCard: _TypeAlias = OnCallCard  # noqa: Y015
+
+@_typing.final
+class RunCard(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    WHY_FIELD_NUMBER: _builtins.int
+    ASK_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    CURRENCY_FIELD_NUMBER: _builtins.int
+    state: _builtins.str
+    why: _builtins.str
+    ask: _builtins.str
+    outcome: _builtins.str
+    tokens: _builtins.float
+    cost: _builtins.float
+    currency: _builtins.str
+    def __init__(
+        self,
+        *,
+        state: _builtins.str = ...,
+        why: _builtins.str = ...,
+        ask: _builtins.str = ...,
+        outcome: _builtins.str = ...,
+        tokens: _builtins.float | None = ...,
+        cost: _builtins.float | None = ...,
+        currency: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_tokens", b"_tokens", "cost", b"cost", "tokens", b"tokens"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_tokens", b"_tokens", "ask", b"ask", "cost", b"cost", "currency", b"currency", "outcome", b"outcome", "state", b"state", "tokens", b"tokens", "why", b"why"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
+    _WhichOneofReturnType__tokens: _TypeAlias = _typing.Literal["tokens"]  # noqa: Y015
+    _WhichOneofArgType__tokens: _TypeAlias = _typing.Literal["_tokens", b"_tokens"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tokens) -> _WhichOneofReturnType__tokens | None: ...
+
+Global___RunCard: _TypeAlias = RunCard  # noqa: Y015
+
+@_typing.final
+class Dialog(_message.Message):
+    """A permission dialog on the author device, as it now stands, for one device that may answer it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TO_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    SEAT_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    ANSWERABLE_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    to: _builtins.str
+    id: _builtins.str
+    state: _builtins.str
+    seat: _builtins.str
+    tool: _builtins.str
+    input: _builtins.str
+    answerable: _builtins.bool
+    where: _builtins.str
+    def __init__(
+        self,
+        *,
+        to: _builtins.str = ...,
+        id: _builtins.str = ...,
+        state: _builtins.str = ...,
+        seat: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        input: _builtins.str = ...,
+        answerable: _builtins.bool = ...,
+        where: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answerable", b"answerable", "id", b"id", "input", b"input", "seat", b"seat", "state", b"state", "to", b"to", "tool", b"tool", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Dialog: _TypeAlias = Dialog  # noqa: Y015
+
+@_typing.final
+class Errand(_message.Message):
+    """Something for one device to do at once, or its reply. One that comes late is not done."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TO_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    DIGEST_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    SEAT_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
+    ENDED_FIELD_NUMBER: _builtins.int
+    to: _builtins.str
+    kind: _builtins.str
+    """approve, deny, stop, logs or reply."""
+    subject: _builtins.str
+    """A dialog's id, a run's seat or ask, or the errand that is replied to."""
+    text: _builtins.str
+    digest: _builtins.bytes
+    """Of the dialog that the person saw."""
+    task: _builtins.bool
+    position: _builtins.int
+    refusal: _builtins.str
+    """In a reply, the kind of error that `text` explains."""
+    seat: _builtins.str
+    resume: _builtins.str
+    ended: _builtins.bool
+    def __init__(
+        self,
+        *,
+        to: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        text: _builtins.str = ...,
+        digest: _builtins.bytes = ...,
+        task: _builtins.bool = ...,
+        position: _builtins.int | None = ...,
+        refusal: _builtins.str = ...,
+        seat: _builtins.str = ...,
+        resume: _builtins.str = ...,
+        ended: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "position", b"position"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "digest", b"digest", "ended", b"ended", "kind", b"kind", "position", b"position", "refusal", b"refusal", "resume", b"resume", "seat", b"seat", "subject", b"subject", "task", b"task", "text", b"text", "to", b"to"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
+    _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__position) -> _WhichOneofReturnType__position | None: ...
+
+Global___Errand: _TypeAlias = Errand  # noqa: Y015

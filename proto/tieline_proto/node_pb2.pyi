@@ -163,6 +163,8 @@ class Seat(_message.Message):
     YOU_FIELD_NUMBER: _builtins.int
     BRANCH_FIELD_NUMBER: _builtins.int
     TASK_FIELD_NUMBER: _builtins.int
+    ON_CALL_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     project: _builtins.str
     host: _builtins.str
@@ -187,10 +189,14 @@ class Seat(_message.Message):
     branch: _builtins.str
     task: _builtins.str
     """The id of the open REQUEST that it has."""
+    on_call: _builtins.bool
+    """It stands for a project in which an ask starts an agent."""
     @_builtins.property
     def files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def run(self) -> Global___Run: ...
     def __init__(
         self,
         *,
@@ -214,10 +220,12 @@ class Seat(_message.Message):
         you: _builtins.bool = ...,
         branch: _builtins.str | None = ...,
         task: _builtins.str | None = ...,
+        on_call: _builtins.bool = ...,
+        run: Global___Run | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_task", b"_task", "_unread", b"_unread", "branch", b"branch", "busy_reason", b"busy_reason", "focus", b"focus", "harness", b"harness", "task", b"task", "unread", b"unread"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_run", b"_run", "_task", b"_task", "_unread", b"_unread", "branch", b"branch", "busy_reason", b"busy_reason", "focus", b"focus", "harness", b"harness", "run", b"run", "task", b"task", "unread", b"unread"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_task", b"_task", "_unread", b"_unread", "activity", b"activity", "age_seconds", b"age_seconds", "as_of", b"as_of", "branch", b"branch", "busy_reason", b"busy_reason", "evidence", b"evidence", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "host", b"host", "liveness", b"liveness", "project", b"project", "quiet", b"quiet", "rooms", b"rooms", "seat", b"seat", "task", b"task", "unread", b"unread", "wakeable", b"wakeable", "you", b"you"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "_busy_reason", b"_busy_reason", "_focus", b"_focus", "_harness", b"_harness", "_run", b"_run", "_task", b"_task", "_unread", b"_unread", "activity", b"activity", "age_seconds", b"age_seconds", "as_of", b"as_of", "branch", b"branch", "busy_reason", b"busy_reason", "evidence", b"evidence", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "host", b"host", "liveness", b"liveness", "on_call", b"on_call", "project", b"project", "quiet", b"quiet", "rooms", b"rooms", "run", b"run", "seat", b"seat", "task", b"task", "unread", b"unread", "wakeable", b"wakeable", "you", b"you"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__branch: _TypeAlias = _typing.Literal["branch"]  # noqa: Y015
     _WhichOneofArgType__branch: _TypeAlias = _typing.Literal["_branch", b"_branch"]  # noqa: Y015
@@ -227,6 +235,8 @@ class Seat(_message.Message):
     _WhichOneofArgType__focus: _TypeAlias = _typing.Literal["_focus", b"_focus"]  # noqa: Y015
     _WhichOneofReturnType__harness: _TypeAlias = _typing.Literal["harness"]  # noqa: Y015
     _WhichOneofArgType__harness: _TypeAlias = _typing.Literal["_harness", b"_harness"]  # noqa: Y015
+    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
+    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
     _WhichOneofReturnType__task: _TypeAlias = _typing.Literal["task"]  # noqa: Y015
     _WhichOneofArgType__task: _TypeAlias = _typing.Literal["_task", b"_task"]  # noqa: Y015
     _WhichOneofReturnType__unread: _TypeAlias = _typing.Literal["unread"]  # noqa: Y015
@@ -239,6 +249,8 @@ class Seat(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__focus) -> _WhichOneofReturnType__focus | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__harness) -> _WhichOneofReturnType__harness | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__task) -> _WhichOneofReturnType__task | None: ...
     @_typing.overload
@@ -496,6 +508,7 @@ class SendRequest(_message.Message):
     FOLDER_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     REASSIGN_FIELD_NUMBER: _builtins.int
+    NEW_FIELD_NUMBER: _builtins.int
     type: _builtins.str
     """A direct entry may leave it out: ANSWER if its addressee has an ask open, else REQUEST."""
     text: _builtins.str
@@ -518,6 +531,8 @@ class SendRequest(_message.Message):
     """Of a reply to an ask: done, failed or blocked."""
     reassign: _builtins.str
     """An ask of the caller's to hand on, with its files, commits and thread."""
+    new: _builtins.bool
+    """To a project that is on call: start a fresh agent, even if one is live there."""
     @_builtins.property
     def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -546,10 +561,11 @@ class SendRequest(_message.Message):
         folder: _builtins.str = ...,
         outcome: _builtins.str = ...,
         reassign: _builtins.str = ...,
+        new: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "branch", b"branch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "any", b"any", "attach", b"attach", "branch", b"branch", "direct", b"direct", "expires", b"expires", "folder", b"folder", "interrupt", b"interrupt", "outcome", b"outcome", "queue_if_limited", b"queue_if_limited", "re", b"re", "reassign", b"reassign", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "any", b"any", "attach", b"attach", "branch", b"branch", "direct", b"direct", "expires", b"expires", "folder", b"folder", "interrupt", b"interrupt", "new", b"new", "outcome", b"outcome", "queue_if_limited", b"queue_if_limited", "re", b"re", "reassign", b"reassign", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__branch: _TypeAlias = _typing.Literal["branch"]  # noqa: Y015
     _WhichOneofArgType__branch: _TypeAlias = _typing.Literal["_branch", b"_branch"]  # noqa: Y015
@@ -1179,6 +1195,7 @@ class Recipient(_message.Message):
     ENTRY_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     ANSWER_FIELD_NUMBER: _builtins.int
+    RUN_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     state: _builtins.str
     evidence: _builtins.str
@@ -1194,6 +1211,8 @@ class Recipient(_message.Message):
     """The id of its latest answer."""
     @_builtins.property
     def hops(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hop]: ...
+    @_builtins.property
+    def run(self) -> Global___Run: ...
     def __init__(
         self,
         *,
@@ -1209,10 +1228,11 @@ class Recipient(_message.Message):
         entry: _builtins.str = ...,
         outcome: _builtins.str | None = ...,
         answer: _builtins.str | None = ...,
+        run: Global___Run | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "answer", b"answer", "as_of", b"as_of", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "_run", b"_run", "answer", b"answer", "as_of", b"as_of", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "answer", b"answer", "as_of", b"as_of", "entry", b"entry", "evidence", b"evidence", "explanation", b"explanation", "file_bytes", b"file_bytes", "hops", b"hops", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "seat", b"seat", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "_run", b"_run", "answer", b"answer", "as_of", b"as_of", "entry", b"entry", "evidence", b"evidence", "explanation", b"explanation", "file_bytes", b"file_bytes", "hops", b"hops", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "run", b"run", "seat", b"seat", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
     _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
@@ -1224,6 +1244,8 @@ class Recipient(_message.Message):
     _WhichOneofArgType__note_age_seconds: _TypeAlias = _typing.Literal["_note_age_seconds", b"_note_age_seconds"]  # noqa: Y015
     _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
     _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
+    _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
+    _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__answer) -> _WhichOneofReturnType__answer | None: ...
     @_typing.overload
@@ -1234,6 +1256,8 @@ class Recipient(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__note_age_seconds) -> _WhichOneofReturnType__note_age_seconds | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
 
 Global___Recipient: _TypeAlias = Recipient  # noqa: Y015
 
@@ -1283,6 +1307,7 @@ class Board(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     MORE_FIELD_NUMBER: _builtins.int
     FINISHED_FIELD_NUMBER: _builtins.int
+    DIALOGS_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
     more: _builtins.bool
     @_builtins.property
@@ -1301,6 +1326,10 @@ class Board(_message.Message):
     def finished(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trace]:
         """The caller's asks that were answered lately, the newest first."""
 
+    @_builtins.property
+    def dialogs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Dialog]:
+        """For the operator."""
+
     def __init__(
         self,
         *,
@@ -1310,10 +1339,11 @@ class Board(_message.Message):
         summary: _builtins.str = ...,
         more: _builtins.bool = ...,
         finished: _abc.Iterable[Global___Trace] | None = ...,
+        dialogs: _abc.Iterable[Global___Dialog] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "finished", b"finished", "more", b"more", "owed", b"owed", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "dialogs", b"dialogs", "finished", b"finished", "more", b"more", "owed", b"owed", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2566,3 +2596,711 @@ class Key(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Key: _TypeAlias = Key  # noqa: Y015
+
+@_typing.final
+class Terms(_message.Message):
+    """The terms on which a project is on call. A node stores this message, so no field's number is ever reused."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LoginEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    MAX_FIELD_NUMBER: _builtins.int
+    DAILY_STARTS_FIELD_NUMBER: _builtins.int
+    DAILY_COST_FIELD_NUMBER: _builtins.int
+    TIME_LIMIT_FIELD_NUMBER: _builtins.int
+    READ_ONLY_FIELD_NUMBER: _builtins.int
+    ENV_FILE_FIELD_NUMBER: _builtins.int
+    SETUP_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    ALLOW_FIELD_NUMBER: _builtins.int
+    MODE_FIELD_NUMBER: _builtins.int
+    LOGIN_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    folder: _builtins.str
+    agent: _builtins.str
+    max: _builtins.int
+    daily_starts: _builtins.int
+    daily_cost: _builtins.float
+    time_limit: _builtins.float
+    read_only: _builtins.bool
+    env_file: _builtins.str
+    setup: _builtins.str
+    check: _builtins.str
+    mode: _builtins.str
+    @_builtins.property
+    def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Empty for a known harness's own."""
+
+    @_builtins.property
+    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def login(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """HOME, SHELL, PATH and the like, from which the environment is built."""
+
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        folder: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        command: _abc.Iterable[_builtins.str] | None = ...,
+        max: _builtins.int = ...,
+        daily_starts: _builtins.int = ...,
+        daily_cost: _builtins.float | None = ...,
+        time_limit: _builtins.float = ...,
+        read_only: _builtins.bool = ...,
+        env_file: _builtins.str = ...,
+        setup: _builtins.str = ...,
+        check: _builtins.str = ...,
+        allow: _abc.Iterable[_builtins.str] | None = ...,
+        mode: _builtins.str = ...,
+        login: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_daily_cost", b"_daily_cost", "daily_cost", b"daily_cost"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_daily_cost", b"_daily_cost", "agent", b"agent", "allow", b"allow", "check", b"check", "command", b"command", "daily_cost", b"daily_cost", "daily_starts", b"daily_starts", "env_file", b"env_file", "folder", b"folder", "login", b"login", "max", b"max", "mode", b"mode", "project", b"project", "read_only", b"read_only", "setup", b"setup", "time_limit", b"time_limit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__daily_cost: _TypeAlias = _typing.Literal["daily_cost"]  # noqa: Y015
+    _WhichOneofArgType__daily_cost: _TypeAlias = _typing.Literal["_daily_cost", b"_daily_cost"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__daily_cost) -> _WhichOneofReturnType__daily_cost | None: ...
+
+Global___Terms: _TypeAlias = Terms  # noqa: Y015
+
+@_typing.final
+class AddOnCallRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TERMS_FIELD_NUMBER: _builtins.int
+    HOSTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def terms(self) -> Global___Terms: ...
+    @_builtins.property
+    def hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        terms: Global___Terms | None = ...,
+        hosts: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hosts", b"hosts", "terms", b"terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AddOnCallRequest: _TypeAlias = AddOnCallRequest  # noqa: Y015
+
+@_typing.final
+class OnCallRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    """Empty for every project, or when removing for the caller's."""
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OnCallRequest: _TypeAlias = OnCallRequest  # noqa: Y015
+
+@_typing.final
+class Usage(_message.Message):
+    """What an agent has reported. What it has not is unset."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKENS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    CURRENCY_FIELD_NUMBER: _builtins.int
+    tokens: _builtins.float
+    cost: _builtins.float
+    currency: _builtins.str
+    def __init__(
+        self,
+        *,
+        tokens: _builtins.float | None = ...,
+        cost: _builtins.float | None = ...,
+        currency: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_currency", b"_currency", "_tokens", b"_tokens", "cost", b"cost", "currency", b"currency", "tokens", b"tokens"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "_currency", b"_currency", "_tokens", b"_tokens", "cost", b"cost", "currency", b"currency", "tokens", b"tokens"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
+    _WhichOneofReturnType__currency: _TypeAlias = _typing.Literal["currency"]  # noqa: Y015
+    _WhichOneofArgType__currency: _TypeAlias = _typing.Literal["_currency", b"_currency"]  # noqa: Y015
+    _WhichOneofReturnType__tokens: _TypeAlias = _typing.Literal["tokens"]  # noqa: Y015
+    _WhichOneofArgType__tokens: _TypeAlias = _typing.Literal["_tokens", b"_tokens"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__currency) -> _WhichOneofReturnType__currency | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tokens) -> _WhichOneofReturnType__tokens | None: ...
+
+Global___Usage: _TypeAlias = Usage  # noqa: Y015
+
+@_typing.final
+class Run(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    WHY_FIELD_NUMBER: _builtins.int
+    ASK_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    WORKTREE_FIELD_NUMBER: _builtins.int
+    seat: _builtins.str
+    state: _builtins.str
+    """queued, starting, working, waiting, needs_user, limited, idle, closing or ended."""
+    why: _builtins.str
+    ask: _builtins.str
+    """The latest."""
+    outcome: _builtins.str
+    """Of that ask: done, failed, answered or cancelled."""
+    worktree: _builtins.str
+    @_builtins.property
+    def usage(self) -> Global___Usage: ...
+    def __init__(
+        self,
+        *,
+        seat: _builtins.str = ...,
+        state: _builtins.str = ...,
+        why: _builtins.str | None = ...,
+        ask: _builtins.str | None = ...,
+        outcome: _builtins.str | None = ...,
+        usage: Global___Usage | None = ...,
+        worktree: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ask", b"_ask", "_outcome", b"_outcome", "_why", b"_why", "_worktree", b"_worktree", "ask", b"ask", "outcome", b"outcome", "usage", b"usage", "why", b"why", "worktree", b"worktree"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ask", b"_ask", "_outcome", b"_outcome", "_why", b"_why", "_worktree", b"_worktree", "ask", b"ask", "outcome", b"outcome", "seat", b"seat", "state", b"state", "usage", b"usage", "why", b"why", "worktree", b"worktree"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ask: _TypeAlias = _typing.Literal["ask"]  # noqa: Y015
+    _WhichOneofArgType__ask: _TypeAlias = _typing.Literal["_ask", b"_ask"]  # noqa: Y015
+    _WhichOneofReturnType__outcome: _TypeAlias = _typing.Literal["outcome"]  # noqa: Y015
+    _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
+    _WhichOneofReturnType__why: _TypeAlias = _typing.Literal["why"]  # noqa: Y015
+    _WhichOneofArgType__why: _TypeAlias = _typing.Literal["_why", b"_why"]  # noqa: Y015
+    _WhichOneofReturnType__worktree: _TypeAlias = _typing.Literal["worktree"]  # noqa: Y015
+    _WhichOneofArgType__worktree: _TypeAlias = _typing.Literal["_worktree", b"_worktree"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ask) -> _WhichOneofReturnType__ask | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__why) -> _WhichOneofReturnType__why | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__worktree) -> _WhichOneofReturnType__worktree | None: ...
+
+Global___Run: _TypeAlias = Run  # noqa: Y015
+
+@_typing.final
+class OnCallProject(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    HOSTS_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    STARTS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    starts: _builtins.int
+    """In the last 24 hours, as is the cost."""
+    cost: _builtins.float
+    @_builtins.property
+    def terms(self) -> Global___Terms: ...
+    @_builtins.property
+    def hosts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The other machines that may start an agent in it."""
+
+    @_builtins.property
+    def runs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Run]:
+        """Those under way, and those of the last day."""
+
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        terms: Global___Terms | None = ...,
+        hosts: _abc.Iterable[_builtins.str] | None = ...,
+        runs: _abc.Iterable[Global___Run] | None = ...,
+        starts: _builtins.int = ...,
+        cost: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "cost", b"cost", "terms", b"terms"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "cost", b"cost", "hosts", b"hosts", "project", b"project", "runs", b"runs", "starts", b"starts", "terms", b"terms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+
+Global___OnCallProject: _TypeAlias = OnCallProject  # noqa: Y015
+
+@_typing.final
+class OnCallList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECTS_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def projects(self) -> _containers.RepeatedCompositeFieldContainer[Global___OnCallProject]: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        projects: _abc.Iterable[Global___OnCallProject] | None = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["notices", b"notices", "projects", b"projects"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OnCallList: _TypeAlias = OnCallList  # noqa: Y015
+
+@_typing.final
+class StopRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    ALL_FIELD_NUMBER: _builtins.int
+    seat: _builtins.str
+    """A run's seat, the id of one of its asks, or a project."""
+    all: _builtins.bool
+    def __init__(
+        self,
+        *,
+        seat: _builtins.str = ...,
+        all: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["all", b"all", "seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopRequest: _TypeAlias = StopRequest  # noqa: Y015
+
+@_typing.final
+class LogsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    FOLLOW_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    seat: _builtins.str
+    """A run's seat, or the id of one of its asks."""
+    follow: _builtins.bool
+    after: _builtins.float
+    """A position that an earlier piece gave."""
+    def __init__(
+        self,
+        *,
+        seat: _builtins.str = ...,
+        follow: _builtins.bool = ...,
+        after: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "after", b"after"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "after", b"after", "follow", b"follow", "seat", b"seat"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after: _TypeAlias = _typing.Literal["after"]  # noqa: Y015
+    _WhichOneofArgType__after: _TypeAlias = _typing.Literal["_after", b"_after"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after) -> _WhichOneofReturnType__after | None: ...
+
+Global___LogsRequest: _TypeAlias = LogsRequest  # noqa: Y015
+
+@_typing.final
+class RunLog(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    POSITION_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
+    seat: _builtins.str
+    text: _builtins.str
+    position: _builtins.float
+    resume: _builtins.str
+    """In the last piece, the command that opens the session in a terminal."""
+    def __init__(
+        self,
+        *,
+        seat: _builtins.str = ...,
+        text: _builtins.str = ...,
+        position: _builtins.float = ...,
+        resume: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_resume", b"_resume", "resume", b"resume"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_resume", b"_resume", "position", b"position", "resume", b"resume", "seat", b"seat", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__resume: _TypeAlias = _typing.Literal["resume"]  # noqa: Y015
+    _WhichOneofArgType__resume: _TypeAlias = _typing.Literal["_resume", b"_resume"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__resume) -> _WhichOneofReturnType__resume | None: ...
+
+Global___RunLog: _TypeAlias = RunLog  # noqa: Y015
+
+@_typing.final
+class Dialog(_message.Message):
+    """A request for permission, which waits for the person."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SEAT_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    ANSWERABLE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    TS_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    seat: _builtins.str
+    tool: _builtins.str
+    input: _builtins.str
+    answerable: _builtins.bool
+    """If not, `where` says where its window is."""
+    state: _builtins.str
+    """open, answered, approved, denied or closed."""
+    ts: _builtins.str
+    where: _builtins.str
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        seat: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        input: _builtins.str = ...,
+        answerable: _builtins.bool = ...,
+        state: _builtins.str = ...,
+        ts: _builtins.str = ...,
+        where: _builtins.str | None = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_where", b"_where", "where", b"where"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_where", b"_where", "answerable", b"answerable", "id", b"id", "input", b"input", "notices", b"notices", "seat", b"seat", "state", b"state", "tool", b"tool", "ts", b"ts", "where", b"where"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__where: _TypeAlias = _typing.Literal["where"]  # noqa: Y015
+    _WhichOneofArgType__where: _TypeAlias = _typing.Literal["_where", b"_where"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__where) -> _WhichOneofReturnType__where | None: ...
+
+Global___Dialog: _TypeAlias = Dialog  # noqa: Y015
+
+@_typing.final
+class VerdictRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    reason: _builtins.str
+    task: _builtins.bool
+    """Also allow the same command for the rest of the task."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        reason: _builtins.str = ...,
+        task: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "reason", b"reason", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VerdictRequest: _TypeAlias = VerdictRequest  # noqa: Y015
+
+@_typing.final
+class RunReport(_message.Message):
+    """The rest is between a runner and its node, and may change with any release."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    LAUNCH_FIELD_NUMBER: _builtins.int
+    NUMBER_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    PID_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    WAIT_FIELD_NUMBER: _builtins.int
+    WORKTREE_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    launch: _builtins.int
+    """A runner of an earlier launch is turned away."""
+    number: _builtins.int
+    """Rises with each report, so that a repeat changes nothing."""
+    step: _builtins.str
+    pid: _builtins.int
+    text: _builtins.str
+    session: _builtins.str
+    resume: _builtins.str
+    wait: _builtins.float
+    worktree: _builtins.str
+    @_builtins.property
+    def usage(self) -> Global___Usage: ...
+    @_builtins.property
+    def terms(self) -> Global___Terms:
+        """From a runner that a person started."""
+
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        launch: _builtins.int = ...,
+        number: _builtins.int = ...,
+        step: _builtins.str = ...,
+        pid: _builtins.int = ...,
+        text: _builtins.str = ...,
+        session: _builtins.str = ...,
+        resume: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
+        wait: _builtins.float = ...,
+        worktree: _builtins.str = ...,
+        terms: Global___Terms | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms", "usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "launch", b"launch", "number", b"number", "pid", b"pid", "resume", b"resume", "session", b"session", "step", b"step", "terms", b"terms", "text", b"text", "usage", b"usage", "wait", b"wait", "worktree", b"worktree"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RunReport: _TypeAlias = RunReport  # noqa: Y015
+
+@_typing.final
+class AwaitOrdersRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    LAUNCH_FIELD_NUMBER: _builtins.int
+    STATES_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    launch: _builtins.int
+    @_builtins.property
+    def states(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        launch: _builtins.int = ...,
+        states: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "launch", b"launch", "states", b"states"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitOrdersRequest: _TypeAlias = AwaitOrdersRequest  # noqa: Y015
+
+@_typing.final
+class RunAsk(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    SENDER_FIELD_NUMBER: _builtins.int
+    HAS_COMMITS_FIELD_NUMBER: _builtins.int
+    PROMPTED_FIELD_NUMBER: _builtins.int
+    ANSWER_FIELD_NUMBER: _builtins.int
+    IS_CLOSING_MESSAGE_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    BLOCKED_FIELD_NUMBER: _builtins.int
+    TLDR_FIELD_NUMBER: _builtins.int
+    ATTACH_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    type: _builtins.str
+    sender: _builtins.str
+    has_commits: _builtins.bool
+    prompted: _builtins.bool
+    answer: _builtins.str
+    """What the agent has answered, or else said last."""
+    is_closing_message: _builtins.bool
+    outcome: _builtins.str
+    cause: _builtins.str
+    """Why it must fail."""
+    blocked: _builtins.bool
+    tldr: _builtins.str
+    @_builtins.property
+    def attach(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        type: _builtins.str = ...,
+        sender: _builtins.str = ...,
+        has_commits: _builtins.bool = ...,
+        prompted: _builtins.bool = ...,
+        answer: _builtins.str | None = ...,
+        is_closing_message: _builtins.bool = ...,
+        outcome: _builtins.str = ...,
+        cause: _builtins.str = ...,
+        blocked: _builtins.bool = ...,
+        tldr: _builtins.str = ...,
+        attach: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "answer", b"answer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "answer", b"answer", "attach", b"attach", "blocked", b"blocked", "cause", b"cause", "has_commits", b"has_commits", "id", b"id", "is_closing_message", b"is_closing_message", "outcome", b"outcome", "prompted", b"prompted", "sender", b"sender", "tldr", b"tldr", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
+    _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__answer) -> _WhichOneofReturnType__answer | None: ...
+
+Global___RunAsk: _TypeAlias = RunAsk  # noqa: Y015
+
+@_typing.final
+class Orders(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEAT_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    TERMS_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    ASKS_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    DOORBELL_FIELD_NUMBER: _builtins.int
+    AWAITS_ANSWER_FIELD_NUMBER: _builtins.int
+    DELIVERED_FIELD_NUMBER: _builtins.int
+    seat: _builtins.str
+    state: _builtins.str
+    type: _builtins.str
+    """Of the ask that began the run."""
+    session: _builtins.str
+    doorbell: _builtins.str
+    awaits_answer: _builtins.bool
+    """The agent has an open ask of its own."""
+    delivered: _builtins.bool
+    """Every answer has reached its asker's machine."""
+    @_builtins.property
+    def terms(self) -> Global___Terms: ...
+    @_builtins.property
+    def asks(self) -> _containers.RepeatedCompositeFieldContainer[Global___RunAsk]: ...
+    @_builtins.property
+    def usage(self) -> Global___Usage: ...
+    def __init__(
+        self,
+        *,
+        seat: _builtins.str = ...,
+        state: _builtins.str = ...,
+        terms: Global___Terms | None = ...,
+        type: _builtins.str = ...,
+        asks: _abc.Iterable[Global___RunAsk] | None = ...,
+        session: _builtins.str = ...,
+        usage: Global___Usage | None = ...,
+        doorbell: _builtins.str = ...,
+        awaits_answer: _builtins.bool = ...,
+        delivered: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms", "usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "awaits_answer", b"awaits_answer", "delivered", b"delivered", "doorbell", b"doorbell", "seat", b"seat", "session", b"session", "state", b"state", "terms", b"terms", "type", b"type", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Orders: _TypeAlias = Orders  # noqa: Y015
+
+@_typing.final
+class PermitRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    LAUNCH_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    INPUT_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    launch: _builtins.int
+    id: _builtins.str
+    tool: _builtins.str
+    input: _builtins.str
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        launch: _builtins.int = ...,
+        id: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        input: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "input", b"input", "key", b"key", "launch", b"launch", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PermitRequest: _TypeAlias = PermitRequest  # noqa: Y015
+
+@_typing.final
+class Verdict(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALLOW_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    TASK_FIELD_NUMBER: _builtins.int
+    allow: _builtins.bool
+    reason: _builtins.str
+    task: _builtins.bool
+    def __init__(
+        self,
+        *,
+        allow: _builtins.bool = ...,
+        reason: _builtins.str = ...,
+        task: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "reason", b"reason", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
