@@ -89,7 +89,7 @@ def _name(folder: str) -> str:
 
 
 def started(pid: int) -> float | None:
-    """When a running process started, counted from boot so that setting the clock does not change it."""
+    """When a running process started, as the kernel recorded it. Setting the clock does not change it."""
     try:
         if sys.platform == "linux":
             # Every request asks this, and through psutil it is a fifth of a send.
@@ -99,7 +99,8 @@ def started(pid: int) -> float | None:
         process = psutil.Process(pid)
         with process.oneshot():
             if process.status() != psutil.STATUS_ZOMBIE:
-                return round(process.create_time() - psutil.boot_time(), 2)
+                # The public `create_time` follows the clock. This is what psutil itself knows a process by.
+                return float(process._proc.create_time(monotonic=True))
     except (psutil.Error, OSError, ValueError, OverflowError):
         pass
     return None
