@@ -33,6 +33,7 @@ ATTACHMENT = 64 * 1024 * 1024
 ATTACHMENTS = 8
 CHUNK = 256 * 1024
 REQUEST_BYTES = 2 * 1024 * 1024  # The largest text, with every character escaped in JSON.
+STDIN_BYTES = 16 * 1024 * 1024  # A hook's event, which holds a tool's whole result, or a line of MCP.
 
 # Seconds.
 CLOCK_DRIFT = 60.0  # How far ahead a peer's clock may pull this node's logical one.

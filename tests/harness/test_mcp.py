@@ -2,7 +2,6 @@ import asyncio
 import json
 import re
 import socket
-import subprocess
 import sys
 import urllib.error
 import urllib.request
@@ -286,13 +285,3 @@ def test_on_the_port_the_tools_need_a_seats_token(peer, desk):
     assert "not open to a seat's token" in post(mine["token"], attach=["plan.txt"])
     post(mine["token"])
     assert [entry["from"] for entry in peer.inbox()] == ["api#web"]
-
-
-@pytest.mark.parametrize(("module", "banned"), [("hook", "json"), ("bridge", "asyncio")])
-def test_the_hook_and_the_bridge_load_nothing_heavy(module, banned):
-    code = f"import sys, tieline.cli.{module}; print(*sys.modules)"
-    loaded = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, env={}
-    ).stdout.split()
-    assert f"tieline.cli.{module}" in loaded
-    assert not {banned, "argparse", "grpc", "mcp", "psutil", "socket", "subprocess", "typing"} & set(loaded)

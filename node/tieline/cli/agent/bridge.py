@@ -7,16 +7,19 @@ session all day, so it loads little.
 import _signal  # type: ignore[import-not-found]
 import _socket
 import _thread
+import codecs
 import json
 import os
 import sys
 import time
 from contextlib import suppress
 
-from tieline import errors, local
-from tieline.cli.agent import waiter
+from tieline import errors, limits, local
+from tieline.cli.agent import renewal, waiter
+from tieline.cli.agent.faults import log
 from tieline.cli.agent.handshakes import Handshake
-from tieline.cli.agent.hook import HARNESSES, log
+from tieline.cli.agent.lines import Lines
+from tieline.harnesses import HARNESSES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,25 +47,60 @@ def main(arguments: list[str]) -> int:
     os._exit(0)  # Other threads may be in the middle of a write.
 
 
+class _Wait:
+    """A call of the `wait` tool that is under way."""
+
+    def __init__(self, number: object, line: bytes, began: float) -> None:
+        self.number, self.line, self.began = number, line, began
+        self.connection: _socket.socket | None = None
+        self.cancelled = False
+
+
 class Bridge:
     def __init__(self, harness: str) -> None:
         self._node, self._parent = local.Local(), os.getppid()
         self._harness = harness
         self._headers = {"x-tieline-harness": harness, "x-tieline-bridge": local.request_id()}
-        self._lock = _thread.allocate_lock()
-        # The waits under way, by request id, each with its connection once it has one.
-        self._waits: dict[str, _socket.socket | None] = {}
+        self._lines = Lines()
+        # One is held while a line is read and answered, the other for the output and the waits.
+        self._busy, self._lock = _thread.RLock(), _thread.RLock()
+        self._waits: dict[str, _Wait] = {}  # By request id.
 
     def serve(self) -> None:
-        if not self._harness:
+        if handed := renewal.handed():
+            self._carry_on(json.loads(handed))
+        elif not self._harness:
             self._tell("/mcp/join")
         if inbox := os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET"):
             _thread.start_new_thread(self._wake_claude, (inbox,))
-        for line in sys.stdin.buffer:
+        while not self._lines.ended:
+            self._lines.wait()
             if os.getppid() != self._parent:
                 return  # An orphan must not read its dead session's mail.
-            if line.strip():
-                self._take(line.removeprefix(b"\xef\xbb\xbf"))
+            if renewal.is_due(self._node):
+                self._renew()
+            with self._busy:
+                if (line := self._lines.take()) is None:
+                    too_long = f"A line is limited to {limits.STDIN_BYTES >> 20} MiB."
+                    self._write(_error(None, _INVALID_REQUEST, too_long))
+                elif line.strip():
+                    self._take(line.removeprefix(codecs.BOM_UTF8))
+
+    def _renew(self) -> None:
+        with self._busy, self._lock:
+            handed = {
+                "parent": self._parent,
+                "unread": self._lines.unread.hex(),
+                "skipping": self._lines.skipping,
+                "waits": [[wait.number, wait.line.hex(), wait.began] for wait in self._waits.values()],
+            }
+            renewal.renew(self._node, json.dumps(handed).encode())
+
+    def _carry_on(self, handed: "dict[str, Any]") -> None:
+        self._parent = handed["parent"]
+        self._lines = Lines(bytes.fromhex(handed["unread"]), handed["skipping"])
+        for number, line, began in handed["waits"]:
+            self._begin(_Wait(number, bytes.fromhex(line), began), is_repeat=True)
 
     def leave(self) -> None:
         if not self._harness:
@@ -81,8 +119,7 @@ class Bridge:
             self._cancel(repr(params.get("requestId")))
         elif "id" in message and "method" in message:
             if params.get("name") == "wait":
-                self._waits[repr(message["id"])] = None
-                _thread.start_new_thread(self._wait, (message["id"], line))
+                self._begin(_Wait(message["id"], line, time.monotonic()))
             elif handshake := Handshake.of(self._node, message["method"], params):
                 self._open(message["id"], line, handshake)
             else:
@@ -98,42 +135,54 @@ class Bridge:
             handshake.keep(answer := self._exchange(number, line))
             self._write(answer)
 
-    def _wait(self, number: object, line: bytes) -> None:
-        answer = self._exchange(number, line, key := repr(number))
-        if self._waits.pop(key, False) is not False:
-            self._write(answer)
+    def _begin(self, wait: _Wait, *, is_repeat: bool = False) -> None:
+        def see_out() -> None:
+            answer = self._exchange(wait.number, wait.line, wait, is_repeat=is_repeat)
+            with self._lock:
+                if self._waits.pop(repr(wait.number), None):
+                    self._write(answer)
+
+        with self._lock:
+            self._waits[repr(wait.number)] = wait
+        _thread.start_new_thread(see_out, ())
 
     def _cancel(self, key: str) -> None:
         """Hangs up, so that the node holds no wake-up for a wait that nobody reads."""
-        with self._lock:
-            if connection := self._waits.pop(key, None):
-                with suppress(OSError):
-                    connection.shutdown(_socket.SHUT_RDWR)
+        with self._lock, suppress(OSError):
+            if wait := self._waits.pop(key, None):
+                wait.cancelled = True
+                if wait.connection:
+                    wait.connection.shutdown(_socket.SHUT_RDWR)
 
-    def _exchange(self, number: object, line: bytes, key: str = "") -> "dict[str, Any]":
+    def _exchange(
+        self, number: object, line: bytes, wait: _Wait | None = None, *, is_repeat: bool = False
+    ) -> "dict[str, Any]":
         """Asks again if the node stops first. It knows a repeat by its headers, and does nothing twice."""
-        headers, began = {**self._headers, "x-tieline-call": local.request_id()}, time.monotonic()
+        headers = {**self._headers, "x-tieline-call": local.request_id()}
+        began = wait.began if wait else time.monotonic()
         try:
-            for _ in range(_ATTEMPTS):
+            for attempt in range(_ATTEMPTS):
+                if attempt or is_repeat:
+                    headers["x-tieline-since"] = f"{time.monotonic() - began:.3f}"
                 with suppress(errors.Interrupted):
-                    return _answer(number, self._post(line, headers, key))
-                if key and key not in self._waits:
+                    return _answer(number, self._post(line, headers, wait))
+                if wait and wait.cancelled:
                     return {}
                 self._node.pause()
-                headers["x-tieline-since"] = f"{time.monotonic() - began:.3f}"
+                if wait and renewal.is_due(self._node):
+                    self._renew()
             raise errors.Unavailable(f"The node keeps stopping. See {self._node.home.log}.")
         except (errors.TielineError, OSError) as error:
             return _error(number, _INTERNAL_ERROR, str(error))
 
-    def _post(self, line: bytes, headers: dict[str, str], key: str) -> bytes:
+    def _post(self, line: bytes, headers: dict[str, str], wait: _Wait | None) -> bytes:
         waiter.ensure_node(self._node)
-        timeout = None if key else local.PATIENCE
-        with self._node.post("/mcp", line, headers, timeout=timeout) as response:
-            with self._lock:
-                if key in self._waits:
-                    self._waits[key] = response.connection
-                elif key:
-                    return b""
+        with self._node.post("/mcp", line, headers, timeout=None if wait else local.PATIENCE) as response:
+            if wait:
+                with self._lock:
+                    if wait.cancelled:
+                        return b""
+                    wait.connection = response.connection
             return response.read()
 
     def _tell(self, path: str, *, start: bool = True) -> None:
@@ -156,7 +205,7 @@ class Bridge:
     def _wake_claude(self, inbox: str) -> None:
         """Claude Code takes a message on its inbox socket without a dialog only from its own MCP server."""
         auth = {"type": "auth", "token": os.environ.get("CLAUDE_CODE_MESSAGING_TOKEN", "")}
-        for order in waiter.orders(self._node, "/mcp/wait", b"", self._headers):
+        for order in waiter.orders(self._node, "/mcp/wait", b"", self._headers, self._renew):
             message = {"type": "user", "message": {"role": "user", "content": order["doorbell"]}}
             connection = _socket.socket(_socket.AF_UNIX)
             try:

@@ -6,12 +6,12 @@ Whatever goes wrong, it exits 0 and logs the fault: a hook must never break or s
 import _signal  # type: ignore[import-not-found]  # `signal` imports `enum`.
 import os
 import sys
-import time
 
-from tieline import local
-from tieline.home import Home
+from tieline import limits, local
+from tieline.cli.agent import renewal
+from tieline.cli.agent.faults import log
+from tieline.harnesses import HARNESSES
 
-HARNESSES = ("claude", "codex", "gemini", "opencode")
 _ANSWER_SECONDS = 3.0
 _WHOLE_SECONDS = 10  # With time to start the node, and short of where a harness kills a hook.
 
@@ -24,7 +24,10 @@ def main(arguments: list[str]) -> int:
     try:
         _signal.signal(_signal.SIGALRM, _give_up)
         _signal.alarm(_WHOLE_SECONDS)
-        event = sys.stdin.buffer.read()
+        event = renewal.handed() or sys.stdin.buffer.read(limits.STDIN_BYTES + 1)
+        if len(event) > limits.STDIN_BYTES:
+            log(f"hook {harness}", f"an event is limited to {limits.STDIN_BYTES >> 20} MiB")
+            return 0
         if flags:
             from tieline.cli.agent import waiter
 
@@ -39,16 +42,6 @@ def main(arguments: list[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         log(f"hook {harness}", repr(error))
     return 0
-
-
-def log(source: str, fault: str) -> None:
-    try:
-        home = Home()
-        home.make()
-        with open(home.log, "a", encoding="utf-8") as file:
-            file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} WARNING {source}: {fault[:1000]}\n")
-    except Exception:
-        pass  # There is nowhere left to say it.
 
 
 def _give_up(*_: object) -> None:

@@ -6,12 +6,13 @@ import sys
 import time
 
 from tieline import local
-from tieline.cli.agent.hook import log
+from tieline.cli.agent import renewal
+from tieline.cli.agent.faults import log
 from tieline.errors import TielineError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
 WAKE = 2  # The exit status by which a hook starts a turn.
@@ -20,19 +21,24 @@ _START = "from tieline import home, launch; launch.start(home.Home())"
 
 
 def wait(harness: str, event: bytes) -> int:
-    for order in orders(local.Local(), f"/hook/{harness}/wait", event, {}):
+    node = local.Local()
+    for order in orders(node, f"/hook/{harness}/wait", event, {}, lambda: renewal.renew(node, event)):
         if not order["command"]:
             sys.stderr.buffer.write(order["doorbell"].encode())
             return WAKE
-        if status := _run(order["command"]):
+        if status := renewal.run(order["command"]):
             log(f"hook {harness}", f"{order['command'][:2]} exited with {status}, so a wake-up was not made")
     return 0
 
 
-def orders(node: local.Local, path: str, body: bytes, headers: dict[str, str]) -> "Iterator[dict[str, Any]]":
+def orders(
+    node: local.Local, path: str, body: bytes, headers: dict[str, str], renew: "Callable[[], None]"
+) -> "Iterator[dict[str, Any]]":
     """Ends when the node says so, or when the process that started this one is gone."""
     parent, pause = os.getppid(), _SHORTEST_PAUSE
     while os.getppid() == parent:
+        if renewal.is_due(node):
+            renew()
         try:
             if may_start := not node.was_stopped():
                 ensure_node(node)
@@ -60,10 +66,4 @@ def ensure_node(node: local.Local) -> None:
     if connection := local.connect(node.home):
         connection.close()
     else:
-        _run([sys.executable, "-P", "-c", _START])
-
-
-def _run(command: list[str]) -> int:
-    silent = [(os.POSIX_SPAWN_OPEN, number, os.devnull, os.O_RDWR, 0) for number in range(3)]
-    child = os.posix_spawnp(command[0], command, os.environ, file_actions=silent)
-    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        renewal.run([sys.executable, "-P", "-c", _START])

@@ -1,13 +1,12 @@
 """Help and completion for the commands that harnesses run. `tieline.__main__` goes to them directly."""
 
 from tieline.cli.frame import Arguments, arg, command, flag
+from tieline.harnesses import HARNESSES
 
 GROUP = "For harnesses"
 
-_HARNESSES = ("claude", "codex", "gemini", "opencode")
 
-
-@command(arg("harness", nargs="?", type=str.lower, choices=_HARNESSES))
+@command(arg("harness", nargs="?", type=str.lower, choices=list(HARNESSES)))
 def mcp(args: Arguments) -> int:
     """Serve the MCP tools on stdio.
 
@@ -18,7 +17,7 @@ def mcp(args: Arguments) -> int:
     return bridge.main([args.harness] if args.harness else [])
 
 
-@command(arg("harness", type=str.lower, choices=_HARNESSES), flag("--wait", "wait for a wake-up"))
+@command(arg("harness", type=str.lower, choices=list(HARNESSES)), flag("--wait", "wait for a wake-up"))
 def hook(args: Arguments) -> int:
     """Take a hook event on stdin.
 

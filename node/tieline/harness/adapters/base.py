@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tieline.harness.install.files import OwnFile, SettingsFile, packaged
+from tieline.harnesses import HARNESSES, Variables
 
 # A hook takes milliseconds, or a few seconds when it has to start the node.
 HOOK_TIMEOUT = 15
@@ -48,10 +49,6 @@ class Adapter(ABC):
     moments: Mapping[str, Moment]
     # The longest MCP `wait`, in seconds: short of where the harness gives up on a call.
     wait_limit: int
-    # The variable that marks the harness's shell. As a rule it holds the session id.
-    shell_variable: str
-    # The variables, if there are any, that hold the harness's process id and the folder that it started in.
-    pid_variable = folder_variable = ""
     # The tools that change a file, each with the argument that names it.
     edit_tools: Mapping[str, str]
     # Whether one process runs one session at a time, so that its pid names the seat.
@@ -67,6 +64,10 @@ class Adapter(ABC):
     woken_by_bridge = False
     # Whether the session's start is reported only with its first prompt.
     starts_with_a_turn = False
+
+    @property
+    def variables(self) -> Variables:
+        return HARNESSES[self.name]
 
     @abstractmethod
     def folder(self) -> Path:
@@ -93,7 +94,7 @@ class Adapter(ABC):
         return any(word.lstrip(".").startswith(self.name) for word in program)
 
     def session_id(self, variables: Mapping[str, str]) -> str:
-        return variables.get(self.shell_variable, "")
+        return variables.get(self.variables.shell, "")
 
     def obstacle(self, scope: Scope) -> str:
         """What keeps a complete install from working, with the next step. Empty if nothing does."""

@@ -50,8 +50,6 @@ class Claude(Adapter):
         }
     )
     wait_limit = 110
-    shell_variable = "CLAUDE_CODE_SESSION_ID"
-    pid_variable, folder_variable = "CLAUDE_PID", "CLAUDE_PROJECT_DIR"
     edit_tools = MappingProxyType(
         {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
     )
@@ -84,7 +82,7 @@ class Claude(Adapter):
         return ["Approve this project's tieline MCP server when Claude Code asks."] if scope.project else []
 
     def is_running_as(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
-        return variables.get(self.pid_variable) == str(pid)
+        return variables.get(self.variables.pid) == str(pid)
 
     def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0" or not {"-p", "--print"}.isdisjoint(

@@ -40,7 +40,6 @@ class Codex(Adapter):
         }
     )
     wait_limit = 280
-    shell_variable = "CODEX_SESSION_ID"
     one_session_a_process = False
     starts_with_a_turn = True
     deafening_event = "Interrupt"

@@ -23,7 +23,6 @@ class Gemini(Adapter):
         }
     )
     wait_limit = 570
-    shell_variable = "GEMINI_CLI"
     edit_tools = MappingProxyType({"write_file": "file_path", "replace": "file_path"})
     one_session_a_process = True
     rewrite_key, delegating_tool = "tool_input", "invoke_agent"

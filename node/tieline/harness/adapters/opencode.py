@@ -33,7 +33,6 @@ class OpenCode(Adapter):
         }
     )
     wait_limit = 50
-    shell_variable = "OPENCODE_SESSION_ID"
     edit_tools = MappingProxyType({"edit": "filePath", "write": "filePath"})
     one_session_a_process = False
     starts_with_a_turn = True

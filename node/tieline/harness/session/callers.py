@@ -35,7 +35,7 @@ class Caller:
 def identify(process: Process) -> Session:
     """The session of a shell command. Of harnesses that run inside one another, the innermost has it."""
     plain, env = Session.of(process), process.env
-    around = [adapter for adapter in ADAPTERS.values() if adapter.shell_variable in env]
+    around = [adapter for adapter in ADAPTERS.values() if adapter.variables.shell in env]
     if plain.key or not around:
         return plain
     found = (
@@ -95,7 +95,7 @@ def _caller(adapter: Adapter, process: Process, host: Ancestor | None, session_i
         session,
         key=session_id or process_key,
         # A shell's folder wanders, and must not decide the project.
-        cwd=process.env.get(adapter.folder_variable, process.cwd),
+        cwd=process.env.get(adapter.variables.folder, process.cwd),
         pid=host.pid,
         pid_is_session=True,
         headless=adapter.is_headless(host.command, process.env),
@@ -109,7 +109,7 @@ def _process_key(kind: str, pid: int) -> str:
 
 
 def _declared(adapter: Adapter, process: Process) -> Ancestor | None:
-    pid = process.env.get(adapter.pid_variable, "")
+    pid = process.env.get(adapter.variables.pid, "")
     if not (pid.isdecimal() and len(pid) < 10):
         return None
     return next(_ancestors(int(pid)), Ancestor(int(pid), []))
