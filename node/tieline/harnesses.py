@@ -3,6 +3,9 @@
 Every client loads this, a hook on each turn, so it imports nothing.
 """
 
+# Set for an agent that a runner drives. The runner holds its seat and wakes it, so its hooks do nothing.
+RUN_VARIABLE = "TIELINE_RUN"
+
 
 class Variables:
     """What a harness sets for the programs that it starts. An empty name means that it sets none."""

@@ -68,6 +68,19 @@ def test_the_bridge_refuses_an_endless_line_before_its_end_and_serves_the_next(l
     assert bridge.use("inbox") == "Nothing unread."
 
 
+def test_under_a_runner_the_hooks_do_nothing_and_the_tools_use_the_runners_seat(lab):
+    desk = lab.machine()
+    driven = {"TIELINE_RUN": "1", "TIELINE_SESSION_ID": "run"}
+    seat = desk.json("whoami", env=driven)["seat"]
+    start = json.dumps({"session_id": "its own", "hook_event_name": "SessionStart"})
+    assert desk.run("hook", "gemini", stdin=start, env=driven).stdout == ""
+    bridge = Bridge(desk, "gemini", **driven)
+    assert seat in bridge.use("agents")
+    bridge.process.stdin.close()
+    bridge.process.wait(60)
+    assert list(desk.operator().seats()) == [seat]
+
+
 class Installed:
     """A copy of the package, which a machine runs and a test can upgrade."""
 

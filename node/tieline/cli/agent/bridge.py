@@ -19,7 +19,7 @@ from tieline.cli.agent import renewal, waiter
 from tieline.cli.agent.faults import log
 from tieline.cli.agent.handshakes import Handshake
 from tieline.cli.agent.lines import Lines
-from tieline.harnesses import HARNESSES
+from tieline.harnesses import HARNESSES, RUN_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,7 +59,9 @@ class _Wait:
 class Bridge:
     def __init__(self, harness: str) -> None:
         self._node, self._parent = local.Local(), os.getppid()
-        self._harness = harness
+        self._is_driven = bool(os.environ.get(RUN_VARIABLE))
+        self._holds_the_seat = not (harness or self._is_driven)  # Nothing else reports this session.
+        harness = "" if self._is_driven else harness
         self._headers = {"x-tieline-harness": harness, "x-tieline-bridge": local.request_id()}
         self._lines = Lines()
         # One is held while a line is read and answered, the other for the output and the waits.
@@ -69,9 +71,9 @@ class Bridge:
     def serve(self) -> None:
         if handed := renewal.handed():
             self._carry_on(json.loads(handed))
-        elif not self._harness:
+        elif self._holds_the_seat:
             self._tell("/mcp/join")
-        if inbox := os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET"):
+        if not self._is_driven and (inbox := os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET")):
             _thread.start_new_thread(self._wake_claude, (inbox,))
         while not self._lines.ended:
             self._lines.wait()
@@ -103,7 +105,7 @@ class Bridge:
             self._begin(_Wait(number, bytes.fromhex(line), began), is_repeat=True)
 
     def leave(self) -> None:
-        if not self._harness:
+        if self._holds_the_seat:
             self._tell("/mcp/leave", start=False)
 
     def _take(self, line: bytes) -> None:

@@ -10,7 +10,7 @@ import sys
 from tieline import limits, local
 from tieline.cli.agent import renewal
 from tieline.cli.agent.faults import log
-from tieline.harnesses import HARNESSES
+from tieline.harnesses import HARNESSES, RUN_VARIABLE
 
 _ANSWER_SECONDS = 3.0
 _WHOLE_SECONDS = 10  # With time to start the node, and short of where a harness kills a hook.
@@ -21,6 +21,8 @@ def main(arguments: list[str]) -> int:
     if harness not in HARNESSES or flags not in ([], ["--wait"]):
         print(f"tieline: use `tieline hook HARNESS`, with one of {', '.join(HARNESSES)}.", file=sys.stderr)
         return 2
+    if os.environ.get(RUN_VARIABLE):
+        return 0
     try:
         _signal.signal(_signal.SIGALRM, _give_up)
         _signal.alarm(_WHOLE_SECONDS)
