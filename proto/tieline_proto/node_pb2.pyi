@@ -2205,10 +2205,13 @@ class Code(_message.Message):
     ADDRESSES_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     expires_at: _builtins.str
     host: _builtins.str
     """In an offer, the name that the machine's user has given it."""
+    id: _builtins.str
+    """An invite's, as `Invites` lists it."""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -2221,16 +2224,105 @@ class Code(_message.Message):
         addresses: _abc.Iterable[_builtins.str] | None = ...,
         notices: _abc.Iterable[_builtins.str] | None = ...,
         host: _builtins.str | None = ...,
+        id: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "host", b"host"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_id", b"_id", "host", b"host", "id", b"id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "addresses", b"addresses", "code", b"code", "expires_at", b"expires_at", "host", b"host", "notices", b"notices"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_id", b"_id", "addresses", b"addresses", "code", b"code", "expires_at", b"expires_at", "host", b"host", "id", b"id", "notices", b"notices"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__host: _TypeAlias = _typing.Literal["host"]  # noqa: Y015
     _WhichOneofArgType__host: _TypeAlias = _typing.Literal["_host", b"_host"]  # noqa: Y015
+    _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
+    _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__host) -> _WhichOneofReturnType__host | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
 
 Global___Code: _TypeAlias = Code  # noqa: Y015
+
+@_typing.final
+class Invite(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    ROOMS_FIELD_NUMBER: _builtins.int
+    EXPIRES_AT_FIELD_NUMBER: _builtins.int
+    REUSABLE_FIELD_NUMBER: _builtins.int
+    JOINED_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    host: _builtins.str
+    role: _builtins.str
+    expires_at: _builtins.str
+    reusable: _builtins.bool
+    joined: _builtins.int
+    """How many machines have come by it."""
+    @_builtins.property
+    def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        host: _builtins.str = ...,
+        role: _builtins.str = ...,
+        rooms: _abc.Iterable[_builtins.str] | None = ...,
+        expires_at: _builtins.str = ...,
+        reusable: _builtins.bool = ...,
+        joined: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expires_at", b"expires_at", "host", b"host", "id", b"id", "joined", b"joined", "reusable", b"reusable", "role", b"role", "rooms", b"rooms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Invite: _TypeAlias = Invite  # noqa: Y015
+
+@_typing.final
+class InviteList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INVITES_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def invites(self) -> _containers.RepeatedCompositeFieldContainer[Global___Invite]: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        invites: _abc.Iterable[Global___Invite] | None = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["invites", b"invites", "notices", b"notices"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InviteList: _TypeAlias = InviteList  # noqa: Y015
+
+@_typing.final
+class CancelInviteRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INVITE_FIELD_NUMBER: _builtins.int
+    invite: _builtins.str
+    """Its id, the host that it names, or the code itself."""
+    def __init__(
+        self,
+        *,
+        invite: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["invite", b"invite"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelInviteRequest: _TypeAlias = CancelInviteRequest  # noqa: Y015
 
 @_typing.final
 class JoinRequest(_message.Message):
@@ -2353,6 +2445,7 @@ class Peer(_message.Message):
     ADDRESSES_FIELD_NUMBER: _builtins.int
     ROOMS_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
+    AWAITED_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     role: _builtins.str
     fingerprint: _builtins.str
@@ -2360,12 +2453,14 @@ class Peer(_message.Message):
     heard_at: _builtins.str
     backlog: _builtins.int
     standing: _builtins.str
-    """member, left, expired or revoked."""
+    """member, left, expired, lapsed or revoked."""
     in_contact: _builtins.bool
     age_seconds: _builtins.int
     skew_seconds: _builtins.float
     expires_at: _builtins.str
     fault: _builtins.str
+    awaited: _builtins.bool
+    """It was admitted, and has not come yet."""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -2387,10 +2482,11 @@ class Peer(_message.Message):
         addresses: _abc.Iterable[_builtins.str] | None = ...,
         rooms: _abc.Iterable[_builtins.str] | None = ...,
         fault: _builtins.str | None = ...,
+        awaited: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds", "_expires_at", b"_expires_at", "_fault", b"_fault", "_heard_at", b"_heard_at", "_skew_seconds", b"_skew_seconds", "age_seconds", b"age_seconds", "expires_at", b"expires_at", "fault", b"fault", "heard_at", b"heard_at", "skew_seconds", b"skew_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds", "_expires_at", b"_expires_at", "_fault", b"_fault", "_heard_at", b"_heard_at", "_skew_seconds", b"_skew_seconds", "addresses", b"addresses", "age_seconds", b"age_seconds", "backlog", b"backlog", "expires_at", b"expires_at", "fault", b"fault", "fingerprint", b"fingerprint", "heard_at", b"heard_at", "host", b"host", "in_contact", b"in_contact", "linked", b"linked", "role", b"role", "rooms", b"rooms", "skew_seconds", b"skew_seconds", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds", "_expires_at", b"_expires_at", "_fault", b"_fault", "_heard_at", b"_heard_at", "_skew_seconds", b"_skew_seconds", "addresses", b"addresses", "age_seconds", b"age_seconds", "awaited", b"awaited", "backlog", b"backlog", "expires_at", b"expires_at", "fault", b"fault", "fingerprint", b"fingerprint", "heard_at", b"heard_at", "host", b"host", "in_contact", b"in_contact", "linked", b"linked", "role", b"role", "rooms", b"rooms", "skew_seconds", b"skew_seconds", "standing", b"standing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__age_seconds: _TypeAlias = _typing.Literal["age_seconds"]  # noqa: Y015
     _WhichOneofArgType__age_seconds: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds"]  # noqa: Y015
