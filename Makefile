@@ -4,10 +4,13 @@ READY := .venv/.ready
 PROTOS ?= $(wildcard proto/tieline_proto/*.proto)
 STUBS ?= proto
 
-.PHONY: demo test lint stubs bench soak fuzz mutate simulate
+.PHONY: demo quick test lint docs stubs bench soak fuzz mutate simulate
 
 demo: $(READY)
 	$(BIN)/tieline demo
+
+quick: lint
+	$(BIN)/pytest -q -n 2 -m "not processes" tests/rules tests/node tests/sync
 
 test: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal
@@ -17,6 +20,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python -m tests.release.commands
+	$(BIN)/python -m tests.release.tutorial
 
 stubs: $(READY)
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=$(STUBS) --grpc_python_out=$(STUBS) \
