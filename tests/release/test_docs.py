@@ -1,17 +1,13 @@
 import argparse
 import dataclasses
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-from tests.support.needs import need
+from tests.release.pages import ROOT, blocks
 from tieline.cli import commands, parser
 from tieline.settings import Settings
 
-ROOT = Path(__file__).parents[2]
 PAGES = [
     *ROOT.glob("*.md"),
     *ROOT.glob("docs/*.md"),
@@ -23,10 +19,6 @@ PAGES = [
 def anchors(page):
     titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
 def flags_of(command):
@@ -51,12 +43,3 @@ def test_links_lead_somewhere_and_commands_and_flags_exist(page):
 def test_every_setting_is_in_the_reference():
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [field.name for field in dataclasses.fields(Settings) if f"`{field.name}`" not in reference] == []
-
-
-def test_the_api_pages_examples_run(lab):
-    need("curl")
-    desk, page = lab.machine(), ROOT / "docs" / "api.md"
-    options = {"env": desk.env, "cwd": desk.cwd, "capture_output": True, "text": True, "check": True}
-    assert subprocess.run([sys.executable, "-c", *blocks(page, "python")], **options).stdout == "answered\n"
-    printed = subprocess.run(["sh", "-ec", "".join(blocks(page, "sh"))], **options).stdout
-    assert '"wakes":["api#dev"]' in printed and '"remaining":0' in printed
