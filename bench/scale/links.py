@@ -13,7 +13,8 @@ from tests.support.machines import free_port
 from tests.support.postgres import sql
 from tests.support.relays import Relay
 from tieline_relay import limits
-from tieline_relay.service.storage import FolderStorage, in_database
+from tieline_relay.postgres.opening import in_database
+from tieline_relay.service.storage import FolderStorage
 from tieline_relay.service.tenants import new_code
 
 ROUNDS = 3

@@ -10,7 +10,7 @@ import pytest
 from tests.support.machines import free_port
 from tests.support.postgres import PASSWORD, sql
 from tieline_relay.errors import MeshError, Refused
-from tieline_relay.service.storage import in_database
+from tieline_relay.postgres.opening import in_database
 
 
 def device_of(url):

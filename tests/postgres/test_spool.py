@@ -11,7 +11,7 @@ from tests.sync.spool_contract import AB, MESH, ROOM_FOR_THREE, A, B, SpoolContr
 from tieline_relay.postgres import database
 from tieline_relay.postgres.database import Database
 from tieline_relay.postgres.storage import PostgresSpool
-from tieline_relay.spool.base import Outcome, Route
+from tieline_relay.spool.base import Pair, PutResult
 from tieline_relay.sync.journal import NotStored
 
 
@@ -50,13 +50,13 @@ def test_processes_that_write_at_once_keep_to_the_quota_together(open_spool):
     def fill(number):
         spool = open_spool()
         spool.limit(MESH, 10 * ROOM_FOR_THREE)
-        return [put(spool, n, n + 1, route=Route(MESH, f"{number}" * 32, B)) for n in range(20)]
+        return [put(spool, n, n + 1, route=Pair(MESH, f"{number}" * 32, B)) for n in range(20)]
 
     with ThreadPoolExecutor(4) as pool:
         outcomes = [outcome for some in pool.map(fill, range(4)) for outcome in some]
     spool = open_spool()
-    held = sum(len(ends(spool, Route(MESH, f"{number}" * 32, B))) for number in range(4))
-    assert held == outcomes.count(Outcome.KEPT)
+    held = sum(len(ends(spool, Pair(MESH, f"{number}" * 32, B))) for number in range(4))
+    assert held == outcomes.count(PutResult.KEPT)
     assert 9 * ROOM_FOR_THREE < spool.size(MESH) <= 10 * ROOM_FOR_THREE
 
 
@@ -106,7 +106,7 @@ def test_a_frozen_server_is_given_up_on(url, open_spool, monkeypatch):
 def test_a_process_frozen_inside_a_transaction_does_not_hold_up_its_mesh_for_good(url, open_spool):
     with closing(Database(url)) as frozen, pytest.raises(NotStored), frozen.transaction(MESH, synced=False):
         outcome = put(open_spool(), 0, 1)
-    assert outcome is Outcome.KEPT
+    assert outcome is PutResult.KEPT
 
 
 def test_a_server_that_turns_read_only_counts_as_lost(url):

@@ -125,7 +125,7 @@ class Machine:
 
     def _new_spool(self):
         self.spool = SqliteSpool(MEMORY, self.quota)
-        self.spool._db.set_commit_hook(self._before_commit)
+        self.spool.file.connection.set_commit_hook(self._before_commit)
 
     def _boot(self):
         replication = None

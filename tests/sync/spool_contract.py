@@ -6,14 +6,14 @@
 import pytest
 
 from tieline_proto.lanes_pb2 import Card, Cursor, Envelope, Header, Mark, Parcel
-from tieline_relay.spool.base import Outcome, Route
+from tieline_relay.spool.base import Pair, PutResult
 from tieline_relay.spool.sql import CARD_PLACE
 from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.limits import MAX_NUMBER
 
 MESH, OTHER_MESH = "m" * 32, "n" * 32
 A, B, C = "a" * 32, "b" * 32, "c" * 32
-AB, BA, AC = Route(MESH, A, B), Route(MESH, B, A), Route(MESH, A, C)
+AB, BA, AC = Pair(MESH, A, B), Pair(MESH, B, A), Pair(MESH, A, C)
 SIZE = 1000
 ROOM_FOR_THREE = 3 * (SIZE + 100)
 
@@ -54,7 +54,7 @@ class SpoolContract:
         return open_spool(pair_quota=ROOM_FOR_THREE)
 
     def test_parcels_come_back_whole_and_in_order_of_position(self, spool):
-        assert [put(spool, 4, 9), put(spool, 0, 4)] == [Outcome.KEPT] * 2
+        assert [put(spool, 4, 9), put(spool, 0, 4)] == [PutResult.KEPT] * 2
         (first, envelope), (second, _) = spool.parcels(AB, 0, 0, 10**9)
         assert (first, second, envelope.sealed, envelope.signature) == (4, 9, bytes(SIZE), b"s")
         assert spool.lanes_from(MESH, A) == [(B, 0)]
@@ -89,7 +89,7 @@ class SpoolContract:
 
     def test_a_parcel_replaces_those_that_it_contains(self, spool):
         for after, upto in [(0, 2), (2, 5), (2, 5), (5, 6), (0, 5), (2, 5)]:
-            assert put(spool, after, upto) is Outcome.KEPT
+            assert put(spool, after, upto) is PutResult.KEPT
         assert (ends(spool), spans(spool)) == ([5, 6], [(0, 6)])
         assert 2 * SIZE < spool.size(MESH) < 3 * SIZE
 
@@ -97,18 +97,18 @@ class SpoolContract:
         put(spool, 0, 9)
         put(spool, 0, 9, lane=1)
         put(spool, 0, 3, epoch=6)
-        assert put(spool, 3, 9, epoch=5) is Outcome.NEEDLESS
+        assert put(spool, 3, 9, epoch=5) is PutResult.NEEDLESS
         assert (ends(spool), ends(spool, lane=1), spool.holding(AB, 0).epoch) == ([3], [9], 6)
 
     def test_parcels_stay_until_the_recipients_card_covers_them(self, spool):
         for position in range(3):
             put(spool, position, position + 1)
         put_card(spool, 1, 9, epoch=4)
-        put_card(spool, 1, 9, route=Route(MESH, C, A))
+        put_card(spool, 1, 9, route=Pair(MESH, C, A))
         assert ends(spool) == [1, 2, 3]
         put_card(spool, 2, 2)
         assert ends(spool) == [3]
-        assert put(spool, 1, 2) is Outcome.NEEDLESS
+        assert put(spool, 1, 2) is PutResult.NEEDLESS
         put_card(spool, 3, 0, epoch=6)
         assert (spool.lanes_from(MESH, A), spool.size(MESH)) == ([], 0)
 
@@ -123,27 +123,27 @@ class SpoolContract:
 
     def test_a_full_quota_turns_away_later_positions_of_that_pair_only(self, small):
         outcomes = [put(small, position, position + 1) for position in range(4)]
-        assert outcomes == [Outcome.KEPT] * 3 + [Outcome.FULL]
-        assert put(small, 0, 1, route=AC) is Outcome.KEPT
+        assert outcomes == [PutResult.KEPT] * 3 + [PutResult.FULL]
+        assert put(small, 0, 1, route=AC) is PutResult.KEPT
 
     def test_earlier_positions_push_out_later_ones_so_a_gap_can_be_closed(self, small):
         for position in (1, 2, 3):
             put(small, position, position + 1)
-        assert put(small, 0, 1) is Outcome.PUSHED_OUT
+        assert put(small, 0, 1) is PutResult.PUSHED_OUT
         assert spans(small) == [(0, 3)]
 
     def test_mail_pushes_out_files_and_files_never_push_out_mail(self, small):
         for position in range(3):
             put(small, position, position + 1, lane=1)
-        assert [put(small, position, position + 1) for position in (10, 11, 12)] == [Outcome.PUSHED_OUT] * 3
-        assert put(small, 0, 1, lane=1) is Outcome.FULL
+        assert [put(small, position, position + 1) for position in (10, 11, 12)] == [PutResult.PUSHED_OUT] * 3
+        assert put(small, 0, 1, lane=1) is PutResult.FULL
         assert (ends(small), ends(small, lane=1)) == ([11, 12, 13], [])
 
     def test_a_mesh_has_a_quota_of_its_own(self, spool):
         spool.limit(MESH, ROOM_FOR_THREE)
-        assert {put(spool, 0, 1, route=route) for route in (AB, BA, AC)} == {Outcome.KEPT}
-        assert put(spool, 0, 1, route=Route(MESH, B, C)) is Outcome.FULL
-        assert put(spool, 0, 1, route=Route(OTHER_MESH, B, C)) is Outcome.KEPT
+        assert {put(spool, 0, 1, route=route) for route in (AB, BA, AC)} == {PutResult.KEPT}
+        assert put(spool, 0, 1, route=Pair(MESH, B, C)) is PutResult.FULL
+        assert put(spool, 0, 1, route=Pair(OTHER_MESH, B, C)) is PutResult.KEPT
 
     def test_a_meshs_cards_are_bounded_too_and_a_small_one_can_always_be_replaced(self, small):
         small.limit(MESH, 3 * CARD_PLACE)
@@ -176,7 +176,7 @@ class SpoolContract:
         assert (spool.devices(MESH), spool.size(MESH)) == ([], 0)
 
     def test_meshes_share_nothing(self, spool):
-        elsewhere = Route(OTHER_MESH, A, B)
+        elsewhere = Pair(OTHER_MESH, A, B)
         put(spool, 0, 1)
         put(spool, 0, 2, route=elsewhere)
         spool.note_linked(MESH, A, "one", 200.0)

@@ -6,7 +6,7 @@ from tests.simulation.agent import GUEST_ROOM
 from tests.sync.frames import cards, carrying, header, parcels, watch
 from tieline_proto.lanes_pb2 import Contact, Contacts, Holding, Span, Traffic
 from tieline_relay.records import Role
-from tieline_relay.spool.base import Change, Route
+from tieline_relay.spool.base import Pair, SpoolChange
 from tieline_relay.sync import limits, news
 
 
@@ -124,7 +124,7 @@ def test_a_parcel_is_held_until_the_recipients_card_covers_it(world, apart):
     relay.crash()
     meet(world, relay, b)
     assert b.texts() == ["hello"]
-    assert not relay.spool.parcels(Route(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1)
+    assert not relay.spool.parcels(Pair(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1)
 
 
 def test_a_carrier_hands_a_parcel_over_again_if_no_receipt_comes(world, apart):
@@ -426,10 +426,10 @@ def test_a_parcel_that_a_sibling_process_spooled_is_handed_over(world, apart):
     world.run()
     a.send("hello")
     (envelope,) = parcels(world.intercept(a, relay), b)
-    route, parcel = Route(a.roster.mesh, a.device, b.device), header(envelope).parcel
+    route, parcel = Pair(a.roster.mesh, a.device, b.device), header(envelope).parcel
     relay.spool.put_parcel(route, parcel, envelope, world.now)
     assert not world.intercept(relay, b)
-    relay.exchange.spool_changed(Change(*route, parcel.lane, parcel.upto.position))
+    relay.exchange.spool_changed(SpoolChange(*route, parcel.lane, parcel.upto.position))
     assert parcels(world.intercept(relay, b)) == [envelope]
 
 

@@ -9,7 +9,7 @@ from tieline_proto.lanes_pb2 import Cursor, Envelope, Item, Mark, Parcel, Traffi
 from tieline_relay.errors import PeerFault
 from tieline_relay.sync import limits
 from tieline_relay.sync.cursors import advance, standing
-from tieline_relay.sync.link import Frame, Handover, Settling
+from tieline_relay.sync.link import Handover, OpenFrame, Settling
 from tieline_relay.sync.peer import Boots, rising
 from tieline_relay.sync.window import Window
 
@@ -136,7 +136,7 @@ def test_a_lone_entry_goes_at_once_and_a_rush_of_them_lingers():
 
 
 def closed(settling, *, mail=False, **flags):
-    frame = Frame()
+    frame = OpenFrame()
     vars(frame).update(flags)
     if mail:
         frame.traffic.parcels.append(Envelope())
@@ -164,7 +164,7 @@ def test_only_the_answer_to_a_probe_that_followed_the_last_mail_settles_a_link()
 
 
 def test_a_card_calls_for_a_new_probe_as_mail_does():
-    settling, frame = Settling(), Frame()
+    settling, frame = Settling(), OpenFrame()
     first = closed(settling).probe
     frame.traffic.cards.append(Envelope())
     settling.close(frame)

@@ -5,7 +5,7 @@ import pytest
 from tests.sync.frames import cards, carrying, header, parcels, sealer, watch
 from tieline_proto.lanes_pb2 import Contents, Traffic
 from tieline_relay.records import Role
-from tieline_relay.spool.base import Change, Route
+from tieline_relay.spool.base import Pair, SpoolChange
 from tieline_relay.sync import limits
 
 
@@ -173,7 +173,7 @@ def test_a_receipt_goes_back_to_the_carrier_that_brought_the_parcel(world, apart
     world.link(a, b)
     world.link(b, relay)
     world.run()
-    assert not relay.spool.parcels(Route(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1)
+    assert not relay.spool.parcels(Pair(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1)
 
 
 def test_a_contact_that_a_sibling_made_is_passed_on(world, apart):
@@ -182,7 +182,7 @@ def test_a_contact_that_a_sibling_made_is_passed_on(world, apart):
     world.link(a, relay)
     world.run()
     relay.spool.note_linked(a.roster.mesh, c.device, "sibling", world.now + 60)
-    relay.exchange.spool_changed(Change(a.roster.mesh))
+    relay.exchange.spool_changed(SpoolChange(a.roster.mesh))
     a.receive(relay, *world.intercept(relay, a))
     assert a.state_of(c).path
 

@@ -25,7 +25,7 @@ class TestSqliteSpool(SpoolContract):
 
 def test_a_full_disk_refuses_a_parcel_and_harms_no_other(open_spool):
     spool = open_spool()
-    spool._db.pragma("max_page_count", spool._db.pragma("page_count") + 2)
+    spool.file.connection.pragma("max_page_count", spool.file.connection.pragma("page_count") + 2)
     kept = []
     with pytest.raises(NotStored, match="full"):
         for position in range(100):

@@ -30,7 +30,7 @@ def pause(outage: float) -> float:
 
 
 @dataclass
-class Line:
+class Dialling:
     """The dialling of one listener."""
 
     routes: list[Route]
@@ -43,7 +43,7 @@ class Line:
 
 class Dialler:
     def __init__(self, hub: Hub, scheduler: AsyncIOScheduler) -> None:
-        self.lines: dict[DeviceId, Line] = {}
+        self.lines: dict[DeviceId, Dialling] = {}
         self.tunnels: dict[DeviceId, Route] = {}
         self.ca_file = ""
         self._hub = hub
@@ -67,7 +67,7 @@ class Dialler:
             if out or not routes or device == self._hub.keys.device or member.standing is not Standing.MEMBER:
                 self.lines.pop(device, None)
             elif not line:
-                self.lines[device] = Line(routes)
+                self.lines[device] = Dialling(routes)
                 self._dial(device)
             elif line.routes != routes:
                 line.routes, line.down_since = routes, time.monotonic()
@@ -106,12 +106,12 @@ class Dialler:
             self.halt()
         await asyncio.gather(*self._attempts, return_exceptions=True)
 
-    def _unstick(self, device: DeviceId, line: Line) -> None:
+    def _unstick(self, device: DeviceId, line: Dialling) -> None:
         """Gives up an attempt that has been getting no answer."""
         stuck = time.monotonic() - line.tried_at > limits.QUICK_REDIAL
         if line.attempt and stuck and device not in self._hub.links:
             line.attempt.cancel()
-            self.lines[device] = Line(line.routes, problem=line.problem)
+            self.lines[device] = Dialling(line.routes, problem=line.problem)
 
     def _job(self, device: DeviceId) -> str:
         return f"dial {self._hub.keys.device} {device}"
@@ -127,14 +127,14 @@ class Dialler:
             self._attempts.add(line.attempt)
             line.attempt.add_done_callback(self._attempts.discard)
 
-    async def _enquire(self, line: Line) -> None:
+    async def _enquire(self, line: Dialling) -> None:
         if time.monotonic() - line.enquired_at >= limits.ENQUIRY_PAUSE:
             line.enquired_at = time.monotonic()
             addresses = [route.address for route in line.routes if isinstance(route, Direct)]
             with suppress(MeshError):
                 self._hub.learn(await enquire(self._hub.keys, self._hub.roster, addresses, self.ca_file))
 
-    async def _attempt(self, device: DeviceId, line: Line) -> None:
+    async def _attempt(self, device: DeviceId, line: Dialling) -> None:
         linked_for, routes = 0.0, line.routes
         try:
             if link := self._hub.links.get(device):

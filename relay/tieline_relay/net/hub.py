@@ -24,7 +24,7 @@ from tieline_relay.records import record_id
 from tieline_relay.roster import Roster
 from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
-from tieline_relay.sync.journal import Journal
+from tieline_relay.sync.journal import LaneStore
 from tieline_relay.sync.limits import LINGER
 from tieline_relay.tables import MeshTables
 
@@ -36,7 +36,7 @@ class Hub:
         mesh: MeshId,
         tables: MeshTables,
         spool: Spool,
-        journal: Journal | None = None,
+        journal: LaneStore | None = None,
     ) -> None:
         self.keys = keys
         self.links: dict[DeviceId, Link] = {}

@@ -12,7 +12,7 @@ from tieline_relay.log import note
 from tieline_relay.postgres.database import Database
 from tieline_relay.service.storage import Follower, Storage
 from tieline_relay.service.store import RelayStore
-from tieline_relay.spool.base import Change
+from tieline_relay.spool.base import SpoolChange
 from tieline_relay.spool.sql import SqlSpool
 from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.limits import PAIR_QUOTA
@@ -63,7 +63,7 @@ class PostgresSpool(SqlSpool):
     def _writing(self, mesh: MeshId) -> AbstractContextManager[object]:
         return self._database.transaction(mesh, synced=False)
 
-    def _tell(self, change: Change) -> None:
+    def _tell(self, change: SpoolChange) -> None:
         self._database.tell(json.dumps(["spool", *change]))
 
 
@@ -105,4 +105,4 @@ def _pass_on(notice: str, follower: Follower) -> None:
         case ["mesh", str(mesh)]:
             follower.mesh_changed(MeshId(mesh))
         case ["spool", str(), str(), str(), 0 | 1, int()]:
-            follower.spool_changed(Change(*told[1:]))
+            follower.spool_changed(SpoolChange(*told[1:]))

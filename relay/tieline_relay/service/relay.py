@@ -21,7 +21,7 @@ from tieline_relay.pairing.offers import Offer
 from tieline_relay.pairing.welcome import Admission
 from tieline_relay.records import Role
 from tieline_relay.service.store import RelayStore
-from tieline_relay.spool.base import Change, Spool
+from tieline_relay.spool.base import Spool, SpoolChange
 from tieline_relay.sync.journal import NotStored
 
 _MESH_ID = re.compile("[0-9a-f]{1,64}")  # a stranger names the mesh, and the name goes to the store
@@ -76,7 +76,7 @@ class Relay:
             note("roster_not_read", logging.ERROR, mesh=mesh, reason=str(error))
             self._close(mesh, "the roster cannot be read")
 
-    def spool_changed(self, change: Change) -> None:
+    def spool_changed(self, change: SpoolChange) -> None:
         if hub := self.hubs.get(change.mesh):
             hub.exchange.spool_changed(change)
             if not change.recipient:

@@ -1,19 +1,16 @@
 """A relay's store in one SQLite file."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import Any
-
-import apsw
 
 from tieline_relay.keys import MeshId
 from tieline_relay.service.store import RelayStore
-from tieline_relay.sync.journal import NotStored
+from tieline_relay.sqlite import Migration, SqliteFile
 from tieline_relay.tables import Row
 
-_VERSION = 1
-_SCHEMA = f"""
+_MIGRATIONS: list[Migration] = [
+    """
 CREATE TABLE identity (
     one INTEGER PRIMARY KEY, secret BLOB NOT NULL, tls_key BLOB NOT NULL, tls_chain BLOB NOT NULL,
     contact BLOB
@@ -26,42 +23,23 @@ CREATE TABLE records (mesh TEXT, id BLOB, record BLOB NOT NULL, PRIMARY KEY (mes
 CREATE TABLE joins (
     mesh TEXT, id BLOB, request BLOB NOT NULL, since REAL NOT NULL, answer BLOB, PRIMARY KEY (mesh, id)
 ) STRICT;
-PRAGMA user_version = {_VERSION};
 """
+]
 
 
 class SqliteRelayStore(RelayStore):
     def __init__(self, path: Path) -> None:
-        self._path = path
-        try:
+        with suppress(OSError):  # Opening it fails too, and says so.
             path.touch(0o600)
-            self._db = apsw.Connection(str(path))
-        except (OSError, apsw.Error) as error:
-            raise NotStored(f"Cannot open {path}: {error}. Check its disk and permissions.") from error
-        self._db.set_busy_timeout(5_000)
-        version = self._run("PRAGMA user_version")[0][0]
-        if version > _VERSION:
-            self._db.close()
-            raise NotStored(f"{path} was written by a newer tieline. It is untouched. Upgrade tieline.")
-        self._run("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")
-        if version == 0:
-            self._run(f"BEGIN; {_SCHEMA} COMMIT")
+        self.file = SqliteFile(
+            path, _MIGRATIONS, "PRAGMA synchronous = FULL", "Check its disk and permissions."
+        )
 
     def close(self) -> None:
-        self._db.close()
+        self.file.connection.close()
 
-    def _run(self, sql: str, *values: Any) -> Sequence[Row]:
-        try:
-            return self._db.execute(sql, values).fetchall()
-        except apsw.Error as error:
-            raise NotStored(f"Cannot use {self._path}: {error}. Check its disk and permissions.") from error
+    def _run(self, sql: str, *values: object) -> Sequence[Row]:
+        return self.file.run(sql, *values)
 
-    @contextmanager
-    def _writing(self, mesh: MeshId) -> Iterator[None]:
-        self._run("BEGIN IMMEDIATE")
-        try:
-            yield
-            self._run("COMMIT")
-        finally:
-            if self._db.in_transaction:
-                self._run("ROLLBACK")
+    def _writing(self, mesh: MeshId) -> AbstractContextManager[object]:
+        return self.file.transaction()

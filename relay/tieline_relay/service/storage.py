@@ -3,7 +3,6 @@
 import asyncio
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
@@ -13,7 +12,7 @@ from tieline_relay.errors import Refused
 from tieline_relay.keys import MeshId
 from tieline_relay.service.sqlite import SqliteRelayStore
 from tieline_relay.service.store import RelayStore
-from tieline_relay.spool.base import Change, Spool
+from tieline_relay.spool.base import Spool, SpoolChange
 from tieline_relay.spool.sqlite import SqliteSpool
 
 
@@ -22,7 +21,7 @@ class Follower(Protocol):
 
     def mesh_changed(self, mesh: MeshId) -> None: ...
 
-    def spool_changed(self, change: Change) -> None: ...
+    def spool_changed(self, change: SpoolChange) -> None: ...
 
     def suspend(self, why: str) -> None:
         """From now on changes go unheard, and what was not flushed may be gone."""
@@ -70,11 +69,3 @@ class FolderStorage(Storage):
     async def follow(self, follower: Follower) -> None:
         """Only an operator's command shares the folder, and the next tick finds what it did."""
         await asyncio.Future()
-
-
-def in_database(url: str) -> Storage:
-    if not find_spec("psycopg"):
-        raise Refused("A relay on PostgreSQL needs an extra. Install tieline as `tieline[postgres]`.")
-    from tieline_relay.postgres.storage import PostgresStorage
-
-    return PostgresStorage(url)

@@ -18,7 +18,7 @@ from tieline_relay.tables import MeshTables
 
 
 @dataclass(frozen=True)
-class Identity:
+class RelayIdentity:
     keys: DeviceKeys
     certificate: Certificate
 
@@ -29,7 +29,7 @@ class RelayStore(MeshTables):
     @abstractmethod
     def close(self) -> None: ...
 
-    def identity(self) -> Identity:
+    def identity(self) -> RelayIdentity:
         """Made by the first process that asks."""
         keys, made = DeviceKeys.generate(), Certificate.generate()
         self._run(
@@ -39,7 +39,7 @@ class RelayStore(MeshTables):
             made.chain,
         )
         secret, key, chain = self._run("SELECT secret, tls_key, tls_chain FROM identity")[0]
-        return Identity(DeviceKeys(secret), Certificate(key, chain))
+        return RelayIdentity(DeviceKeys(secret), Certificate(key, chain))
 
     def save_contact(self, contact: link_pb2.Contact) -> None:
         """How the running relay is reached, for codes that another command makes."""

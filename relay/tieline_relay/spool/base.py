@@ -7,13 +7,13 @@ from tieline_proto.lanes_pb2 import Card, Envelope, Holding, Parcel
 from tieline_relay.keys import DeviceId, MeshId
 
 
-class Route(NamedTuple):
+class Pair(NamedTuple):
     mesh: MeshId
     sender: DeviceId
     recipient: DeviceId
 
 
-class Change(NamedTuple):
+class SpoolChange(NamedTuple):
     """What one process tells the others that share its spool.
 
     It kept a parcel that ends at `upto`, or, if that is 0, a card. With no recipient, a contact changed.
@@ -26,7 +26,7 @@ class Change(NamedTuple):
     upto: int = 0
 
 
-class Outcome(Enum):
+class PutResult(Enum):
     KEPT = auto()
     PUSHED_OUT = auto()  # kept, at the cost of later parcels
     FULL = auto()
@@ -48,23 +48,23 @@ class Spool(Protocol):
     def sizes(self) -> dict[MeshId, int]:
         """The same, of every mesh that has any."""
 
-    def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
+    def put_parcel(self, pair: Pair, parcel: Parcel, envelope: Envelope, now: float) -> PutResult:
         """Keeps a parcel in place of any that it contains or supersedes.
 
-        Within a route's quota, mail pushes out files, and an earlier position pushes out later ones.
+        Within a pair's quota, mail pushes out files, and an earlier position pushes out later ones.
         """
 
-    def put_card(self, route: Route, card: Card, envelope: Envelope, now: float) -> Envelope | None:
+    def put_card(self, pair: Pair, card: Card, envelope: Envelope, now: float) -> Envelope | None:
         """Keeps a card and drops the parcels that it covers, or returns the rival that outranks it."""
 
     def flush(self) -> None: ...
 
-    def parcels(self, route: Route, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
+    def parcels(self, pair: Pair, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
         """The parcels that end past `after`, each with its end, up to the one that reaches `size` bytes."""
 
-    def card(self, route: Route, now: float) -> Envelope | None: ...
+    def card(self, pair: Pair, now: float) -> Envelope | None: ...
 
-    def holding(self, route: Route, lane: int) -> Holding: ...
+    def holding(self, pair: Pair, lane: int) -> Holding: ...
 
     def lanes_from(self, mesh: MeshId, sender: DeviceId) -> list[tuple[DeviceId, int]]:
         """The recipient and number of each lane that is held."""

@@ -6,15 +6,15 @@ from contextlib import AbstractContextManager
 
 from tieline_proto.lanes_pb2 import Card, Envelope, Header, Holding, Mark, Parcel
 from tieline_relay.keys import DeviceId, MeshId
-from tieline_relay.spool.base import Change, Outcome, Route
+from tieline_relay.spool.base import Pair, PutResult, SpoolChange
 from tieline_relay.sync.cursors import covers, standing
 from tieline_relay.sync.envelope import as_proof
 from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.limits import MAX_SPANS, PAIR_QUOTA
 from tieline_relay.tables import Row
 
-_ROUTE = "mesh = ? AND sender = ? AND recipient = ?"
-_LANE = f"{_ROUTE} AND lane = ?"
+_PAIR = "mesh = ? AND sender = ? AND recipient = ?"
+_LANE = f"{_PAIR} AND lane = ?"
 _PAGE = 256
 CARD_PLACE = 16 << 10  # a card counts as at least this, so one that stays within it is replaced unchecked
 
@@ -35,7 +35,7 @@ class SqlSpool(ABC):
         """A transaction during which nobody else changes the mesh's rows. Raises NotStored."""
 
     @abstractmethod
-    def _tell(self, change: Change) -> None:
+    def _tell(self, change: SpoolChange) -> None:
         """Called inside `_writing`. Other processes hear of the change once it is committed."""
 
     def limit(self, mesh: MeshId, size: int) -> None:
@@ -47,57 +47,57 @@ class SqlSpool(ABC):
     def sizes(self) -> dict[MeshId, int]:
         return {row[0]: int(row[1]) for row in self._run("SELECT mesh, sum(size) FROM lanes GROUP BY mesh")}
 
-    def put_parcel(self, route: Route, parcel: Parcel, envelope: Envelope, now: float) -> Outcome:
+    def put_parcel(self, pair: Pair, parcel: Parcel, envelope: Envelope, now: float) -> PutResult:
         lane, after, upto = parcel.lane, parcel.after.position, parcel.upto.position
         body = _bytes_of(envelope)
-        with self._writing(route.mesh):
-            receipt = self.card(Route(route.mesh, route.recipient, route.sender), now)
-            epoch = self._epoch(route, lane)
+        with self._writing(pair.mesh):
+            receipt = self.card(Pair(pair.mesh, pair.recipient, pair.sender), now)
+            epoch = self._epoch(pair, lane)
             if parcel.epoch < epoch or (receipt and covers(_card_in(receipt).cursors[lane], parcel)):
-                return Outcome.NEEDLESS
+                return PutResult.NEEDLESS
             if 0 < epoch < parcel.epoch:
-                self._remove(route, lane, "TRUE")
+                self._remove(pair, lane, "TRUE")
             elif epoch:
-                twin = self._run(f"SELECT start FROM parcels WHERE {_LANE} AND upto = ?", *route, lane, upto)
+                twin = self._run(f"SELECT start FROM parcels WHERE {_LANE} AND upto = ?", *pair, lane, upto)
                 if twin and twin[0][0] < after:
-                    return Outcome.KEPT
-                self._remove(route, lane, "upto > ? AND upto <= ? AND start >= ?", after, upto, after)
-            outcome = self._make_room(route, lane, upto, len(body))
-            if outcome is not Outcome.FULL:
+                    return PutResult.KEPT
+                self._remove(pair, lane, "upto > ? AND upto <= ? AND start >= ?", after, upto, after)
+            outcome = self._make_room(pair, lane, upto, len(body))
+            if outcome is not PutResult.FULL:
                 self._run(
                     "INSERT INTO parcels (mesh, sender, recipient, lane, upto, upto_tag, start, start_tag,"
                     " size, kept_at, envelope) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    *(*route, lane, upto, parcel.upto.tag, after, parcel.after.tag, len(body), now, body),
+                    *(*pair, lane, upto, parcel.upto.tag, after, parcel.after.tag, len(body), now, body),
                 )
                 self._run(
                     "INSERT INTO lanes (mesh, sender, recipient, lane, epoch, size) VALUES (?, ?, ?, ?, ?, ?)"
                     " ON CONFLICT (mesh, recipient, sender, lane)"
                     " DO UPDATE SET size = lanes.size + excluded.size",
-                    *(*route, lane, parcel.epoch, len(body)),
+                    *(*pair, lane, parcel.epoch, len(body)),
                 )
-                self._tell(Change(*route, lane, upto))
+                self._tell(SpoolChange(*pair, lane, upto))
             return outcome
 
-    def put_card(self, route: Route, card: Card, envelope: Envelope, now: float) -> Envelope | None:
+    def put_card(self, pair: Pair, card: Card, envelope: Envelope, now: float) -> Envelope | None:
         body = _bytes_of(envelope)
-        with self._writing(route.mesh):
+        with self._writing(pair.mesh):
             if len(body) > CARD_PLACE or not self._run(
-                f"UPDATE cards SET version = ?, kept_at = ?, envelope = ? WHERE {_ROUTE} AND version < ?"
+                f"UPDATE cards SET version = ?, kept_at = ?, envelope = ? WHERE {_PAIR} AND version < ?"
                 " RETURNING version",
-                *(card.version, now, body, *route, card.version),
+                *(card.version, now, body, *pair, card.version),
             ):
-                if (rival := self.card(route, now)) and _card_in(rival).version >= card.version:
+                if (rival := self.card(pair, now)) and _card_in(rival).version >= card.version:
                     return rival if rival.header != envelope.header else None
-                self._run(f"DELETE FROM cards WHERE {_ROUTE}", *route)
-                self._check_card_fits(route.mesh, len(body))
+                self._run(f"DELETE FROM cards WHERE {_PAIR}", *pair)
+                self._check_card_fits(pair.mesh, len(body))
                 self._run(
                     "INSERT INTO cards (mesh, sender, recipient, version, kept_at, envelope)"
                     " VALUES (?, ?, ?, ?, ?, ?)",
-                    *(*route, card.version, now, body),
+                    *(*pair, card.version, now, body),
                 )
-            self._tell(Change(*route))
-            back = Route(route.mesh, route.recipient, route.sender)
-            for lane, epoch in self._run(f"SELECT lane, epoch FROM lanes WHERE {_ROUTE}", *back):
+            self._tell(SpoolChange(*pair))
+            back = Pair(pair.mesh, pair.recipient, pair.sender)
+            for lane, epoch in self._run(f"SELECT lane, epoch FROM lanes WHERE {_PAIR}", *back):
                 cursor = card.cursors[lane]
                 if cursor.epoch > epoch:
                     self._remove(back, lane, "TRUE")
@@ -105,34 +105,34 @@ class SqlSpool(ABC):
                     self._remove(back, lane, "upto <= ?", standing(cursor).position)
             return None
 
-    def parcels(self, route: Route, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
+    def parcels(self, pair: Pair, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
         last = after
         following = f"FROM parcels WHERE {_LANE} AND upto > ?"
         for upto, taken in self._run(
-            f"SELECT upto, size {following} ORDER BY upto LIMIT {_PAGE}", *route, lane, after
+            f"SELECT upto, size {following} ORDER BY upto LIMIT {_PAGE}", *pair, lane, after
         ):
             last, size = upto, size - taken
             if size <= 0:
                 break
         rows = self._run(
-            f"SELECT upto, envelope {following} AND upto <= ? ORDER BY upto", *route, lane, after, last
+            f"SELECT upto, envelope {following} AND upto <= ? ORDER BY upto", *pair, lane, after, last
         )
         return [(upto, Envelope.FromString(body)) for upto, body in rows]
 
-    def card(self, route: Route, now: float) -> Envelope | None:
-        for kept_at, body in self._run(f"SELECT kept_at, envelope FROM cards WHERE {_ROUTE}", *route):
+    def card(self, pair: Pair, now: float) -> Envelope | None:
+        for kept_at, body in self._run(f"SELECT kept_at, envelope FROM cards WHERE {_PAIR}", *pair):
             envelope = Envelope.FromString(body)
             envelope.held = min(int(abs(now - kept_at)), 2**32 - 1)
             return envelope
         return None
 
-    def holding(self, route: Route, lane: int) -> Holding:
-        holding = Holding(recipient=route.recipient, lane=lane, complete=True)
+    def holding(self, pair: Pair, lane: int) -> Holding:
+        holding = Holding(recipient=pair.recipient, lane=lane, complete=True)
         in_order = f"FROM parcels WHERE {_LANE} ORDER BY upto"
-        with self._writing(route.mesh):
-            holding.epoch = self._epoch(route, lane)
-            rows = self._run(f"SELECT start, start_tag, upto, upto_tag {in_order}", *route, lane)
-            for (body,) in self._run(f"SELECT envelope {in_order} LIMIT 1", *route, lane):
+        with self._writing(pair.mesh):
+            holding.epoch = self._epoch(pair, lane)
+            rows = self._run(f"SELECT start, start_tag, upto, upto_tag {in_order}", *pair, lane)
+            for (body,) in self._run(f"SELECT envelope {in_order} LIMIT 1", *pair, lane):
                 holding.proof.CopyFrom(as_proof(Envelope.FromString(body)))
         spans: list[tuple[int, int, bytes]] = []
         for start, start_tag, upto, upto_tag in rows:
@@ -167,13 +167,13 @@ class SqlSpool(ABC):
                 " DO UPDATE SET process = excluded.process, linked_until = excluded.linked_until",
                 *(mesh, device, process, until),
             )
-            self._tell(Change(mesh))
+            self._tell(SpoolChange(mesh))
 
     def note_unlinked(self, mesh: MeshId, device: DeviceId, process: str) -> None:
         with self._writing(mesh):
             sql = "UPDATE contacts SET linked_until = 0 WHERE mesh = ? AND device = ? AND process = ?"
             self._run(sql, mesh, device, process)
-            self._tell(Change(mesh))
+            self._tell(SpoolChange(mesh))
 
     def contacts(self, mesh: MeshId, now: float) -> dict[DeviceId, bool]:
         rows = self._run("SELECT device, linked_until FROM contacts WHERE mesh = ? ORDER BY device", mesh)
@@ -208,12 +208,12 @@ class SqlSpool(ABC):
             "SELECT sender, recipient, lane FROM lanes WHERE mesh = ?", mesh
         ):
             with self._writing(mesh):
-                self._remove(Route(mesh, sender, recipient), lane, where, *values)
+                self._remove(Pair(mesh, sender, recipient), lane, where, *values)
         with self._writing(mesh):
             self._run(f"DELETE FROM cards WHERE mesh = ? AND {where}", mesh, *values)
 
-    def _epoch(self, route: Route, lane: int) -> int:
-        rows = self._run(f"SELECT epoch FROM lanes WHERE {_LANE}", *route, lane)
+    def _epoch(self, pair: Pair, lane: int) -> int:
+        rows = self._run(f"SELECT epoch FROM lanes WHERE {_LANE}", *pair, lane)
         return int(rows[0][0]) if rows else 0
 
     def _check_card_fits(self, mesh: MeshId, size: int) -> None:
@@ -224,33 +224,33 @@ class SqlSpool(ABC):
             if held + max(size, CARD_PLACE) > max(self._mesh_quotas[mesh], self._pair_quota):
                 raise NotStored(f"the cards of mesh {mesh} fill its quota")
 
-    def _make_room(self, route: Route, lane: int, upto: int, size: int) -> Outcome:
+    def _make_room(self, pair: Pair, lane: int, upto: int, size: int) -> PutResult:
         """However small a pair's quota is, one parcel fits."""
-        held = sum(row[0] for row in self._run(f"SELECT size FROM lanes WHERE {_ROUTE}", *route))
+        held = sum(row[0] for row in self._run(f"SELECT size FROM lanes WHERE {_PAIR}", *pair))
         short = min(held + size - self._pair_quota, held)
-        if route.mesh in self._mesh_quotas:
-            short = max(short, self.size(route.mesh) + size - self._mesh_quotas[route.mesh])
+        if pair.mesh in self._mesh_quotas:
+            short = max(short, self.size(pair.mesh) + size - self._mesh_quotas[pair.mesh])
         if short <= 0:
-            return Outcome.KEPT
+            return PutResult.KEPT
         later = self._run(
-            f"SELECT lane, upto, size FROM parcels WHERE {_ROUTE} AND (lane, upto) > (?, ?)"
+            f"SELECT lane, upto, size FROM parcels WHERE {_PAIR} AND (lane, upto) > (?, ?)"
             " ORDER BY lane DESC, upto DESC",
-            *(*route, lane, upto),
+            *(*pair, lane, upto),
         )
         first_to_go: dict[int, int] = {}
         for its_lane, its_upto, its_size in later:
             first_to_go[its_lane], short = its_upto, short - its_size
             if short <= 0:
                 for each, first in first_to_go.items():
-                    self._remove(route, each, "upto >= ?", first)
-                return Outcome.PUSHED_OUT
-        return Outcome.FULL
+                    self._remove(pair, each, "upto >= ?", first)
+                return PutResult.PUSHED_OUT
+        return PutResult.FULL
 
-    def _remove(self, route: Route, lane: int, where: str, *values: object) -> None:
+    def _remove(self, pair: Pair, lane: int, where: str, *values: object) -> None:
         sql = f"DELETE FROM parcels WHERE {_LANE} AND {where} RETURNING size"
-        if freed := sum(size for (size,) in self._run(sql, *route, lane, *values)):
-            self._run(f"UPDATE lanes SET size = size - ? WHERE {_LANE}", freed, *route, lane)
-            self._run(f"DELETE FROM lanes WHERE {_LANE} AND size = 0", *route, lane)
+        if freed := sum(size for (size,) in self._run(sql, *pair, lane, *values)):
+            self._run(f"UPDATE lanes SET size = size - ? WHERE {_LANE}", freed, *pair, lane)
+            self._run(f"DELETE FROM lanes WHERE {_LANE} AND size = 0", *pair, lane)
 
 
 def _bytes_of(envelope: Envelope) -> bytes:

@@ -1,21 +1,18 @@
 """The spool in one SQLite file, for one process."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
-
-import apsw
 
 from tieline_relay.keys import MeshId
-from tieline_relay.spool.base import Change
+from tieline_relay.spool.base import SpoolChange
 from tieline_relay.spool.sql import SqlSpool
-from tieline_relay.sync.journal import NotStored
+from tieline_relay.sqlite import Migration, SqliteFile
 from tieline_relay.sync.limits import PAIR_QUOTA
 from tieline_relay.tables import Row
 
-_VERSION = 1
-_SCHEMA = f"""
+_MIGRATIONS: list[Migration] = [
+    """
 CREATE TABLE lanes (
     mesh TEXT, recipient TEXT, sender TEXT, lane INTEGER, epoch INTEGER NOT NULL, size INTEGER NOT NULL,
     PRIMARY KEY (mesh, recipient, sender, lane)
@@ -35,8 +32,12 @@ CREATE TABLE contacts (
     mesh TEXT, device TEXT, process TEXT NOT NULL, linked_until REAL NOT NULL,
     PRIMARY KEY (mesh, device)
 ) STRICT, WITHOUT ROWID;
-PRAGMA user_version = {_VERSION};
 """
+]
+_PRAGMAS = (
+    "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+    " PRAGMA journal_size_limit = 16777216"
+)
 
 
 class SqliteSpool(SqlSpool):
@@ -44,30 +45,15 @@ class SqliteSpool(SqlSpool):
 
     def __init__(self, path: Path | str, pair_quota: int = PAIR_QUOTA) -> None:
         super().__init__(pair_quota)
-        try:
-            self._db = apsw.Connection(str(path))
-            self._db.set_busy_timeout(5_000)
-            version = self._db.pragma("user_version")
-            if version > _VERSION:
-                self._db.close()
-                raise NotStored(f"{path} was written by a newer tieline. It is untouched. Upgrade tieline.")
-            self._db.execute(
-                "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                " PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216"
-            ).fetchall()
-            if version == 0:
-                with self._db:
-                    self._db.execute(_SCHEMA)
-        except apsw.Error as error:
-            raise NotStored(
-                f"Cannot open {path}: {error}. If it is damaged, remove it: senders refill it."
-            ) from error
+        self.file = SqliteFile(path, _MIGRATIONS, _PRAGMAS, "If it is damaged, remove it: senders refill it.")
 
     def flush(self) -> None:
-        """A synced commit syncs the whole log before it."""
+        """A synced commit syncs the whole log before it. This one writes back what it has read."""
         self._run("PRAGMA synchronous = FULL")
         try:
-            self._run(f"PRAGMA user_version = {_VERSION}")
+            with self.file.transaction():
+                version = self._run("PRAGMA user_version")[0][0]
+                self._run(f"PRAGMA user_version = {version}")
         finally:
             self._run("PRAGMA synchronous = NORMAL")
 
@@ -76,23 +62,13 @@ class SqliteSpool(SqlSpool):
         self._run("PRAGMA incremental_vacuum")
 
     def close(self) -> None:
-        self._db.close()
+        self.file.connection.close()
 
-    def _tell(self, change: Change) -> None:
+    def _run(self, sql: str, *values: object) -> Sequence[Row]:
+        return self.file.run(sql, *values)
+
+    def _writing(self, mesh: MeshId) -> AbstractContextManager[object]:
+        return self.file.transaction()
+
+    def _tell(self, change: SpoolChange) -> None:
         """No other process carries from this file."""
-
-    def _run(self, sql: str, *values: Any) -> Sequence[Row]:
-        try:
-            return self._db.execute(sql, values).fetchall()
-        except apsw.Error as error:
-            raise NotStored(f"the spool failed: {error}") from error
-
-    @contextmanager
-    def _writing(self, mesh: MeshId) -> Iterator[None]:
-        self._run("BEGIN IMMEDIATE")
-        try:
-            yield
-            self._run("COMMIT")
-        finally:
-            if self._db.in_transaction:
-                self._run("ROLLBACK")

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from tieline_proto.lanes_pb2 import Contact, Envelope, Header, Holding, Span
 from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.membership import Membership, Standing
-from tieline_relay.spool.base import Change, Outcome, Route, Spool
+from tieline_relay.spool.base import Pair, PutResult, Spool, SpoolChange
 from tieline_relay.sync import limits
 from tieline_relay.sync.cursors import standing
 from tieline_relay.sync.envelope import as_proof
-from tieline_relay.sync.link import Frame, Handover, LaneOf
+from tieline_relay.sync.link import Handover, LaneOf, OpenFrame
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Carrier:
             if member and member.standing in (Standing.REVOKED, Standing.LEFT):
                 self._spool.drop(self._mesh, device, sent_too=member.standing is Standing.REVOKED)
 
-    def spool_changed(self, change: Change) -> None:
+    def spool_changed(self, change: SpoolChange) -> None:
         """Acts on a write to the spool, this process's or a sibling's."""
         if not change.recipient:
             self._contacts_changed()
@@ -93,56 +93,56 @@ class Carrier:
     # Taking in. The link has proved who the sender is, and the recipient checks the signature.
 
     def keep_card(self, header: Header, envelope: Envelope, now: float) -> None:
-        route = self._route(header)
-        caller = self._callers[route.sender]
+        pair = self._pair(header)
+        caller = self._callers[pair.sender]
         for cursor in header.card.cursors[: len(limits.LANES)]:
-            handover = caller.handovers.get((route.recipient, cursor.lane))
+            handover = caller.handovers.get((pair.recipient, cursor.lane))
             if handover and cursor.epoch >= handover.epoch and not handover.window.empty:
                 handover.window.confirm(standing(cursor).position, now)
                 caller.lanes_due.add(cursor.lane)
-        if rival := self._spool.put_card(route, header.card, envelope, now):
-            caller.proofs[route.recipient] = as_proof(rival)
+        if rival := self._spool.put_card(pair, header.card, envelope, now):
+            caller.proofs[pair.recipient] = as_proof(rival)
         else:
-            self.spool_changed(Change(*route))
+            self.spool_changed(SpoolChange(*pair))
 
     def keep_parcel(self, header: Header, envelope: Envelope, now: float) -> None:
-        route, parcel = self._route(header), header.parcel
-        caller = self._callers[route.sender]
-        outcome = self._spool.put_parcel(route, parcel, envelope, now)
-        lane = route.recipient, parcel.lane
-        if outcome is Outcome.KEPT:
+        pair, parcel = self._pair(header), header.parcel
+        caller = self._callers[pair.sender]
+        outcome = self._spool.put_parcel(pair, parcel, envelope, now)
+        lane = pair.recipient, parcel.lane
+        if outcome is PutResult.KEPT:
             holding = caller.kept.get(lane)
             if holding is None or holding.epoch != parcel.epoch:
                 holding = caller.kept[lane] = Holding(
-                    recipient=route.recipient, lane=parcel.lane, epoch=parcel.epoch
+                    recipient=pair.recipient, lane=parcel.lane, epoch=parcel.epoch
                 )
             if holding.spans and holding.spans[-1].upto == parcel.after:
                 holding.spans[-1].upto.CopyFrom(parcel.upto)
             elif len(holding.spans) < limits.MAX_SPANS:
                 holding.spans.append(Span(after=parcel.after.position, upto=parcel.upto))
-        elif outcome is Outcome.PUSHED_OUT:
-            caller.relist |= {(route.recipient, n): True for n in limits.LANES if n >= parcel.lane}
-        elif outcome is Outcome.NEEDLESS:
+        elif outcome is PutResult.PUSHED_OUT:
+            caller.relist |= {(pair.recipient, n): True for n in limits.LANES if n >= parcel.lane}
+        elif outcome is PutResult.NEEDLESS:
             # A sender that repeats it has seen a rival card, from across a restore. It would wait for ever.
             end, furthest = (parcel.epoch, parcel.upto.position), caller.needless.get(lane, (0, 0))
             caller.relist[lane], caller.needless[lane] = end <= furthest, max(end, furthest)
         else:
             caller.relist[lane] = True
         # A linked recipient's card is about to say more than a report could, and needs no flush.
-        linked = route.recipient in self._callers or (caller.contacts_told or {}).get(route.recipient)
-        caller.report_due |= not linked or outcome is not Outcome.KEPT
-        if outcome in (Outcome.KEPT, Outcome.PUSHED_OUT):
-            self.spool_changed(Change(*route, parcel.lane, parcel.upto.position))
+        linked = pair.recipient in self._callers or (caller.contacts_told or {}).get(pair.recipient)
+        caller.report_due |= not linked or outcome is not PutResult.KEPT
+        if outcome in (PutResult.KEPT, PutResult.PUSHED_OUT):
+            self.spool_changed(SpoolChange(*pair, parcel.lane, parcel.upto.position))
 
     def turn_away(self, header: Header) -> None:
         """Answers as a full spool does, so that a sender who thinks the recipient a member stops waiting."""
-        route = self._route(header)
-        caller = self._callers[route.sender]
-        caller.relist[route.recipient, header.parcel.lane] = caller.report_due = True
+        pair = self._pair(header)
+        caller = self._callers[pair.sender]
+        caller.relist[pair.recipient, header.parcel.lane] = caller.report_due = True
 
     # Giving out
 
-    def add_report(self, device: DeviceId, frame: Frame, asked: bool, now: float) -> None:
+    def add_report(self, device: DeviceId, frame: OpenFrame, asked: bool, now: float) -> None:
         """Tells a sender what is held and whom it can reach. Only what is on disk is said to be held."""
         caller, traffic = self._callers[device], frame.traffic
         if caller.inventory_at is None:
@@ -154,7 +154,7 @@ class Carrier:
         if due and (caller.kept or caller.relist):
             holdings = [holding for lane, holding in caller.kept.items() if lane not in caller.relist]
             for (recipient, lane), full in caller.relist.items():
-                holdings.append(self._spool.holding(Route(self._mesh, device, recipient), lane))
+                holdings.append(self._spool.holding(Pair(self._mesh, device, recipient), lane))
                 holdings[-1].full = full
             self._spool.flush()
             traffic.holdings.extend(holdings)
@@ -169,7 +169,7 @@ class Carrier:
                 traffic.contacts.contacts.extend(Contact(device=d, linked=on) for d, on in contacts.items())
             caller.contacts_told, caller.contacts_due = contacts, False
 
-    def add_cards(self, device: DeviceId, frame: Frame, now: float) -> None:
+    def add_cards(self, device: DeviceId, frame: OpenFrame, now: float) -> None:
         caller = self._callers[device]
         frame.traffic.cards.extend(caller.proofs.values())
         caller.proofs.clear()
@@ -181,13 +181,13 @@ class Carrier:
             if frame.room <= 0:
                 frame.unfinished = True
                 return
-            if card := self._spool.card(Route(self._mesh, sender, device), now):
+            if card := self._spool.card(Pair(self._mesh, sender, device), now):
                 frame.traffic.cards.append(card)
                 frame.room -= card.ByteSize()
                 caller.cards_handed[sender] = version
         caller.cards_due = False
 
-    def add_parcels(self, device: DeviceId, lane: int, frame: Frame, now: float) -> None:
+    def add_parcels(self, device: DeviceId, lane: int, frame: OpenFrame, now: float) -> None:
         caller = self._callers[device]
         if lane not in caller.lanes_due:
             return
@@ -199,8 +199,8 @@ class Carrier:
                 handover.restart()
             room = min(frame.room, handover.window.room)
             if room > 0 and handover.upto < last:
-                route = Route(self._mesh, sender, device)
-                for upto, envelope in self._spool.parcels(route, lane, handover.upto, room):
+                pair = Pair(self._mesh, sender, device)
+                for upto, envelope in self._spool.parcels(pair, lane, handover.upto, room):
                     frame.traffic.parcels.append(envelope)
                     frame.room -= envelope.ByteSize()
                     handover.upto = upto
@@ -216,5 +216,5 @@ class Carrier:
         for caller in self._callers.values():
             caller.contacts_due = True
 
-    def _route(self, header: Header) -> Route:
-        return Route(self._mesh, DeviceId(header.sender), DeviceId(header.recipient))
+    def _pair(self, header: Header) -> Pair:
+        return Pair(self._mesh, DeviceId(header.sender), DeviceId(header.recipient))

@@ -16,14 +16,14 @@ from tieline_relay.keys import DeviceId, DeviceKeys
 from tieline_relay.membership import Membership
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
-from tieline_relay.spool.base import Change, Spool
+from tieline_relay.spool.base import Spool, SpoolChange
 from tieline_relay.sync import routes
 from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
 from tieline_relay.sync.faults import contained
-from tieline_relay.sync.journal import Journal
+from tieline_relay.sync.journal import LaneStore
 from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES, RECEIPT_BYTES
-from tieline_relay.sync.link import Frame, Link
+from tieline_relay.sync.link import LinkState, OpenFrame
 from tieline_relay.sync.station import Opened, Station
 
 Progress = Literal["unsent", "carried", "confirmed"]
@@ -47,7 +47,7 @@ class Exchange:
         keys: DeviceKeys,
         roster: Roster,
         spool: Spool,
-        journal: Journal | None = None,
+        journal: LaneStore | None = None,
         *,
         learn: Callable[[list[Record]], None],
     ) -> None:
@@ -55,13 +55,13 @@ class Exchange:
         self.roster = roster
         self._carrier = Carrier(roster.mesh, spool)
         self._station = Station(keys, roster, journal, learn) if journal else None
-        self._links: dict[DeviceId, Link] = {}
+        self._links: dict[DeviceId, LinkState] = {}
         self._heard: dict[DeviceId, float] = {}
         self._followed: Membership | None = None
         self._swept: Membership | None = None
 
     def link_up(self, peer: DeviceId, now: float) -> None:
-        self._links[peer] = Link(peer)
+        self._links[peer] = LinkState(peer)
         self._carrier.link_up(peer)
         self._follow(now)
         self._hear(peer, now)
@@ -109,7 +109,7 @@ class Exchange:
         link = self._usable(peer, now)
         if link is None:
             return None
-        frame = Frame()
+        frame = OpenFrame()
         carrying = self._carries(self.device, now) and self._has_lanes(peer, now)
         if self._station:
             with contained():
@@ -148,7 +148,7 @@ class Exchange:
         with contained():
             self._carrier.expect(newcomer, now)
 
-    def spool_changed(self, change: Change) -> None:
+    def spool_changed(self, change: SpoolChange) -> None:
         """Another process wrote to the spool."""
         self._carrier.spool_changed(change)
 
@@ -198,7 +198,9 @@ class Exchange:
             return self._station.backlog(self._station.peers[device])
         return 0
 
-    def _sort(self, link: Link, envelopes: Sequence[Envelope], now: float) -> Iterator[tuple[Opened, int]]:
+    def _sort(
+        self, link: LinkState, envelopes: Sequence[Envelope], now: float
+    ) -> Iterator[tuple[Opened, int]]:
         """Spools the envelopes that are for others, and yields those for this node, opened."""
         for envelope in envelopes:
             if self._usable(link.peer, now) is not link:
@@ -212,7 +214,7 @@ class Exchange:
                 elif self._station and (contents := self._station.open(header, envelope)):
                     yield (header, contents), envelope.held
 
-    def _carry(self, link: Link, header: Header, envelope: Envelope, now: float) -> None:
+    def _carry(self, link: LinkState, header: Header, envelope: Envelope, now: float) -> None:
         if header.sender == self.device and self._station:
             self._station.take_own_card(envelope)
             return
@@ -237,7 +239,7 @@ class Exchange:
         member = self.roster.view(now).members.get(device)
         return member is not None and member.role is not Role.RELAY
 
-    def _usable(self, peer: DeviceId, now: float) -> Link | None:
+    def _usable(self, peer: DeviceId, now: float) -> LinkState | None:
         """The link, if both of its ends are members and the lanes agree with the roster."""
         view = self._follow(now)
         return self._links.get(peer) if view and view.current(peer) and view.current(self.device) else None

@@ -12,7 +12,7 @@ LaneOf = tuple[DeviceId, int]
 
 
 @dataclass
-class Flow:
+class LaneFlow:
     """One of this node's lanes on its way over the link, to the recipient or to a carrier."""
 
     epoch: int = 0
@@ -40,7 +40,7 @@ class Handover:
         self.window.clear()
 
 
-class Frame:
+class OpenFrame:
     """A frame being filled."""
 
     def __init__(self) -> None:
@@ -70,7 +70,7 @@ class Settling:
         self.owed = max(self.owed, traffic.probe)
         self.answered |= self.asked and traffic.settled == self.probe
 
-    def close(self, frame: Frame) -> None:
+    def close(self, frame: OpenFrame) -> None:
         traffic = frame.traffic
         if self.wanted and (traffic.cards or traffic.parcels):
             self.start()
@@ -85,12 +85,12 @@ class Settling:
 
 
 @dataclass
-class Link:
+class LinkState:
     peer: DeviceId
     settling: Settling = field(default_factory=Settling)
     unfinished: bool = False  # its last frame left something behind
     # This node as a sender
-    flows: dict[LaneOf, Flow] = field(default_factory=lambda: defaultdict(Flow))
+    flows: dict[LaneOf, LaneFlow] = field(default_factory=lambda: defaultdict(LaneFlow))
     contacts: dict[DeviceId, bool] = field(default_factory=dict)  # the peer's, and whether each is linked
     recipients: list[DeviceId] = field(default_factory=list)  # those routed this way
     cards_sent: dict[DeviceId, int] = field(default_factory=dict)

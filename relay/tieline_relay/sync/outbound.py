@@ -7,14 +7,14 @@ from tieline_proto.mesh_pb2 import Record
 from tieline_relay.keys import DeviceId
 from tieline_relay.sync.cursors import START, standing, tag
 from tieline_relay.sync.envelope import Sealer, sound_marks
-from tieline_relay.sync.journal import Journal
+from tieline_relay.sync.journal import LaneStore
 from tieline_relay.sync.limits import LANES, MAX_SPANS, PARCEL_BYTES
-from tieline_relay.sync.link import Flow, Frame
+from tieline_relay.sync.link import LaneFlow, OpenFrame
 from tieline_relay.sync.peer import Peer, rising
 
 
 class Outbound:
-    def __init__(self, journal: Journal, sealer: Sealer) -> None:
+    def __init__(self, journal: LaneStore, sealer: Sealer) -> None:
         self._journal = journal
         self._sealer = sealer
 
@@ -35,7 +35,7 @@ class Outbound:
             for lane, record in enumerate(peer.lanes)
         )
 
-    def waiting(self, peer: Peer, lane: int, flow: Flow, head: int, now: float) -> bool:
+    def waiting(self, peer: Peer, lane: int, flow: LaneFlow, head: int, now: float) -> bool:
         """Whether the flow may have something to send."""
         self._follow(peer, lane, flow, now)
         return not flow.full and _past_barren(peer.lanes[lane], flow.sent.position) < head
@@ -44,10 +44,10 @@ class Outbound:
         self,
         peer: Peer,
         lane: int,
-        flow: Flow,
+        flow: LaneFlow,
         head: int,
         records: Sequence[Record],
-        frame: Frame,
+        frame: OpenFrame,
         now: float,
     ) -> None:
         """Adds the flow's next parcel to the frame, if the lane has one."""
@@ -80,7 +80,7 @@ class Outbound:
         flow.sent = upto
         flow.window.sent(upto.position, len(envelope.sealed), now)
 
-    def resend_if_overdue(self, peer: Peer, lane: int, flow: Flow, now: float) -> None:
+    def resend_if_overdue(self, peer: Peer, lane: int, flow: LaneFlow, now: float) -> None:
         self._follow(peer, lane, flow, now)
         if flow.window.gives_up(now):
             flow.restart(self._reach(peer, lane, flow))
@@ -104,7 +104,9 @@ class Outbound:
         if epoch > peer.lanes[lane].epoch:
             self._new_epoch(peer, lane, epoch, now)
 
-    def take_holding(self, peer: Peer, carrier: DeviceId, flow: Flow, holding: Holding, now: float) -> None:
+    def take_holding(
+        self, peer: Peer, carrier: DeviceId, flow: LaneFlow, holding: Holding, now: float
+    ) -> None:
         lane, record = holding.lane, peer.lanes[holding.lane]
         if holding.epoch > record.epoch:
             header = self._sealer.own(holding.proof)
@@ -131,7 +133,7 @@ class Outbound:
             record.carried[carrier] = reach.position
             peer.unsaved = True
 
-    def _follow(self, peer: Peer, lane: int, flow: Flow, now: float) -> None:
+    def _follow(self, peer: Peer, lane: int, flow: LaneFlow, now: float) -> None:
         """Brings a flow up to date with the lane's epoch and cursor."""
         record = peer.lanes[lane]
         position = record.cursor.position
@@ -145,7 +147,7 @@ class Outbound:
                 flow.restart(self._reach(peer, lane, flow))
         flow.followed = position
 
-    def _reach(self, peer: Peer, lane: int, flow: Flow) -> Mark:
+    def _reach(self, peer: Peer, lane: int, flow: LaneFlow) -> Mark:
         """How far the recipient gets with what it has and what this carrier holds."""
         reach = peer.lanes[lane].cursor
         for after, upto in flow.held:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Member, Membership
 from tieline_relay.records import Role
-from tieline_relay.sync.link import Link
+from tieline_relay.sync.link import LinkState
 
 MAX_CARRIERS = 2
 
@@ -14,7 +14,7 @@ def carries(member: Member) -> bool:
     return member.role is not Role.GUEST
 
 
-def choose(recipient: DeviceId, links: Mapping[DeviceId, Link], view: Membership) -> list[Link]:
+def choose(recipient: DeviceId, links: Mapping[DeviceId, LinkState], view: Membership) -> list[LinkState]:
     """Its own link, or else those of peers that have linked with it: relays first, then who has it now."""
     if view.current(recipient) is None:
         return []

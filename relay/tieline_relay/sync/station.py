@@ -19,12 +19,12 @@ from tieline_relay.membership import Member, Membership, Standing
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
 from tieline_relay.sync import cursors
-from tieline_relay.sync.cards import Cards
+from tieline_relay.sync.cards import PeerCards
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.faults import contained
-from tieline_relay.sync.journal import Journal, NotStored
+from tieline_relay.sync.journal import LaneStore, NotStored
 from tieline_relay.sync.limits import HEARTBEAT, LANES, MAIL
-from tieline_relay.sync.link import Frame, Link
+from tieline_relay.sync.link import LinkState, OpenFrame
 from tieline_relay.sync.news import RosterNews
 from tieline_relay.sync.outbound import Outbound
 from tieline_relay.sync.peer import Peer
@@ -34,7 +34,7 @@ Opened = tuple[Header, Contents]
 
 class Station:
     def __init__(
-        self, keys: DeviceKeys, roster: Roster, journal: Journal, learn: Callable[[list[Record]], None]
+        self, keys: DeviceKeys, roster: Roster, journal: LaneStore, learn: Callable[[list[Record]], None]
     ) -> None:
         self._device = keys.device
         self._roster = roster
@@ -43,7 +43,7 @@ class Station:
         self._news = RosterNews(roster)
         self._sealer = Sealer(keys, roster.mesh)
         self._outbound = Outbound(journal, self._sealer)
-        self._cards = Cards(journal, self._sealer, self._outbound)
+        self._cards = PeerCards(journal, self._sealer, self._outbound)
         self._saved = dict(journal.load())
         self._presence_changed = False
         self._now = 0.0
@@ -82,7 +82,7 @@ class Station:
     def presence_changed(self) -> None:
         self._presence_changed = True
 
-    def tick(self, links: Iterable[Link], now: float) -> None:
+    def tick(self, links: Iterable[LinkState], now: float) -> None:
         for peer in self.peers.values():
             if abs(now - peer.issued_at) >= HEARTBEAT:
                 peer.card = None
@@ -103,7 +103,7 @@ class Station:
 
     # Sending
 
-    def add_cards(self, link: Link, frame: Frame, now: float) -> None:
+    def add_cards(self, link: LinkState, frame: OpenFrame, now: float) -> None:
         if self._presence_changed:
             for told in self.peers.values():
                 if told.presence is not None:
@@ -124,7 +124,7 @@ class Station:
                 link.cards_sent[device] = peer.version
         link.receipts_owed.clear()
 
-    def add_parcels(self, link: Link, lane: int, frame: Frame, now: float) -> None:
+    def add_parcels(self, link: LinkState, lane: int, frame: OpenFrame, now: float) -> None:
         head = self._journal.head(lane) if link.recipients else 0
         for device in link.recipients:
             peer, flow = self.peers[device], link.flows[device, lane]
@@ -150,7 +150,7 @@ class Station:
             self._learn(list(contents.records))
         return contents
 
-    def take_card(self, link: Link, header: Header, contents: Contents, held: int, now: float) -> None:
+    def take_card(self, link: LinkState, header: Header, contents: Contents, held: int, now: float) -> None:
         peer = self.peers.get(DeviceId(header.sender))
         if peer and contents.HasField("note"):
             self._cards.take(
@@ -163,7 +163,7 @@ class Station:
         if peer := self.peers.get(DeviceId(header.recipient)):
             self._cards.outrun(peer, header.card.version, header.card.boot)
 
-    def take_parcels(self, link: Link, parcels: Sequence[Opened], more: bool) -> None:
+    def take_parcels(self, link: LinkState, parcels: Sequence[Opened], more: bool) -> None:
         """Applies the parcels of each lane in one transaction."""
         lanes: dict[tuple[int, str], list[Opened]] = {}
         for header, contents in parcels:
@@ -175,7 +175,7 @@ class Station:
                 with contained():
                     self._apply(peer, lane, run, more)
 
-    def take_holdings(self, link: Link, traffic: Traffic, now: float) -> None:
+    def take_holdings(self, link: LinkState, traffic: Traffic, now: float) -> None:
         holdings = list(traffic.holdings)
         if traffic.inventory:
             listed = {(holding.recipient, holding.lane) for holding in holdings}

@@ -93,7 +93,8 @@ def _check(args: Arguments) -> None:
 
 
 def _storage(args: Arguments) -> "Storage":
-    from tieline_relay.service.storage import FolderStorage, in_database
+    from tieline_relay.postgres.opening import in_database
+    from tieline_relay.service.storage import FolderStorage
 
     variable = os.environ.get("TIELINE_DATABASE", "").strip()
     if args.database is not None or variable:
