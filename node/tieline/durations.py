@@ -27,6 +27,23 @@ def parse(text: str) -> float:
     return checked(sum(float(n) * _SECONDS[unit] for n, unit in re.findall(_TERM, typed)))
 
 
+def age(text: str) -> float:
+    """A duration that may well be long, so that neither `30` nor `1M` can be taken for a short one."""
+    typed = text.strip()[: limits.NAME]
+    if re.fullmatch(_NUMBER, typed) and float(typed):
+        raise Invalid(f"{typed} has no unit. Write it like 90s, 10m, 2h or 7d.")
+    if re.fullmatch(rf"{_NUMBER}\s*M", typed):
+        raise Invalid(f"{typed} is unclear. Write minutes like 10m, and months in days, like 30d.")
+    return parse(text)
+
+
+def lifetime(text: str) -> float:
+    """How long something lasts. People write 0 both for "not at all" and for "for ever"."""
+    if not (seconds := age(text)):
+        raise Invalid("A duration of 0 would be over at once. Give a longer one, or leave it out.")
+    return seconds
+
+
 def checked(seconds: float) -> float:
     if not 0 <= seconds <= limits.LONGEST_DURATION:
         raise Invalid(f"A duration must be between 0 and {spoken(limits.LONGEST_DURATION)}.")

@@ -7,6 +7,11 @@ A message is one line for a person: the cause, then the next step.
 class TielineError(Exception):
     """The node refused a request or could not carry it out. Nothing was half done."""
 
+    def __init__(self, cause: str = "", *, fix: str = "") -> None:
+        """Give the next step as `fix` where `doctor` may show it, apart from the cause."""
+        super().__init__(f"{cause} {fix}" if fix else cause)
+        self.cause, self.fix = cause, fix
+
 
 class Invalid(TielineError):
     """The request is malformed or makes no sense in the present state."""
@@ -50,6 +55,13 @@ class Unavailable(TielineError):
 
 class Interrupted(Unavailable):
     """The node went away before it answered, so the request may or may not have been carried out."""
+
+
+def describe(error: TielineError) -> dict[str, object]:
+    """A refusal in JSON. Its kind is the nearest of the types above."""
+    kind = next(kind for kind in type(error).__mro__ if kind.__module__ == __name__)
+    wait = {"retry_after": error.retry_after} if isinstance(error, OverBudget) else {}
+    return {"error": str(error), "kind": kind.__name__, **wait}
 
 
 def named(kind: str, message: str, retry_after: int = 0) -> TielineError:

@@ -4,18 +4,21 @@ import os
 
 from tieline.errors import Unavailable
 
+_ELSEWHERE = "Set TIELINE_HOME to a folder of yours."
+_SHARED_DISKS = ("nfs", "cifs", "smb", "afs", "lustre", "gpfs", "ceph", "beegfs", "gluster", "sshfs")
 _SOCKET_FOLDER_BYTES = 88  # Socket paths end at about 104 bytes.
 
 
 class Home:
     def __init__(self, path: str | None = None) -> None:
-        chosen = path or os.environ.get("TIELINE_HOME", "").strip() or "~/.tieline"
+        chosen = path or os.environ.get("TIELINE_HOME", "").strip() or usual_folder()
         self.path = os.path.realpath(os.path.expanduser(chosen))
         self.config = self.file("config.toml")
         self.database = self.file("tieline.db")
         self.log = self.file("node.log")
         self.lock = self.file("node.lock")
         self.pid = self.file("node.pid")
+        self.machine = self.file("machine")  # Which machine's state this is.
         # Present after `tieline down`, so that a waiting client does not start the node again.
         self.stopped = self.file("stopped")
         self.sockets = self.file("run")
@@ -42,11 +45,46 @@ class Home:
                 os.chmod(folder, 0o700)
             except OSError as error:
                 raise Unavailable(
-                    f"Cannot use {folder} for state: {error.strerror}. Set TIELINE_HOME to a folder of yours."
+                    f"Cannot use {folder} for state: {error.strerror}.", fix=_ELSEWHERE
                 ) from error
 
     @staticmethod
     def check_owner(folder: str) -> None:
         """A socket folder under /tmp has a name that another user could take first."""
         if os.lstat(folder).st_uid != os.getuid():
-            raise Unavailable(f"{folder} belongs to another user. Set TIELINE_HOME to a folder of yours.")
+            raise Unavailable(f"{folder} belongs to another user.", fix=_ELSEWHERE)
+
+
+def this_machine() -> str:
+    """Its name, and on a second line the id that Linux gives an installation."""
+    return f"{os.uname().nodename}\n{_read('/etc/machine-id').strip()}"
+
+
+def usual_folder() -> str:
+    """Of the machines that share a home folder, the first has ~/.tieline, and each other one its own."""
+    usual, host = os.path.expanduser("~/.tieline"), os.uname().nodename
+    if os.path.isdir(own := f"{usual}-on-{host}"):
+        return own
+    owner, _, owner_id = _read(f"{usual}/machine").partition("\n")
+    if owner in ("", host):
+        return usual
+    # A laptop or a container changes its name, and is still the same machine.
+    is_renamed = owner_id == this_machine().partition("\n")[2] and not _is_on_shared_disk(usual)
+    return usual if is_renamed else own
+
+
+def _is_on_shared_disk(folder: str) -> bool:
+    import psutil
+
+    real = os.path.realpath(folder)
+    kinds = {disk.mountpoint: disk.fstype for disk in psutil.disk_partitions(all=True)}
+    nearest = max((at for at in kinds if f"{real}/".startswith(os.path.join(at, ""))), key=len, default="")
+    return kinds.get(nearest, "").removeprefix("fuse.").startswith(_SHARED_DISKS)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read())
+    except OSError:
+        return ""

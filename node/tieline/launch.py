@@ -1,19 +1,22 @@
 """Starts the node for a client that found none."""
 
+import json
 import os
 import select
+import socket
 import subprocess
 import sys
 import time
 
 import filelock
 
-from tieline import local
 from tieline.errors import Unavailable
 from tieline.home import Home
 
 READY = "ready"
 WAIT = 60.0  # Seconds that a node may take to start or stop.
+# The node outlives the session that starts it, and must not be taken for a part of that.
+_OF_A_SESSION = ("TIELINE_RUN", "TIELINE_SESSION_ID", "TIELINE_SESSION_PID", "TIELINE_SEAT", "TIELINE_TOKEN")
 
 
 def command(*flags: str) -> list[str]:
@@ -26,12 +29,17 @@ def start(home: Home) -> None:
     home.make()
     try:
         with filelock.FileLock(home.file("start.lock"), timeout=WAIT * 2):
-            if connection := local.connect(home):
-                connection.close()
-            elif (said := _spawn(home)) != READY:
-                raise Unavailable(said or f"The node did not start. See {home.log}.")
+            if not listens(home):
+                _spawn(home)
     except OSError as error:
-        raise Unavailable(f"Cannot start the node: {error}. Check {home.path} and its disk.") from error
+        raise Unavailable(
+            f"Cannot start the node: {error}.", fix=f"Check {home.path} and its disk."
+        ) from error
+
+
+def listens(home: Home) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(home.http_socket) == 0
 
 
 def outlive(home: Home, pid: int) -> None:
@@ -56,13 +64,15 @@ def running(home: Home) -> int:
         return 0
 
 
-def _spawn(home: Home) -> str:
+def _spawn(home: Home) -> None:
+    """The node answers with one line: READY, or its refusal's cause and fix as JSON."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _OF_A_SESSION}
     with (
         open(home.log, "ab") as log,
         subprocess.Popen(
             command(),
             cwd=home.path,
-            env={**os.environ, "TIELINE_HOME": home.path},
+            env={**inherited, "TIELINE_HOME": home.path},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=log,
@@ -71,4 +81,9 @@ def _spawn(home: Home) -> str:
         ) as child,
     ):
         assert child.stdout
-        return child.stdout.readline().strip() if select.select([child.stdout], [], [], WAIT)[0] else ""
+        said = child.stdout.readline().strip() if select.select([child.stdout], [], [], WAIT)[0] else ""
+    if said.startswith("["):
+        cause, fix = json.loads(said)
+        raise Unavailable(cause, fix=fix)
+    if said != READY:
+        raise Unavailable("The node did not start.", fix=f"See {home.log}.")

@@ -5,6 +5,7 @@ so this speaks the little HTTP that the node's own server needs.
 """
 
 import _socket
+import errno
 import io
 import os
 import time
@@ -60,14 +61,24 @@ def remaining(timeout: float) -> "Callable[[], float]":
 
 
 def connect(home: Home) -> _socket.socket | None:
-    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    """None if no node listens. A sandbox refuses the attempt itself, whether or not one does."""
+    connection = None
     try:
-        home.check_owner(home.sockets)
+        connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         connection.connect(home.http_socket)
-    except OSError:
-        connection.close()
+        home.check_owner(home.sockets)
+        return connection
+    except (OSError, Unavailable) as error:
+        if connection:
+            connection.close()
+        if isinstance(error, Unavailable):
+            raise
+        if error.errno == errno.EPERM or "CODEX_SANDBOX" in os.environ:
+            raise Unavailable(
+                "This command runs in a sandbox, which keeps it from the node.",
+                fix="Use tieline's MCP tools, or run it outside the sandbox.",
+            ) from None
         return None
-    return connection
 
 
 class _Stream(io.RawIOBase):

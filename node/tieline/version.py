@@ -9,8 +9,10 @@ def build() -> str:
 
 
 def is_newer(one: str, other: str) -> bool:
-    return _order(one) > _order(other)
+    """What is no version is never newer."""
+    from packaging.version import Version
 
-
-def _order(build: str) -> list[int]:
-    return [int(part) for part in build[:64].replace("+", ".").split(".") if part.isdecimal()]
+    try:
+        return Version(one[:64]) > Version(other)
+    except ValueError:
+        return False

@@ -9,6 +9,7 @@ from datetime import datetime
 import pytest
 
 from tests.support.machines import until
+from tieline import columns
 from tieline.cli import commands, parser
 
 ENTRY = (
@@ -99,6 +100,11 @@ def test_bad_usage_exits_2_and_a_refusal_1_with_one_line(lab):
         (["send", "fact", "x", "--room", "main", "--direct"], 2, "--direct"),
         (["send", "fact", "x", "--expires", "soon"], 2, "90s"),
         (["prune", "--older-than", "30"], 2, "no unit"),
+        (["prune", "--older-than", "1M"], 2, "unclear"),
+        (["send", "fact", "x", "--expires", "1M"], 2, "unclear"),
+        (["send", "fact", "x", "--expires", "0"], 2, "over at once"),
+        (["send", "fact", "-", "--tldr", "-"], 1, "Only one argument"),
+        (["send", "fact", "x", "--to", ","], 1, ""),
         (["send", "fact", "two", "words"], 2, "in quotes"),
         (["inbox", "--limit", "-1"], 2, "whole number"),
         (["rooms", "join"], 2, "name the room"),
@@ -113,6 +119,33 @@ def test_bad_usage_exits_2_and_a_refusal_1_with_one_line(lab):
         assert cause in line and line.strip().isprintable()
     assert desk.json("history")["entries"] == []
     assert "refused" in desk.run("log").stdout
+
+
+def test_under_json_a_refusal_is_also_one_object_on_stdout(lab):
+    desk = lab.machine()
+    for arguments, code, kind in [
+        (["status", "abcdef"], 1, "NotFound"),
+        (["send", "fact"], 2, "Invalid"),
+        (["sned"], 2, "Invalid"),
+        (["wait", "--timeout", "0.1"], 3, "TimedOut"),
+    ]:
+        done = desk.run(*arguments, "--json", code=code)
+        assert json.loads(done.stdout) == {"error": done.stderr.removeprefix("tieline: ")[:-1], "kind": kind}
+    assert desk.run("status", "--", "--json", code=1).stdout == ""
+
+
+def test_lists_are_taken_as_people_type_them_and_a_summary_from_stdin(lab):
+    desk = lab.machine()
+    for name in ("web#lead", "api#dev"):
+        assert desk.seat(name, TIELINE_ROOMS="main ops").call("Whoami")["rooms"] == ["main", "ops"]
+    sent = desk.json("send", "fact", "Long.", "--to", "web, api", "--tldr", "-", stdin="Short.")
+    assert sorted(sent["wakes"]) == ["api#dev", "web#lead"]
+    assert desk.call("Show", id=sent["id"])["tldr"] == "Short."
+
+
+def test_a_table_lines_up_in_any_script():
+    rows = [["決済", "a"], ["cafe\u0301", "b"], ["x", ""]]
+    assert columns.aligned(rows) == ["決済  a", "cafe\u0301  b", "x"]
 
 
 def test_stdin_is_kept_byte_for_byte_or_refused_by_name(lab):

@@ -15,6 +15,7 @@ import pytest
 import tieline
 from tests.support.machines import TIELINE, until
 from tests.support.needs import lacking
+from tieline import version
 
 
 def nodes_of(machine):
@@ -70,8 +71,8 @@ def test_a_newer_client_replaces_the_node_and_a_wait_carries_on(lab):
     waiting = dev.spawn("wait", "--json")
     listening(dev)
     shutil.copytree(Path(tieline.__file__).parent, desk.root / "new" / "tieline")
-    version = desk.root / "new" / "tieline" / "version.py"
-    version.write_text(version.read_text().replace(tieline.__version__, "99.0.0"))
+    file = desk.root / "new" / "tieline" / "version.py"
+    file.write_text(file.read_text().replace(tieline.__version__, "99.0.0"))
     sent = desk.json(
         "send", "question", "Still there?", "--to", "api", env={"PYTHONPATH": str(desk.root / "new")}
     )
@@ -178,7 +179,7 @@ def test_up_gives_a_running_node_the_callers_settings(lab):
     assert "over your budget" in lead.fails("send", "question", "Two?")
 
 
-@pytest.mark.parametrize("command", [["send", "fact", "Hello"], ["hook", "claude"]])
+@pytest.mark.parametrize("command", [["send", "fact", "Hello"], ["peers"], ["hook", "claude"], ["mcp"]])
 def test_a_command_imports_neither_grpc_nor_the_mcp_sdk(lab, command):
     desk = lab.machine()
     done = subprocess.run(
@@ -189,4 +190,22 @@ def test_a_command_imports_neither_grpc_nor_the_mcp_sdk(lab, command):
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.decode().splitlines()}
     assert done.returncode == 0 and "tieline.local" in imported
-    assert not imported & {"grpc", "mcp", "google.protobuf", "asyncio", "apsw"}
+    assert not imported & {
+        "grpc",
+        "mcp",
+        "google.protobuf",
+        "asyncio",
+        "apsw",
+        "pydantic",
+        "rich",
+        "http.client",
+    }
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [("0.2.0rc1+9", "0.2.0+1"), ("0.2.0rc9+9", "0.2.5+1"), ("0.9.0+1", "0.10.0+1"), ("0.2.0+9", "0.2.0+10")],
+)
+def test_builds_are_ordered_by_version_and_then_by_when_they_were_installed(older, newer):
+    assert version.is_newer(newer, older)
+    assert not version.is_newer(older, newer) and not version.is_newer("", older)

@@ -39,6 +39,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, saved):
         (b'ring_timeout = "soon"', "duration"),
         (b'triage = "maybe"', '"off", "local" or "command"'),
         (b"host = 7", "a string"),
+        (b'rooms = ["main", "+++"]', "rooms in .* each with a letter"),
+        (b"share_prompts = 2", "true or false"),
+        (b"send_budget = true", "whole number"),
         (b"[node", "Cannot read"),
     ],
 )
@@ -51,6 +54,21 @@ def test_a_variable_outranks_the_file(tmp_path):
     assert load(tmp_path, CLEAN.encode(), TIELINE_SEND_BUDGET=" 0 ").send_budget == 0
     with pytest.raises(Invalid, match="TIELINE_LOOP_LIMIT"):
         load(tmp_path, b"", TIELINE_LOOP_LIMIT="many")
+
+
+@pytest.mark.parametrize("typed", ["main ops", "main,ops", " main, ops, "])
+def test_a_list_may_be_one_string(tmp_path, typed):
+    assert load(tmp_path, f'rooms = "{typed}"'.encode()).rooms == ("main", "ops")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640])
+def test_a_change_keeps_the_files_mode_and_its_link(tmp_path, mode):
+    (kept := tmp_path / "dotfile").write_text("# mine\n")
+    kept.chmod(mode)
+    (link := tmp_path / "config.toml").symlink_to(kept)
+    settings.remember(str(link), {"listen": "0.0.0.0:7447"})
+    assert link.is_symlink() and kept.stat().st_mode & 0o777 == mode and "7447" in kept.read_text()
+    assert len(list(tmp_path.iterdir())) == 2
 
 
 @pytest.mark.parametrize(

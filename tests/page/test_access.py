@@ -80,4 +80,7 @@ def test_open_starts_a_browser_or_prints_the_tunnel(lab):
     opened, env = desk.root / "opened", {"BROWSER": str(browser)}
     assert "url" in json.loads(desk.run("open", "--json", env=env).stdout) and not opened.exists()
     told = desk.run("open", env=env).stdout
-    assert until(lambda: opened.exists() and opened.read_text()) in told and "ssh -L" not in told
+    signpost = desk.root / "state/open.html"
+    assert until(lambda: opened.exists() and opened.read_text()).strip() == signpost.as_uri()
+    assert told.split()[-1] in signpost.read_text() and "ssh -L" not in told
+    assert signpost.stat().st_mode & 0o777 == 0o600

@@ -21,6 +21,15 @@ def texts(page):
     return page.locator("#rows .row > .content > .text").all_text_contents()
 
 
+def test_the_file_that_open_gives_a_browser_signs_it_in(lab, browser):
+    desk = lab.machine()
+    desk.run("open", env={"BROWSER": "true"})
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(f"file://{desk.home.file('open.html')}")
+        expect(page.locator("#link")).to_have_text("Live")
+
+
 def test_a_remote_ask_appears_live_is_answered_and_an_unsent_one_is_traced(lab, visit):
     desk, box = lab.mesh("desk", "box")
     lead, dev = desk.seat("web#lead"), box.seat("api#dev")

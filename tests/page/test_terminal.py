@@ -10,9 +10,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import apsw
+import psutil
 import pytest
 
-from tests.support.machines import PATH, until
+from tests.support.machines import PATH, free_port, until
 from tests.support.needs import need
 from tieline.cli.commands import doctor, service
 from tieline.errors import Unavailable
@@ -117,12 +118,32 @@ def test_the_service_starts_the_node_with_no_agent_and_uninstalls(lab):
     assert "There is no" in desk.run("service", "uninstall").stdout
 
 
+def test_the_service_takes_over_a_running_node_with_its_proxy_and_outlasts_a_refusal(lab):
+    desk = lab.machine(up=False)
+    proxy = f"http://me:hunter2@127.0.0.1:{free_port()}"
+    unsupervised = desk.json("up", env={"https_proxy": proxy})["pid"]
+    (programs := desk.root / "bin").mkdir()
+    once = '[ "$2" = enable ] && mkdir "$HOME/refused" && exit 5\n'
+    (programs / "systemctl").write_text(SYSTEMCTL.replace("echo", f"{once}echo", 1))
+    (programs / "loginctl").write_text("#!/bin/sh\n")
+    for program in programs.iterdir():
+        program.chmod(0o755)
+    told = desk.json("service", "install", env={"PATH": f"{programs}:{PATH}"})
+    assert (
+        told["started"] and "hunter2" not in told["text"] and os.stat(told["path"]).st_mode & 0o777 == 0o600
+    )
+    node = psutil.Process(desk.pid)
+    assert node.pid != unsupervised and "--take-over" in node.cmdline()
+    assert node.environ()["https_proxy"] == proxy
+
+
 def test_units_carry_an_awkward_state_folder(tmp_path):
     home = Home(str(tmp_path / 'a "b" 100% <c>'))
     assert f'Environment="TIELINE_HOME={tmp_path}/a \\"b\\" 100%% <c>"\n' in service.systemd(home).text
     agent = plistlib.loads(service.launchd(home).text.encode())
     assert agent["EnvironmentVariables"]["TIELINE_HOME"] == home.path
-    assert agent["ProgramArguments"][-2:] == ["up", "--foreground"] and agent["RunAtLoad"]
+    assert agent["ProgramArguments"][-3:] == ["up", "--foreground", "--take-over"] and agent["RunAtLoad"]
+    assert agent["ProcessType"] == "Interactive"
 
 
 def test_completion_offers_commands_flags_and_types(lab):

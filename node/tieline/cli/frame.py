@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 
-from tieline import errors, limits, local
+from tieline import durations, errors, limits, local
 from tieline.home import Home
 
 Arguments = argparse.Namespace
@@ -42,6 +42,19 @@ def flag(name: str, help: str) -> Argument:
     return arg(name, action="store_true", help=help)
 
 
+def several(name: str, **options: "Any") -> Argument:
+    """A flag for a list. It may be repeated, and its items may be parted by commas."""
+    return arg(name, action=_Extend, default=[], **options)
+
+
+class _Extend(argparse.Action):
+    def __call__(self, _: object, found: Arguments, given: "Any", name: str | None = None) -> None:
+        typed = given if isinstance(given, str) else ",".join(given)
+        items = [item.strip() for item in typed.split(",") if item.strip()]
+        # An empty one is passed on: `--to ""` must be refused, and not become a broadcast.
+        setattr(found, self.dest, [*getattr(found, self.dest), *(items or [""])])
+
+
 def one_of(*arguments: Argument) -> Argument:
     def add(parser: argparse.ArgumentParser) -> None:
         group = parser.add_mutually_exclusive_group()
@@ -52,21 +65,27 @@ def one_of(*arguments: Argument) -> Argument:
 
 
 OPERATOR = flag("--operator", "act as the person, not as a seat")
+TLDR = arg("--tldr", metavar="T", default="", help="a summary, required past 2,400 characters; - for stdin")
 
 
 def duration(typed: str) -> float:
-    """With its unit, for `prune --older-than 30` must not mean seconds."""
-    if (number := typed.strip()).replace(".", "", 1).isdecimal() and float(number):
-        raise argparse.ArgumentTypeError(f"{number[:12]} has no unit. Write it like 90s, 10m, 2h or 7d.")
-    return timeout(typed)
+    """How long something lasts: with its unit, and above 0."""
+    return _seconds(durations.lifetime, typed)
+
+
+def age(typed: str) -> float:
+    return _seconds(durations.age, typed)
 
 
 def timeout(typed: str) -> float:
-    """A bare number is seconds. It is never 0, which the API reads as "not given"."""
-    from tieline import durations
+    """A bare number is seconds."""
+    return _seconds(durations.parse, typed)
 
+
+def _seconds(read: Callable[[str], float], typed: str) -> float:
+    """Never 0, which the API reads as "not given"."""
     try:
-        return durations.parse(typed) or 0.001
+        return read(typed) or 0.001
     except errors.Invalid as error:
         raise argparse.ArgumentTypeError(str(error)) from None
 
@@ -83,7 +102,11 @@ def text(typed: str) -> str:
     """The text itself, or for `-` what is on stdin."""
     if typed != "-":
         return typed
-    if len(data := sys.stdin.buffer.read(limits.TEXT_BYTES + 4)) == limits.TEXT_BYTES + 4:
+    if sys.stdin.closed:
+        raise errors.Invalid("Only one argument can be read from stdin. Give the other in place of its `-`.")
+    with sys.stdin:
+        data = sys.stdin.buffer.read(limits.TEXT_BYTES + 4)
+    if len(data) == limits.TEXT_BYTES + 4:
         raise errors.TooLarge(
             f"The text is past the limit of {limits.TEXT_BYTES >> 10} KiB. Attach it as a file."
         )

@@ -1,8 +1,10 @@
 """From the command line to a command, and from its outcome to an exit code."""
 
 import argparse
+import json
 import os
 import sys
+from itertools import takewhile
 
 from tieline import errors, version
 from tieline.cli import commands
@@ -15,11 +17,15 @@ if TYPE_CHECKING:
 FAILED, BAD_USAGE, TIMED_OUT, INTERRUPTED = 1, 2, 3, 130
 
 
+class BadUsage(errors.Invalid):
+    pass
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> "NoReturn":
         if message.startswith("unrecognized arguments") and " -" not in message:
             message += ". Put a text of several words in quotes"
-        sys.exit(_fail(f"{message.rstrip('.')}. See `{self.prog} --help`.", BAD_USAGE))
+        raise BadUsage(f"{message.rstrip('.')}. See `{self.prog} --help`.")
 
 
 def fill(parser: argparse.ArgumentParser, found: Command) -> None:
@@ -36,19 +42,17 @@ def main(arguments: list[str]) -> int:
     try:
         return _run(arguments)
     except errors.TielineError as error:
-        return _fail(str(error), TIMED_OUT if isinstance(error, errors.TimedOut) else FAILED)
+        return _fail(error, arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
-        # What stdout could not take would fail again when Python exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return (
-            FAILED
-            if isinstance(error, BrokenPipeError)
-            else _fail(f"{error}. Mend that and try again.", FAILED)
-        )
+        _discard_output()
+        if isinstance(error, BrokenPipeError):
+            return FAILED
+        return _fail(errors.Unavailable(f"{error}. Mend that and try again."), arguments)
     except Exception as error:
-        return _fail(f"tieline has a fault: {error!r}. `tieline doctor` may show why.", FAILED)
+        fault = errors.TielineError(f"tieline has a fault: {error!r}. `tieline doctor` may show why.")
+        return _fail(fault, arguments)
 
 
 def _run(arguments: list[str]) -> int:
@@ -65,7 +69,7 @@ def _run(arguments: list[str]) -> int:
 
         close = get_close_matches(name[:64], commands.summaries(), 1)
         near = f"Did you mean {close[0]}? " if close else ""
-        return _fail(f"{name[:64]!r} is not a command. {near}See `tieline --help`.", BAD_USAGE)
+        raise BadUsage(f"{name[:64]!r} is not a command. {near}See `tieline --help`.")
     # Finding the terminal's width would import shutil.
     parser = Parser(
         f"tieline {name}",
@@ -85,8 +89,20 @@ def _overview() -> str:
     return "\n".join(lines)
 
 
-def _fail(message: str, code: int) -> int:
+def _fail(error: errors.TielineError, arguments: list[str]) -> int:
     from tieline.rules.text import safe
 
-    print("tieline:", safe(" ".join(message.split())), file=sys.stderr)
-    return code
+    print("tieline:", safe(" ".join(str(error).split())), file=sys.stderr)
+    if "--json" in takewhile(lambda word: word != "--", arguments):
+        try:
+            print(json.dumps(errors.describe(error)), flush=True)
+        except OSError:
+            _discard_output()
+    if isinstance(error, BadUsage):
+        return BAD_USAGE
+    return TIMED_OUT if isinstance(error, errors.TimedOut) else FAILED
+
+
+def _discard_output() -> None:
+    """What stdout could not take would fail again when Python exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -16,7 +16,14 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from tieline import limits, local
 from tieline.doors import refusals
 from tieline.doors.node import Node
-from tieline.errors import Forbidden, Interrupted, OverBudget, TielineError, TooLarge, Unauthenticated
+from tieline.errors import (
+    Forbidden,
+    Interrupted,
+    OverBudget,
+    TooLarge,
+    Unauthenticated,
+    describe,
+)
 
 # Any port: `ssh -L` may bring the page to another.
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d{1,5})?", re.IGNORECASE)
@@ -43,11 +50,6 @@ async def hung_up(receive: Receive) -> None:
     """Returns when the client leaves. Its body must have been read."""
     while (await receive())["type"] != "http.disconnect":
         pass
-
-
-def describe(error: TielineError) -> dict[str, Any]:
-    wait = {"retry_after": error.retry_after} if isinstance(error, OverBudget) else {}
-    return {"error": str(error), "kind": type(error).__name__, **wait}
 
 
 def refuse(node: Node, error: Exception) -> Response:

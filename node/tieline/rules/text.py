@@ -103,3 +103,9 @@ def fingerprint(text: str) -> bytes:
         # The time to normalise a run of accents grows as its square, and no language has so long a word.
         words = [word if len(word) > limits.LINE else unicodedata.normalize("NFC", word) for word in words]
     return hashlib.sha256(" ".join(words).casefold().encode()).digest()[:16]
+
+
+def several(typed: str) -> list[str]:
+    """A list in one string. Commas part its items, or spaces if it has no comma."""
+    items = typed.split(",") if "," in typed else typed.split()
+    return [item.strip() for item in items if item.strip()]

@@ -1,18 +1,16 @@
 """Calls."""
 
 from tieline.cli import frame
-from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, flag
+from tieline.cli.frame import OPERATOR, TLDR, Arguments, arg, command, count, flag
 
 GROUP = "Calls"
-
-_TLDR = arg("--tldr", metavar="T", default="", help="a summary, required past 2,400 characters")
 
 
 @command(
     arg("name", metavar="NAME", help="one seat"),
     arg("subject", metavar="SUBJECT"),
     arg("opening", metavar="OPENING", help="what you want, or - to read it from stdin"),
-    _TLDR,
+    TLDR,
 )
 def call(args: Arguments) -> None:
     """Ring a seat.
@@ -23,12 +21,12 @@ def call(args: Arguments) -> None:
         "to": args.name,
         "subject": args.subject,
         "opening": frame.text(args.opening),
-        "tldr": args.tldr,
+        "tldr": frame.text(args.tldr),
     }
     frame.run(args, "Ring", request)
 
 
-@command(arg("text", metavar="NOTE", nargs="?", default=""), _TLDR)
+@command(arg("text", metavar="NOTE", nargs="?", default=""), TLDR)
 def answer(args: Arguments) -> None:
     """Pick up the call that is ringing.
 
@@ -47,7 +45,7 @@ def decline(args: Arguments) -> None:
     arg("text", metavar="TEXT", help="the line, or - to read it from stdin"),
     flag("--progress", "only show that you are alive: it wakes nobody"),
     arg("--call", metavar="ID", default="", help="with --operator, the call to speak into"),
-    _TLDR,
+    TLDR,
     OPERATOR,
 )
 def say(args: Arguments) -> None:
@@ -58,7 +56,7 @@ def say(args: Arguments) -> None:
     _speak(args, "Say")
 
 
-@command(arg("text", metavar="SUMMARY", nargs="?", default=""), _TLDR)
+@command(arg("text", metavar="SUMMARY", nargs="?", default=""), TLDR)
 def hangup(args: Arguments) -> None:
     """End or cancel your call.
 
@@ -78,5 +76,6 @@ def calls(args: Arguments) -> None:
 
 
 def _speak(args: Arguments, method: str) -> None:
-    request = {name: getattr(args, name) for name in ("progress", "call", "tldr") if name in args}
+    request = {name: getattr(args, name) for name in ("progress", "call") if name in args}
+    request["tldr"] = frame.text(getattr(args, "tldr", ""))
     frame.run(args, method, {"text": frame.text(args.text), **request})

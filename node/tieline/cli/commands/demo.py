@@ -95,7 +95,7 @@ def _explore(args: Arguments, desk: Machine, box: Machine, laptop: Machine) -> N
     traffic.fill()
     link = desk.json("", "open")
     again = f"For another link: TIELINE_HOME={desk.home.path} tieline open"
-    frame.show(args, link, "" if args.json else f"\n{page.launch(link)}\n\n{again}")
+    frame.show(args, link, "" if args.json else f"\n{page.launch(link, desk.home)}\n\n{again}")
     traffic.run()
 
 

@@ -1,9 +1,10 @@
 """Checks everything, and says how to mend what is wrong. It also works when the node does not."""
 
 import os
+import sys
 from pathlib import Path
 
-from tieline import launch, local
+from tieline import columns, launch, local
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, command
 from tieline.errors import TielineError, Unavailable
@@ -26,8 +27,8 @@ def doctor(args: Arguments) -> int:
     faults = [finding["check"] for finding in findings if finding["level"] == "fault"]
     frame.show(args, {"findings": findings, "ok": not faults}, _table(findings))
     if faults:
-        raise Unavailable(f"There is a fault in: {', '.join(faults)}. Follow the fix given for each.")
-    return 0
+        print(safe(f"tieline: There is a fault in: {', '.join(faults)}. Follow each fix."), file=sys.stderr)
+    return 1 if faults else 0
 
 
 def _node(args: Arguments) -> list[Json]:
@@ -51,7 +52,7 @@ def _knock(home: Home) -> None:
     except Unavailable as error:
         if isinstance(error.__context__, TimeoutError):
             raise Unavailable(
-                f"The node, process {pid}, does not answer. Run `kill -9 {pid}`, then `tieline up`."
+                f"The node, process {pid}, does not answer.", fix=f"Run `kill -9 {pid}`, then `tieline up`."
             ) from None
 
 
@@ -70,10 +71,10 @@ def _harnesses() -> list[Json]:
 
 
 def _table(findings: list[Json]) -> str:
-    width, lines = max(len(finding["check"]) for finding in findings), []
+    rows = []
     for finding in findings:
         level = "FAULT" if finding["level"] == "fault" else finding["level"]
-        lines.append(f"{level:8} {finding['check']:{width}}  {' '.join(finding['text'].split())}")
+        rows.append([level, finding["check"], " ".join(finding["text"].split())])
         if finding["fix"]:
-            lines.append(f"{'':8} {'':{width}}  Fix: {' '.join(finding['fix'].split())}")
-    return safe("\n".join(lines))
+            rows.append(["", "", f"Fix: {' '.join(finding['fix'].split())}"])
+    return safe("\n".join(columns.aligned(rows)))

@@ -5,7 +5,7 @@ import os
 
 from tieline import launch, local, version
 from tieline.cli import frame
-from tieline.cli.frame import Arguments, Json, arg, command, count, flag
+from tieline.cli.frame import Arguments, Json, arg, command, count, flag, several
 from tieline.home import Home
 
 GROUP = "Upkeep"
@@ -14,8 +14,9 @@ GROUP = "Upkeep"
 @command(
     arg("--host", metavar="NAME", help="this machine's name in the mesh"),
     arg("--listen", metavar="ADDR", help="where to accept links, such as 0.0.0.0:7447, or off"),
-    arg("--address", metavar="ADDR", action="append", default=[], help="how others dial this machine"),
+    several("--address", metavar="ADDR", help="how others dial this machine"),
     flag("--foreground", "run the node in this process, unless one is running"),
+    flag("--take-over", "with --foreground, first stop a node that is running"),
 )
 def up(args: Arguments) -> None:
     """Start the node, or change its settings.
@@ -24,7 +25,8 @@ def up(args: Arguments) -> None:
     """
     request = {"host": args.host, "listen": args.listen, "addresses": args.address}
     if args.foreground:
-        arguments = launch.command(json.dumps(request), "json" if args.json else "text")
+        switches = {"--json": args.json, "--take-over": args.take_over}
+        arguments = launch.command(json.dumps(request), *(name for name, on in switches.items() if on))
         os.execv(arguments[0], arguments)
     request["environment"] = {
         name: value for name, value in os.environ.items() if name.startswith("TIELINE_")

@@ -5,7 +5,11 @@ import os
 import socket
 import sys
 import webbrowser
+from html import escape
+from pathlib import Path
 
+from tieline import disk
+from tieline.home import Home
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, command, flag
 
@@ -22,11 +26,22 @@ def open(args: Arguments) -> None:
     frame.show(args, link, _instructions(link) if args.json or args.print else launch(link))
 
 
-def launch(link: Json) -> str:
+def launch(link: Json, home: Home | None = None) -> str:
     """Opens the link in a browser if this machine has one, and returns what to tell the person."""
-    if _has_screen() and webbrowser.open(link["url"]):
+    if _has_screen() and webbrowser.open(_signpost(link["url"], home or Home())):
         return f"The page is opening in your browser. If it does not, use this link, once:\n\n  {link['url']}"
     return _instructions(link)
+
+
+def _signpost(url: str, home: Home) -> str:
+    """A private file that leads on to the link, as any user can read the arguments of a browser."""
+    file = Path(home.file("open.html"))
+    page = f'<!doctype html><title>tieline</title><meta http-equiv="refresh" content="0; url={escape(url)}">'
+    try:
+        disk.replace(file, page.encode(), private=True)
+    except OSError:
+        return url.partition("/open")[0]  # On a full disk, the page says how to sign in.
+    return file.as_uri()
 
 
 def _has_screen() -> bool:

@@ -4,7 +4,19 @@ import sys
 
 from tieline import errors, local
 from tieline.cli import frame
-from tieline.cli.frame import OPERATOR, Answer, Arguments, Json, arg, command, duration, flag, one_of
+from tieline.cli.frame import (
+    OPERATOR,
+    TLDR,
+    Answer,
+    Arguments,
+    Json,
+    arg,
+    command,
+    duration,
+    flag,
+    one_of,
+    several,
+)
 
 GROUP = "Mail"
 
@@ -15,7 +27,7 @@ _PLACE = one_of(
     flag("--direct", "in no room: only its seats and the operator read it"),
 )
 _OPTIONS = (
-    arg("--tldr", metavar="T", default="", help="a summary, required past 2,400 characters"),
+    TLDR,
     arg("--request-id", metavar="K", default="", help="a retry with the same one never delivers twice"),
     arg("--expires", metavar="D", type=duration, default=0, help="after this long it wakes nobody"),
     arg("--replaces", metavar="ID", default="", help="an entry of yours that this supersedes"),
@@ -26,13 +38,13 @@ _OPTIONS = (
     OPERATOR,
 )
 _ANY = flag("--any", "pick one idle seat among the addressees")
-_COPIED = ("room", "direct", "tldr", "expires", "replaces", "routine", "interrupt", "queue_if_limited")
+_COPIED = ("room", "direct", "expires", "replaces", "routine", "interrupt", "queue_if_limited")
 
 
 @command(
     arg("type", metavar="TYPE", help="QUESTION, ANSWER, FACT or REQUEST"),
     _TEXT,
-    arg("--to", metavar="NAME", action="append", default=[], help="project, project#id or project@host#id"),
+    several("--to", metavar="NAME", help="project, project#id or project@host#id"),
     _PLACE,
     arg("--re", metavar="ID", default="", help="the entry that this replies to"),
     _ANY,
@@ -116,7 +128,8 @@ def withdraw(args: Arguments) -> None:
 
 def _post(args: Arguments, method: str, request: Json) -> Answer:
     request |= {name: value for name in _COPIED if (value := getattr(args, name))}
-    request |= {"text": frame.text(args.text), "attach": [frame.path(file) for file in args.attach]}
+    request |= {"text": frame.text(args.text), "tldr": frame.text(args.tldr)}
+    request["attach"] = [frame.path(file) for file in args.attach]
     request["request_id"] = args.request_id or local.request_id()
     return frame.call(args, method, request, repeatable=True)
 

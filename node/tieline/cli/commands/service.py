@@ -3,22 +3,28 @@
 import hashlib
 import os
 import plistlib
+import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tieline import launch, local
+import psutil
+
+from tieline import disk, launch
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, arg, command, flag
 from tieline.errors import Unavailable
-from tieline.home import Home
+from tieline.home import Home, usual_folder
 
 GROUP = "Upkeep"
 
 _PATIENCE = 30  # Seconds for the service manager to answer, and for its node to listen.
-_RUN = [sys.executable, "-P", "-m", "tieline", "up", "--foreground"]
+_RUN = [sys.executable, "-P", "-m", "tieline", "up", "--foreground", "--take-over"]
+# What a node needs of its environment to reach its peers.
+_NETWORK = ("https_proxy", "no_proxy", "ssl_cert_file", "grpc_default_ssl_roots_file_path")
 
 
 @dataclass(frozen=True)
@@ -44,14 +50,15 @@ def service(args: Arguments) -> None:
     """
     home = Home()
     unit = launchd(home) if sys.platform == "darwin" else systemd(home)
+    shown = re.sub(r":[^\s/]*@", ":***@", unit.text)  # Without a proxy's password.
     started, installing = False, args.action == "install"
     if args.dry_run:
-        words = f"Would write {unit.path}:\n\n{unit.text}" if installing else f"Would remove {unit.path}."
+        words = f"Would write {unit.path}:\n\n{shown}" if installing else f"Would remove {unit.path}."
     elif installing:
         started, words = _install(home, unit)
     else:
         words = _uninstall(unit)
-    frame.show(args, {"path": str(unit.path), "text": unit.text, "started": started}, words)
+    frame.show(args, {"path": str(unit.path), "text": shown, "started": started}, words)
 
 
 def systemd(home: Home) -> Unit:
@@ -62,6 +69,7 @@ def systemd(home: Home) -> Unit:
             "[Unit]\nDescription=tieline node\n\n[Service]",
             f"ExecStart={' '.join(map(_quoted, _RUN))}",
             *(f"Environment={_quoted(f'{key}={value}')}" for key, value in _environment(home).items()),
+            "KillMode=process",  # Agents on call outlive a restart of the node.
             "Restart=on-failure\nRestartSec=5\n\n[Install]\nWantedBy=default.target\n",
         ]
     )
@@ -84,6 +92,8 @@ def launchd(home: Home) -> Unit:
         "ProgramArguments": _RUN,
         "EnvironmentVariables": _environment(home),
         "RunAtLoad": True,
+        "AbandonProcessGroup": True,
+        "ProcessType": "Interactive",  # Any other kind has its processor and disk time rationed.
         "KeepAlive": {"SuccessfulExit": False},
         "StandardErrorPath": home.log,
     }
@@ -100,16 +110,16 @@ def launchd(home: Home) -> Unit:
 def _install(home: Home, unit: Unit) -> tuple[bool, str]:
     home.make()
     unit.path.parent.mkdir(parents=True, exist_ok=True)
-    unit.path.write_text(unit.text, encoding="utf-8")
+    disk.replace(unit.path, unit.text.encode(), private=True)
     if fault := _failure(unit.probe):
         steps = " && ".join(" ".join(step) for step in [*unit.start, *filter(None, [unit.linger])])
         return False, f"Wrote {unit.path}, but it is not enabled: {fault}\nFrom a login session, run: {steps}"
     _failure(unit.stop)
-    # A node that a command started keeps its clients. The manager's finds it there, and exits 0.
+    unsupervised = launch.running(home)
     for step in unit.start:
-        if fault := _failure(step):
+        if fault := _insist(step):
             raise Unavailable(f"Wrote {unit.path}, but {fault} Mend that and run this again.")
-    _await_node(home)
+    _await_node(home, unsupervised)
     words = f"Wrote {unit.path}. The node runs as process {launch.running(home)}, and starts at each "
     if not unit.linger:
         return True, words + "login."
@@ -127,13 +137,21 @@ def _uninstall(unit: Unit) -> str:
     return f"Removed {unit.path}. Any command still starts the node."
 
 
-def _await_node(home: Home) -> None:
+def _await_node(home: Home, replaced: int) -> None:
     deadline = time.monotonic() + _PATIENCE
-    while not (connection := local.connect(home)):
+    while launch.running(home) in (0, replaced) or not launch.listens(home):
         if time.monotonic() > deadline:
             raise Unavailable("The service is enabled, but its node did not start. Run `tieline doctor`.")
         time.sleep(0.05)
-    connection.close()
+
+
+def _insist(step: list[str]) -> str:
+    """launchd refuses a job for as long as it is still taking down the one before."""
+    for pause in (0.5, 1, 2, 4):
+        if not _failure(step):
+            return ""
+        time.sleep(pause)
+    return _failure(step)
 
 
 def _failure(step: list[str]) -> str:
@@ -148,12 +166,19 @@ def _failure(step: list[str]) -> str:
 
 
 def _environment(home: Home) -> dict[str, str]:
-    """PATH lets the node find ssh and a triage command."""
-    return {"TIELINE_HOME": home.path, "PATH": os.environ.get("PATH", os.defpath)}
+    """PATH lets the node find ssh and a triage command. A proxy may be known to the running node alone."""
+    known = dict(os.environ)
+    with suppress(psutil.Error):
+        if pid := launch.running(home):
+            known = psutil.Process(pid).environ() | known
+    network = {name: value for name, value in known.items() if name.lower() in _NETWORK}
+    # Machines that share a home folder share its units too, and each must find its own state.
+    place = {"TIELINE_HOME": home.path} if _suffix(home) else {}
+    return {**place, "PATH": os.environ.get("PATH", os.defpath), **network}
 
 
 def _suffix(home: Home) -> str:
-    is_usual = home.path == Home("~/.tieline").path
+    is_usual = home.path == Home(usual_folder()).path
     return "" if is_usual else f"-{hashlib.sha256(os.fsencode(home.path)).hexdigest()[:8]}"
 
 

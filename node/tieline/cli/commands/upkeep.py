@@ -10,7 +10,7 @@ import filelock
 
 from tieline.cli import frame
 from tieline.cli.commands import machine
-from tieline.cli.frame import Arguments, arg, command, duration, flag
+from tieline.cli.frame import Arguments, arg, command, flag
 from tieline.errors import Conflict, Invalid
 from tieline.home import Home
 
@@ -48,7 +48,7 @@ def restore(args: Arguments) -> None:
 
 
 @command(
-    arg("--older-than", metavar="D", type=duration, help="default 30d"),
+    arg("--older-than", metavar="D", type=frame.age, help="default 30d"),
     flag("--force", "also what a peer has not confirmed, which is then reported undeliverable"),
 )
 def prune(args: Arguments) -> None:

@@ -5,11 +5,10 @@ sends it to every port of 127.0.0.1, where an agent's development server may lis
 page's own storage, which no other port shares. A request needs both.
 """
 
-import hashlib
-import hmac
 import secrets
 from contextlib import suppress
 
+from itsdangerous import BadSignature, Signer
 from starlette.requests import Request
 
 from tieline.doors.node import Node
@@ -27,8 +26,9 @@ class Access:
         self._node, self._ctx = node, node.core.ctx
         self._secret: bytes = self._ctx.store.meta("page_secret") or secrets.token_bytes(32)
         self._links: dict[str, float] = {}
+        self._cookies, self._proofs = Signer(self._secret, "cookie"), Signer(self._secret, "proof")
         # Two nodes on one machine share the browser's cookies, so each names its own.
-        self.cookie = f"tieline_{self._sign('name')[:12]}"
+        self.cookie = f"tieline_{Signer(self._secret, 'name').get_signature('').hex()[:12]}"
 
     async def link(self, _: api.Empty) -> api.PageLink:
         key, store = secrets.token_urlsafe(24), self._ctx.store
@@ -43,24 +43,19 @@ class Access:
         if self._links.pop(key, 0) < self._ctx.now():
             return None
         terms = f"{int(self._ctx.now()) + COOKIE_LIFE}.{secrets.token_hex(8)}"
-        return f"{terms}.{self._sign(terms)}", self._sign(f"proof {terms}")
+        return self._cookies.sign(terms).decode(), self._proofs.get_signature(terms).decode()
 
     def has_cookie(self, request: Request) -> bool:
         return bool(self._terms(request))
 
     def check(self, request: Request) -> None:
         terms = self._terms(request)
-        if not (terms and self._is_signed(f"proof {terms}", request.headers.get(PROOF_HEADER, ""))):
+        if not (terms and self._proofs.verify_signature(terms, request.headers.get(PROOF_HEADER, ""))):
             raise Unauthenticated("This browser is not signed in to the page. Run `tieline open`.")
 
     def _terms(self, request: Request) -> str:
-        terms, _, signature = request.cookies.get(self.cookie, "").rpartition(".")
-        ends = terms.partition(".")[0]
-        is_good = self._is_signed(terms, signature) and ends.isdecimal() and int(ends) > self._ctx.now()
-        return terms if is_good else ""
-
-    def _is_signed(self, words: str, signature: str) -> bool:
-        return hmac.compare_digest(self._sign(words).encode(), signature.encode())
-
-    def _sign(self, words: str) -> str:
-        return hmac.new(self._secret, words.encode(), hashlib.sha256).hexdigest()
+        try:
+            terms = self._cookies.unsign(request.cookies.get(self.cookie, "")).decode()
+        except BadSignature:
+            return ""
+        return terms if int(terms.partition(".")[0]) > self._ctx.now() else ""

@@ -11,6 +11,7 @@ import psutil
 from tieline import limits
 from tieline.errors import Invalid
 from tieline.rules import names
+from tieline.rules.text import several
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Session:
             cwd=process.cwd,
             project=env.get("TIELINE_PROJECT", ""),
             seat=env.get("TIELINE_SEAT", ""),
-            rooms=tuple(room for room in env.get("TIELINE_ROOMS", "").split(",") if room.strip()),
+            rooms=tuple(several(env.get("TIELINE_ROOMS", ""))),
             pid=int(pid) if pid else process.ppid,
             pid_is_session=bool(pid),
         )
