@@ -7,7 +7,8 @@ x-relay: &relay
     dockerfile: deploy/Dockerfile
   command: ["--behind-balancer", "--address", "${RELAY_ADDRESS:?set it to the HOST:PORT that machines dial}"]
   environment:
-    TIELINE_DATABASE: postgresql://tieline@postgres/tieline
+    # This PostgreSQL has no certificate, and its traffic never leaves the machine.
+    TIELINE_DATABASE: postgresql://tieline@postgres/tieline?sslmode=disable
     PGPASSWORD: ${POSTGRES_PASSWORD:?set it to a new random password}
   read_only: true
   cap_drop: [ALL]

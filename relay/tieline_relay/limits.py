@@ -67,3 +67,5 @@ SYNC_TIME = 300  # unless `sync` is given another
 
 # The relay process
 MESH_QUOTA = 4 << 30  # bytes of parcels that one mesh may leave, unless its code says otherwise
+HTTP_TIME = 10  # for a whole request and its answer, on the port of the metrics
+MAX_HTTP_REQUESTS = 64  # at once, as each has a thread; a further one ends the oldest

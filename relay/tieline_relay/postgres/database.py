@@ -8,12 +8,13 @@ import asyncio
 import os
 import zlib
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import psycopg
 from psycopg.errors import ReadOnlySqlTransaction
 
+from tieline_relay.errors import Refused
 from tieline_relay.keys import MeshId
 from tieline_relay.postgres import schema
 from tieline_relay.postgres.url import conninfo
@@ -50,11 +51,11 @@ class Database:
         self._heard: dict[str, None] = {}
         self._news = asyncio.Event()
         self._ending = ""
-        self._take(self._connect())
+        self._take(*self._connect())
 
     async def reconnect(self) -> None:
         self.close()
-        self._take(await asyncio.to_thread(self._connect))
+        self._take(*await asyncio.to_thread(self._connect))
 
     def close(self) -> None:
         self._connection.close()
@@ -103,10 +104,14 @@ class Database:
             loop.remove_reader(socket)
             os.close(socket)
 
-    def _connect(self) -> _Connection:
+    def _connect(self) -> tuple[_Connection, int]:
+        """The connection, and the id of the server process behind it."""
         connection = None
         try:
             connection = _Connection.connect(self._conninfo, autocommit=True)
+            backend = _backend(connection)
+            if backend != connection.info.backend_pid:  # A pooler makes up its own.
+                self._check_session_pool(connection, backend)
             connection.execute(_SESSION, prepare=False)
             schema.migrate(connection)
         except BaseException as error:
@@ -117,11 +122,23 @@ class Database:
                     f"Cannot open the database: {_cause(error)}. Check the URL and the server."
                 ) from None
             raise
-        return connection
+        return connection, backend
 
-    def _take(self, connection: _Connection) -> None:
+    def _check_session_pool(self, connection: _Connection, backend: int) -> None:
+        """A session keeps its server process and shares it with no other. Without that, notices go astray."""
+        shared = _backend(connection) != backend
+        # A session pool may have no room for a second session.
+        with suppress(psycopg.Error), closing(_Connection.connect(self._conninfo, autocommit=True)) as other:
+            shared |= _backend(other) == backend
+        if shared or _backend(connection) != backend:
+            raise Refused(
+                "The database is behind a pooler in transaction mode, through which a relay hears no notices."
+                " Set pool_mode = session, or connect directly."
+            )
+
+    def _take(self, connection: _Connection, backend: int) -> None:
         self._connection, self._cursor, self.fault = connection, connection.cursor(), ""
-        self._backend = connection.info.backend_pid
+        self._backend = backend
         connection.add_notify_handler(lambda notice: self._hear(notice.pid, notice.payload))
 
     def _script(self, sql: str) -> None:
@@ -153,6 +170,10 @@ class Database:
                 self._connection.close()
                 self._news.set()
             raise NotStored(f"The database failed: {_cause(error)}.") from None
+
+
+def _backend(connection: _Connection) -> int:
+    return int(connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
 
 
 def _cause(error: psycopg.Error) -> str:

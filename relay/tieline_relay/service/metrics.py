@@ -2,9 +2,11 @@
 
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from socketserver import ThreadingMixIn
+from typing import Any
 from wsgiref.simple_server import WSGIRequestHandler, WSGIServer
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -12,6 +14,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from tieline_relay import limits
 from tieline_relay.errors import Unreachable
 from tieline_relay.net.addresses import Address
 from tieline_relay.net.gate import Gate
@@ -20,18 +23,31 @@ from tieline_relay.sync.journal import NotStored
 
 
 class _Handler(WSGIRequestHandler):
-    timeout = 10
-
     def log_message(self, *_: object) -> None:
         """Standard error carries only JSON lines."""
 
 
 class _Server(ThreadingMixIn, WSGIServer):
     daemon_threads = True
+    request_queue_size = limits.MAX_HTTP_REQUESTS
 
     def __init__(self, address: Address) -> None:
         self.address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        self._deadlines: dict[socket.socket, float] = {}  # oldest first
         super().__init__((address.host, address.port), _Handler)
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self._deadlines[request] = time.monotonic() + limits.HTTP_TIME
+        super().process_request(request, client_address)
+
+    def service_actions(self) -> None:
+        """Ends the requests that are late, however they trickle in, and the oldest of a crowd."""
+        self._deadlines = {request: at for request, at in self._deadlines.items() if request.fileno() >= 0}
+        for request, deadline in list(self._deadlines.items()):
+            if deadline <= time.monotonic() or len(self._deadlines) > limits.MAX_HTTP_REQUESTS:
+                del self._deadlines[request]
+                with suppress(OSError):
+                    request.shutdown(socket.SHUT_RDWR)
 
     def handle_error(self, *_: object) -> None:
         """A load balancer's probe hangs up as it pleases."""
