@@ -93,3 +93,35 @@ def test_what_goes_wrong_over_ssh_is_said_in_one_line_and_pairs_nothing(pair):
     Path(laptop.root / "known_hosts").write_text("")
     assert "Host key verification failed" in laptop.fails("adopt", url)
     assert not any(machine.call("Peers")["this_machine"]["fingerprint"] for machine in (laptop, box))
+
+
+def test_the_tunnel_is_never_a_control_master_uses_a_live_one_and_goes_round_a_dead_one(lab, pair):
+    laptop, box, url = pair
+    control = laptop.root / "control"
+    with open(laptop.root / "ssh_config", "a") as config:
+        config.write(f" ControlMaster auto\n ControlPath {control}\n")
+    laptop.run("adopt", url)
+    assert not control.exists()
+
+    def logins():
+        sockets = subprocess.run(
+            [*box.prefix, need("ss"), "-Htn", "state", "established"], capture_output=True
+        )
+        return sockets.stdout.splitlines()
+
+    laptop.down()
+    until(lambda: not logins(), "the tunnel to close")
+    master = lab.start([*laptop.prefix, laptop.root / "ssh", "-N", "devbox"])
+    until(control.exists, "the user's own session")
+    laptop.up()
+    laptop.call("Sync", timeout=60)
+    (login,) = logins()
+    laptop.down()
+    assert master.poll() is None
+
+    port = login.split()[-1].rpartition(b":")[2].decode()
+    rule = ["insert", "rule", "inet", "test", "way_in", "tcp", "sport", port, "drop"]
+    subprocess.run([*box.prefix, need("nft"), *rule], check=True)
+    laptop.up()
+    laptop.call("Sync", timeout=60)
+    assert len(logins()) == 2

@@ -1,14 +1,10 @@
 """Opening a stream to a listener: pinned or CA-checked TLS, through a proxy if the environment has one."""
 
 import asyncio
-import base64
 import codecs
-import http.client
 import ssl
-import urllib.parse
-import urllib.request
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -21,6 +17,7 @@ from tieline_relay import limits
 from tieline_relay.errors import MeshError, Refused, Unreachable
 from tieline_relay.keys import digest
 from tieline_relay.net.addresses import Address
+from tieline_relay.net.probe import WrongCertificate, certificate_at, proxy_for
 from tieline_relay.net.tls import PINNED_NAME
 from tieline_relay.net.wire import OPTIONS, Wire
 
@@ -54,12 +51,12 @@ class Direct:
     @asynccontextmanager
     async def channel(self) -> AsyncIterator[grpc.aio.Channel]:
         address = Address.parse(self.address)
-        proxy = _proxy_for(address)
+        proxy = proxy_for(address)
         options: list[tuple[str, int | str]] = [*CHANNEL_OPTIONS]
         options.append(("grpc.http_proxy", proxy) if proxy else ("grpc.enable_http_proxy", 0))
         certificate = self.certificate
         if self.pin or self.trusting:
-            certificate = await asyncio.to_thread(_fetch_certificate, address, proxy)
+            certificate = await asyncio.to_thread(certificate_at, address, proxy)
             if not self.trusting and digest(certificate) != self.pin:
                 raise Unreachable("its certificate is not the one in the code")
         if certificate:
@@ -67,7 +64,15 @@ class Direct:
         roots = ssl.DER_cert_to_PEM_cert(certificate).encode() if certificate else authorities(self.ca_file)
         credentials = grpc.ssl_channel_credentials(roots)
         async with grpc.aio.secure_channel(f"dns:///{address}", credentials, options) as channel:
-            yield channel
+            try:
+                yield channel
+            except Unreachable:
+                # Only a dial that got no answer comes here. The probe raises the cause, if it meets it too.
+                probe = asyncio.to_thread(certificate_at, address, proxy, None if certificate else roots)
+                shown = await asyncio.wait_for(probe, limits.DIAL_TIME)
+                if certificate and shown != certificate:
+                    raise WrongCertificate("its certificate is not the expected one") from None
+                raise
 
 
 def authorities(ca_file: str) -> bytes | None:
@@ -99,8 +104,7 @@ async def dial(routes: Sequence[Route], opening: Frame, due: str) -> AsyncIterat
             except MeshError as error:
                 failures.append(error)
         else:
-            answers = [error for error in failures if not isinstance(error, Unreachable)]
-            raise answers[0] if answers else Unreachable(", ".join(map(str, failures)) or "it has no address")
+            raise _together(failures)
         for attempt in attempts:
             attempt.cancel()
         yield opened
@@ -129,35 +133,13 @@ async def _open(
     except TimeoutError as error:
         raise Unreachable(f"{route.address} (no answer in {limits.DIAL_TIME} s)") from error
     except Unreachable as error:
-        raise Unreachable(f"{route.address} ({error})") from error
+        raise type(error)(f"{route.address} ({error})") from error
 
 
-def _proxy_for(address: Address) -> str:
-    proxy = urllib.request.getproxies().get("https", "")
-    if not proxy or address.loopback or urllib.request.proxy_bypass(str(address)):
-        return ""
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _fetch_certificate(address: Address, proxy: str) -> bytes:
-    """gRPC can pin only a whole certificate, and a code has room only for its hash. Nothing is sent."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname = False
-    context.verify_mode = ssl.CERT_NONE
-    context.set_alpn_protocols(["h2"])
-    try:
-        via = urllib.parse.urlsplit(proxy)
-        host, port = (via.hostname or "", via.port or 80) if proxy else (address.host, address.port)
-        connection = http.client.HTTPSConnection(host, port, timeout=limits.DIAL_TIME, context=context)
-        if proxy:
-            login = urllib.parse.unquote(f"{via.username}:{via.password or ''}").encode()
-            headers = {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"}
-            connection.set_tunnel(address.host, address.port, headers if via.username else None)
-        with closing(connection):
-            connection.connect()
-            return connection.sock.getpeercert(binary_form=True) or b""
-    except ssl.SSLError as error:
-        raise Unreachable("it does not speak TLS") from error
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        cause = str(getattr(error, "strerror", None) or "no answer").lower()
-        raise Unreachable(f"{cause}, through the proxy" if proxy else cause) from error
+def _together(failures: list[MeshError]) -> MeshError:
+    """An answer from any route, or else all the causes."""
+    if answers := [error for error in failures if not isinstance(error, Unreachable)]:
+        return answers[0]
+    replaced = any(isinstance(error, WrongCertificate) for error in failures)
+    causes = ", ".join(map(str, failures)) or "it has no address"
+    return WrongCertificate(causes) if replaced else Unreachable(causes)

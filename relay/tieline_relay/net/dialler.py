@@ -20,7 +20,8 @@ from tieline_relay.membership import Standing
 from tieline_relay.net.dial import Direct, Route
 from tieline_relay.net.enquiry import enquire
 from tieline_relay.net.hub import Hub
-from tieline_relay.net.wire import WRONG_CERTIFICATE, TurnedAway
+from tieline_relay.net.probe import WrongCertificate
+from tieline_relay.net.wire import TurnedAway
 
 
 def pause(outage: float) -> float:
@@ -145,10 +146,10 @@ class Dialler:
             line.problem = ""
         except MeshError as error:
             line.problem = str(error)
-            if WRONG_CERTIFICATE in line.problem:
+            if isinstance(error, WrongCertificate):
                 line.problem += ". If it was wiped, adopt it again."
             stranger = isinstance(error, TurnedAway) and error.reason == link_pb2.REASON_STRANGER
-            if stranger or WRONG_CERTIFICATE in line.problem:
+            if stranger or isinstance(error, WrongCertificate):
                 await self._enquire(line)
         except Exception:
             logger.exception("link_failed")

@@ -20,11 +20,12 @@ from tieline_relay.net.dial import CHANNEL_OPTIONS
 from tieline_relay.ssh_command import ssh_command
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tunnel:
     address: str  # ssh://user@box
     program: str  # how the far shell runs tieline
     agent: str  # the ssh-agent socket of the user's terminal, which the node may not have inherited
+    _shared = True  # whether the next dial uses the user's ControlMaster
 
     @asynccontextmanager
     async def channel(self) -> AsyncIterator[grpc.aio.Channel]:
@@ -40,10 +41,15 @@ class Tunnel:
             async with grpc.aio.insecure_channel(f"unix:{folder}/ssh", options) as channel:
                 channel.get_state(try_to_connect=True)
                 connection, _ = await asyncio.get_running_loop().sock_accept(door)
+                shared, self._shared = self._shared, True
                 with connection:
-                    ssh = await self._start(connection, complaints)
+                    ssh = await self._start(connection, complaints, shared)
                 try:
                     yield channel
+                except (TimeoutError, asyncio.CancelledError):
+                    # A master whose own connection is dead takes the session, and then says nothing.
+                    self._shared = not shared
+                    raise
                 except Unreachable as error:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(ssh.wait(), 1)
@@ -55,12 +61,14 @@ class Tunnel:
                         ssh.kill()
                     await ssh.wait()
 
-    async def _start(self, connection: socket.socket, complaints: IO[bytes]) -> asyncio.subprocess.Process:
+    async def _start(
+        self, connection: socket.socket, complaints: IO[bytes], shared: bool
+    ) -> asyncio.subprocess.Process:
         connection.setblocking(True)
         agent = {"SSH_AUTH_SOCK": self.agent} if os.path.exists(self.agent) else {}
         try:
             return await asyncio.create_subprocess_exec(
-                *ssh_command(self.address, self.program, "tunnel", prompts=False),
+                *ssh_command(self.address, self.program, "tunnel", prompts=False, shared=shared),
                 stdin=connection.fileno(),
                 stdout=connection.fileno(),
                 stderr=complaints.fileno(),

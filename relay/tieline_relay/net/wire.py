@@ -21,7 +21,6 @@ OPTIONS = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
-WRONG_CERTIFICATE = "its certificate is not the expected one"
 _NEW_CODE = "Ask for a new one."
 _REASONS = {
     link_pb2.REASON_STRANGER: "The listener does not know this machine. If it was wiped, adopt it again.",
@@ -34,15 +33,6 @@ _REASONS = {
     link_pb2.REASON_EXPIRED_CODE: f"This code has expired. {_NEW_CODE}",
     link_pb2.REASON_CLOSED_CODE: f"This invite was closed by a revocation. {_NEW_CODE}",
     link_pb2.REASON_ROSTER_FULL: f"The roster is full at {limits.MAX_RECORDS} records. Start a new mesh.",
-}
-_CAUSES = {
-    "connection refused": "connection refused",
-    "proxy": "the proxy did not let it through",
-    "handshake": WRONG_CERTIFICATE,
-    "verification": WRONG_CERTIFICATE,
-    "resolv": "its name does not resolve",
-    "unreachable": "no route to it",
-    "no route": "no route to it",
 }
 
 
@@ -88,7 +78,7 @@ class Wire:
         try:
             frame = await self._stream.read()
         except (grpc.RpcError, grpc.aio.BaseError) as error:
-            raise Unreachable(_cause(error)) from error
+            raise Unreachable("the connection was lost") from error
         except DecodeError as error:
             raise PeerFault("it sent bytes that are not a frame") from error
         if not isinstance(frame, Frame):
@@ -110,9 +100,4 @@ class Wire:
         try:
             await self._stream.write(frame)
         except (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError) as error:
-            raise Unreachable(_cause(error)) from error
-
-
-def _cause(error: Exception) -> str:
-    text = str(error).lower()
-    return next((cause for sign, cause in _CAUSES.items() if sign in text), "the connection was lost")
+            raise Unreachable("the connection was lost") from error
