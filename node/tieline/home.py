@@ -32,6 +32,10 @@ class Home:
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
 
+    def run_folder(self, key: str) -> str:
+        """Holds the log of an agent on call."""
+        return os.path.join(self.path, "runs", key)
+
     def grpc_target(self) -> str:
         from urllib.parse import quote
 

@@ -59,3 +59,26 @@ CARD_SAMPLE = 24  # Commits by which a card tells what a repository has.
 LACK_SAMPLE = 256  # The same, when asking for the rest.
 GIT_TIME = 600.0  # Seconds that one git command may take.
 GIT_GLANCE = 10.0  # The same, for one that only says which repository a folder is in.
+
+# Agents on call.
+RUN_RETRIES = 1  # How often a run that failed is tried again.
+RUN_CLOSINGS = 3  # Runners that are launched to send what a run left, before the node answers by itself.
+RUN_NUDGES = 3  # Further prompts for an agent that ends its turn at a denial.
+RUN_DEPTH = 3  # Agents on call in a row, each started by the one before.
+RUN_MAX = 64  # The highest `--max`.
+RUN_QUEUE = 1_000  # Asks that one project may have waiting.
+RUN_IDLE = 600.0  # Seconds after which an idle agent is stopped.
+RUN_SILENCE = 900.0  # Seconds without a word or a tool call, after which an agent is taken to hang.
+RUN_START_TIME = 60.0  # Seconds in which a runner must report.
+RUN_CLOSE_TIME = 300.0  # Seconds in which a runner must close.
+RUN_GRACE = 3.0  # Seconds between asking a process to end and killing it.
+RUN_LIMIT_WAIT = 900.0  # Seconds before trying again after a usage limit that named no time.
+RUN_LOG_ITEM = 4_000  # Characters of one message or tool result in a run's log.
+RUN_LOG_BYTES = 16 * 1024 * 1024
+RUN_LOG_PIECE = 128 * 1024  # Bytes of a log that go out at once.
+LOGIN_TIME = 30.0  # Seconds for the login shell.
+HANDSHAKE_TIME = 120.0  # Seconds in which an agent must open a session.
+CHECK_OUTPUT = 1_500  # Bytes, from the end of what `--check` or `--setup` printed, that go to the asker.
+DIALOG_INPUT = 256 * 1024  # Bytes. A larger input cannot be shown whole, so it cannot be approved.
+ERRAND_AGE = 60.0  # Seconds after which an approval, or a stop from another machine, is void.
+ERRAND_WAIT = 20.0  # Seconds that the person waits to hear that it was taken.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tieline.harness.adapters.acp import Acp
 from tieline.harness.install.files import OwnFile, SettingsFile, packaged
 from tieline.harnesses import HARNESSES, Variables
 
@@ -46,6 +47,7 @@ class Scope:
 class Adapter(ABC):
     name: str
     title: str
+    acp: Acp
     moments: Mapping[str, Moment]
     # The longest MCP `wait`, in seconds: short of where the harness gives up on a call.
     wait_limit: int

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from tieline.harness.adapters.acp import Acp, Json, Launch, own_program
 from tieline.harness.adapters.base import (
     HOOK_TIMEOUT,
     WAITER_TIMEOUT,
@@ -33,8 +34,32 @@ from tieline.harness.install.files import (
 _ACTIVITIES = {"idle": "idle", "busy": "busy", "waiting": "needs_user"}
 
 
+class ClaudeAcp(Acp):
+    command, package = ("claude-agent-acp",), "@agentclientprotocol/claude-agent-acp"
+    login = "Run `claude` on that machine and log in, or put ANTHROPIC_API_KEY in the env file."
+    settings = frozenset({".claude"})
+    working_modes = reading_modes = ("default",)  # It comes up in `auto`, which asks nobody.
+
+    def launch(self, variables: Mapping[str, str], folder: str, scratch: str, *, read_only: bool) -> Launch:
+        reading = {"tools": ["Read", "Grep", "Glob"], "strictMcpConfig": True}
+        return Launch(
+            variables=own_program("CLAUDE_CODE_EXECUTABLE", "claude", variables),
+            meta={"claudeCode": {"options": reading}} if read_only else {},
+        )
+
+    def is_tieline_tool(self, call: Json) -> bool:
+        return str(call.get("name")).startswith("mcp__tieline__")
+
+    def is_limit(self, code: int, data: Json) -> bool:
+        return super().is_limit(code, data) or data.get("errorKind") == "rate_limit"
+
+    def resume_command(self, session: str) -> list[str]:
+        return ["claude", "--resume", session]
+
+
 class Claude(Adapter):
     name, title = "claude", "Claude Code"
+    acp = ClaudeAcp()
     moments = MappingProxyType(
         {
             "SessionStart": Moment.START,

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from tieline.harness.adapters.acp import Acp, Json, Launch, at, own_program
 from tieline.harness.adapters.base import (
     HOOK_TIMEOUT,
     WAITER_TIMEOUT,
@@ -26,8 +27,33 @@ _FORWARDED = ["TIELINE_HOME", "TIELINE_PROJECT", "TIELINE_SEAT", "TIELINE_ROOMS"
 _LAST_HOOK_TIMEOUT = 3
 
 
+class CodexAcp(Acp):
+    command, package = ("codex-acp",), "@agentclientprotocol/codex-acp"
+    login = "Run `codex login` on that machine."
+    settings = frozenset({".codex"})
+    working_modes, reading_modes = ("workspace-write",), ("read-only",)
+
+    def launch(self, variables: Mapping[str, str], folder: str, scratch: str, *, read_only: bool) -> Launch:
+        # Without this it prefers the MCP server that `install` added, which knows nothing of the run.
+        ours = {"DISABLE_MCP_CONFIG_FILTERING": "true"}
+        return Launch(variables=ours | own_program("CODEX_PATH", "codex", variables))
+
+    def is_tieline_tool(self, call: Json) -> bool:
+        return bool(at(call, "_meta", "is_mcp_tool_call")) and at(call, "rawInput", "server") == "tieline"
+
+    def is_limit(self, code: int, data: Json) -> bool:
+        return super().is_limit(code, data) or data.get("codexErrorInfo") == "usageLimitExceeded"
+
+    def is_turn_error(self, update: Json) -> bool:
+        return at(update, "_meta", "codex", "threadStatus", "type") == "systemError"
+
+    def resume_command(self, session: str) -> list[str]:
+        return ["codex", "resume", session]
+
+
 class Codex(Adapter):
     name, title = "codex", "Codex"
+    acp = CodexAcp()
     moments = MappingProxyType(
         {
             "SessionStart": Moment.START,

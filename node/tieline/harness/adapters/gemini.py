@@ -5,12 +5,40 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+from tieline.harness.adapters.acp import Acp, Json, Launch, at
 from tieline.harness.adapters.base import HOOK_TIMEOUT, Adapter, Moment, Scope, folder_from, shared_skill
 from tieline.harness.install.files import Hooks, OwnFile, Server, SettingsFile, handler
+
+_READING_POLICY = """[[rule]]
+toolName = ["write_file", "replace", "run_shell_command"]
+decision = "deny"
+priority = 999
+"""
+
+
+class GeminiAcp(Acp):
+    command, package = ("gemini", "--acp"), "@google/gemini-cli"
+    login = "Run `gemini` on that machine and log in, or put GEMINI_API_KEY in the env file."
+    settings = frozenset({".gemini"})
+    working_modes = reading_modes = ("default",)  # `plan` would hide tieline's tools.
+
+    def launch(self, variables: Mapping[str, str], folder: str, scratch: str, *, read_only: bool) -> Launch:
+        trusted = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}  # In a new folder it would start no MCP server.
+        if not read_only:
+            return Launch(variables=trusted)
+        (policy := Path(scratch, "reading.toml")).write_text(_READING_POLICY)
+        return Launch(("--admin-policy", str(policy)), trusted)
+
+    def is_tieline_tool(self, call: Json) -> bool:
+        return at(call, "_meta", "gemini-cli", "mcp", "server_name") == "tieline"
+
+    def resume_command(self, session: str) -> list[str]:
+        return ["gemini", "--resume", session]
 
 
 class Gemini(Adapter):
     name, title = "gemini", "Gemini CLI"
+    acp = GeminiAcp()
     moments = MappingProxyType(
         {
             "SessionStart": Moment.START,
