@@ -89,7 +89,7 @@ class Envelope(_message.Message):
     sealed: _builtins.bytes
     """a serialised Contents, sealed to the recipient"""
     held: _builtins.int
-    """Seconds that the envelope lay with the carrier. Unsigned: it can only make a card older."""
+    """Seconds that the envelope lay with the carrier. Unsigned: it can only make an envelope older."""
     def __init__(
         self,
         *,
@@ -308,11 +308,14 @@ class Item(_message.Message):
     HISTORY_FIELD_NUMBER: _builtins.int
     REDELIVERED_FIELD_NUMBER: _builtins.int
     READ_BY_FIELD_NUMBER: _builtins.int
+    LATE_FIELD_NUMBER: _builtins.int
     event: _builtins.bytes
     history: _builtins.bool
     """written before the recipient was admitted"""
     redelivered: _builtins.bool
     """the recipient had confirmed it once"""
+    late: _builtins.bool
+    """set by the recipient: it left its sender after that one's token expired"""
     @_builtins.property
     def mark(self) -> Global___Mark: ...
     @_builtins.property
@@ -327,10 +330,11 @@ class Item(_message.Message):
         history: _builtins.bool = ...,
         redelivered: _builtins.bool = ...,
         read_by: _abc.Iterable[_builtins.str] | None = ...,
+        late: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["mark", b"mark"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "history", b"history", "mark", b"mark", "read_by", b"read_by", "redelivered", b"redelivered"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "history", b"history", "late", b"late", "mark", b"mark", "read_by", b"read_by", "redelivered", b"redelivered"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -37,7 +37,7 @@ def put_card(spool, version, position=0, *, route=BA, epoch=5, now=100.0, size=0
 
 
 def ends(spool, route=AB, lane=0):
-    return [upto for upto, _ in spool.parcels(route, lane, 0, 10**9)]
+    return [upto for upto, _ in spool.parcels(route, lane, 0, 10**9, 0)]
 
 
 def spans(spool):
@@ -55,17 +55,21 @@ class SpoolContract:
 
     def test_parcels_come_back_whole_and_in_order_of_position(self, spool):
         assert [put(spool, 4, 9), put(spool, 0, 4)] == [PutResult.KEPT] * 2
-        (first, envelope), (second, _) = spool.parcels(AB, 0, 0, 10**9)
+        (first, envelope), (second, _) = spool.parcels(AB, 0, 0, 10**9, 0)
         assert (first, second, envelope.sealed, envelope.signature) == (4, 9, bytes(SIZE), b"s")
         assert spool.lanes_from(MESH, A) == [(B, 0)]
         assert spool.lanes_for(MESH, B, 0) == [(A, 5, 9)]
 
+    def test_a_parcel_comes_back_with_how_long_it_was_held(self, spool):
+        put(spool, 0, 4, now=100.0)
+        assert [envelope.held for _, envelope in spool.parcels(AB, 0, 0, SIZE, 160.5)] == [60]
+
     def test_parcels_are_read_from_a_position_up_to_a_size(self, spool):
         for position in range(5):
             put(spool, position, position + 1)
-        assert [upto for upto, _ in spool.parcels(AB, 0, 1, SIZE + 500)] == [2, 3]
-        assert [upto for upto, _ in spool.parcels(AB, 0, 1, 1)] == [2]
-        assert spool.parcels(AB, 0, 5, SIZE) == []
+        assert [upto for upto, _ in spool.parcels(AB, 0, 1, SIZE + 500, 0)] == [2, 3]
+        assert [upto for upto, _ in spool.parcels(AB, 0, 1, 1, 0)] == [2]
+        assert spool.parcels(AB, 0, 5, SIZE, 0) == []
 
     def test_what_was_flushed_is_there_for_the_next_process(self, open_spool):
         first = open_spool()

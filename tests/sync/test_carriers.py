@@ -124,7 +124,7 @@ def test_a_parcel_is_held_until_the_recipients_card_covers_it(world, apart):
     relay.crash()
     meet(world, relay, b)
     assert b.texts() == ["hello"]
-    assert not relay.spool.parcels(Pair(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1)
+    assert not relay.spool.parcels(Pair(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1, 0)
 
 
 def test_a_carrier_hands_a_parcel_over_again_if_no_receipt_comes(world, apart):

@@ -173,7 +173,7 @@ def test_a_receipt_goes_back_to_the_carrier_that_brought_the_parcel(world, apart
     world.link(a, b)
     world.link(b, relay)
     world.run()
-    assert not relay.spool.parcels(Pair(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1)
+    assert not relay.spool.parcels(Pair(a.roster.mesh, a.device, b.device), limits.MAIL, 0, 1, 0)
 
 
 def test_a_contact_that_a_sibling_made_is_passed_on(world, apart):

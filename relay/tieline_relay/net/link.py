@@ -76,6 +76,10 @@ class Link:
             if writer.done() and not isinstance(writer.exception(), MeshError):
                 writer.result()
             (reader if reader.done() else writer).result()
+        except asyncio.CancelledError:
+            # This is how gRPC tells a listener that its dialler has hung up.
+            self.hung_up = self._farewell and not self._queue
+            raise
         finally:
             reader.cancel()
             writer.cancel()

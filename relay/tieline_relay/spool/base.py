@@ -59,7 +59,7 @@ class Spool(Protocol):
 
     def flush(self) -> None: ...
 
-    def parcels(self, pair: Pair, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
+    def parcels(self, pair: Pair, lane: int, after: int, size: int, now: float) -> list[tuple[int, Envelope]]:
         """The parcels that end past `after`, each with its end, up to the one that reaches `size` bytes."""
 
     def card(self, pair: Pair, now: float) -> Envelope | None: ...

@@ -105,7 +105,7 @@ class SqlSpool(ABC):
                     self._remove(back, lane, "upto <= ?", standing(cursor).position)
             return None
 
-    def parcels(self, pair: Pair, lane: int, after: int, size: int) -> list[tuple[int, Envelope]]:
+    def parcels(self, pair: Pair, lane: int, after: int, size: int, now: float) -> list[tuple[int, Envelope]]:
         last = after
         following = f"FROM parcels WHERE {_LANE} AND upto > ?"
         for upto, taken in self._run(
@@ -115,15 +115,17 @@ class SqlSpool(ABC):
             if size <= 0:
                 break
         rows = self._run(
-            f"SELECT upto, envelope {following} AND upto <= ? ORDER BY upto", *pair, lane, after, last
+            f"SELECT upto, kept_at, envelope {following} AND upto <= ? ORDER BY upto",
+            *pair,
+            lane,
+            after,
+            last,
         )
-        return [(upto, Envelope.FromString(body)) for upto, body in rows]
+        return [(upto, _held(body, now - kept_at)) for upto, kept_at, body in rows]
 
     def card(self, pair: Pair, now: float) -> Envelope | None:
         for kept_at, body in self._run(f"SELECT kept_at, envelope FROM cards WHERE {_PAIR}", *pair):
-            envelope = Envelope.FromString(body)
-            envelope.held = min(int(abs(now - kept_at)), 2**32 - 1)
-            return envelope
+            return _held(body, now - kept_at)
         return None
 
     def holding(self, pair: Pair, lane: int) -> Holding:
@@ -257,6 +259,12 @@ def _bytes_of(envelope: Envelope) -> bytes:
     """Without `held`, which is the carrier's to set."""
     kept = Envelope(header=envelope.header, signature=envelope.signature, sealed=envelope.sealed)
     return kept.SerializeToString()
+
+
+def _held(body: bytes, seconds: float) -> Envelope:
+    envelope = Envelope.FromString(body)
+    envelope.held = min(int(abs(seconds)), 2**32 - 1)
+    return envelope
 
 
 def _card_in(envelope: Envelope) -> Card:

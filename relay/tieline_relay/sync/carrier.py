@@ -200,7 +200,7 @@ class Carrier:
             room = min(frame.room, handover.window.room)
             if room > 0 and handover.upto < last:
                 pair = Pair(self._mesh, sender, device)
-                for upto, envelope in self._spool.parcels(pair, lane, handover.upto, room):
+                for upto, envelope in self._spool.parcels(pair, lane, handover.upto, room, now):
                     frame.traffic.parcels.append(envelope)
                     frame.room -= envelope.ByteSize()
                     handover.upto = upto

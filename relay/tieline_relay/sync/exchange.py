@@ -211,7 +211,7 @@ class Exchange:
                     self._carry(link, header, envelope, now)
                 elif header.sender != link.peer and not self._carries(link.peer, now):
                     raise PeerFault("a guest passed on another device's envelope")
-                elif self._station and (contents := self._station.open(header, envelope)):
+                elif self._station and (contents := self._station.open(header, envelope, now)):
                     yield (header, contents), envelope.held
 
     def _carry(self, link: LinkState, header: Header, envelope: Envelope, now: float) -> None:

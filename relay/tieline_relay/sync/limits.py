@@ -30,6 +30,7 @@ RESEND_AFTER = 15.0  # without a receipt; it doubles each time
 MAX_RESEND_AFTER = 240.0
 HEARTBEAT = 120.0  # between cards, and between a carrier's inventories
 IN_CONTACT = 2.5 * HEARTBEAT  # a card that came by carrier shows a live path for this long
+TRANSIT = 5.0  # allowed for the way from a carrier, in judging whether it took a parcel before an expiry
 CLONE_REMEMBERED = 86_400.0  # after the last sign of a second twin
 
 # A carrier's spool

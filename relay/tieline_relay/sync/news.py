@@ -40,13 +40,14 @@ class RosterNews:
         return News(_fitting(vital + other), vital if len(_fitting(vital)) == len(vital) else None)
 
     def _rank(self) -> dict[RecordId, int]:
-        """0 for a revocation and what places its signer, 1 for the rest, and none for a cut token's word."""
+        """0 for what cuts tokens and what places its signer, 1 for the rest, none for a cut token's word."""
         facts = self._roster.facts
         cut, ranks, signers = facts.cut(), {}, set()
         for name, record in self._roster.records.items():
             statement = Statement.FromString(record.body)
             if statement.authority not in cut:
-                ranks[name] = 0 if statement.HasField("revocation") else 1
+                cuts = statement.HasField("revocation") or statement.retirement.HasField("issued")
+                ranks[name] = 0 if cuts else 1
                 if not ranks[name] and (signer := facts.tokens.get(RecordId(statement.authority))):
                     signers.add(signer.device)
         return ranks | dict.fromkeys(map(record_id, self._roster.evidence(signers)), 0)

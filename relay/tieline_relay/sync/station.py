@@ -23,7 +23,7 @@ from tieline_relay.sync.cards import PeerCards
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import LaneStore, NotStored
-from tieline_relay.sync.limits import HEARTBEAT, LANES, MAIL
+from tieline_relay.sync.limits import HEARTBEAT, LANES, MAIL, TRANSIT
 from tieline_relay.sync.link import LinkState, OpenFrame
 from tieline_relay.sync.news import RosterNews
 from tieline_relay.sync.outbound import Outbound
@@ -140,7 +140,7 @@ class Station:
 
     # Receiving
 
-    def open(self, header: Header, envelope: Envelope) -> Contents | None:
+    def open(self, header: Header, envelope: Envelope, now: float) -> Contents | None:
         """Opens an envelope for this node and learns the roster records in it."""
         peer = self.peers.get(DeviceId(header.sender))
         if peer is None:
@@ -148,6 +148,11 @@ class Station:
         contents = self._sealer.open(peer.member.keys, header, envelope)
         if contents.records:
             self._learn(list(contents.records))
+        # A carrier says only how long it held the parcel, so its clock need not be right.
+        token = self._roster.view(now).members[peer.member.device].token
+        late = token.expired(now - envelope.held - TRANSIT)
+        for item in contents.items:
+            item.late = late
         return contents
 
     def take_card(self, link: LinkState, header: Header, contents: Contents, held: int, now: float) -> None:
