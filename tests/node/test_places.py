@@ -1,4 +1,4 @@
-"""Where a command runs: in a sandbox, or in a home folder that machines share."""
+"""Where a command runs: in a sandbox, in an agent's tmux, or in a home folder that machines share."""
 
 import os
 import platform
@@ -9,7 +9,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.needs import lacking
+from tests.support.machines import until
+from tests.support.needs import lacking, need
 from tieline import home
 
 # Runs a command under a seccomp filter that refuses connect() with EPERM, as Codex's sandbox does on Linux.
@@ -63,3 +64,26 @@ def test_a_renamed_machine_keeps_its_state_unless_the_disk_is_shared(disk, folde
     monkeypatch.setattr("psutil.disk_partitions", lambda all: disks)
     monkeypatch.setattr("os.uname", lambda: SimpleNamespace(nodename="new"))
     assert Path(home.usual_folder()) == tmp_path / folder
+
+
+def test_a_pane_of_an_agents_tmux_server_is_a_plain_shell_with_no_operators_rights(lab):
+    desk = lab.machine()
+    harness = lab.start(["sleep", "600"])
+    variables = {"CLAUDE_CODE_SESSION_ID": "s-1", "CLAUDE_PID": str(harness.pid)}
+    agent = desk.seat("api", **variables)
+    desk.seat("web#lead").send("FACT", "For the agent.", to=[agent.name], direct=True)
+    tmux = [need("tmux"), "-S", str(desk.root / "tmux"), "-f", os.devnull]
+    lab.start([*tmux, "-D"], env=agent.env | {"SHELL": "/bin/sh"}, stdin=subprocess.DEVNULL)
+    until((desk.root / "tmux").exists)
+
+    def in_a_pane(command):
+        script = f'{command} > "$HOME/draft" 2>&1; mv "$HOME/draft" "$HOME/shown"'
+        subprocess.run([*tmux, "new-session", "-d", script], env=desk.env, cwd=desk.cwd, check=True)
+        until((shown := desk.root / "shown").exists)
+        return shown.rename(desk.root / "seen").read_text()
+
+    assert "For the agent" not in in_a_pane("tieline inbox")
+    assert agent.call("Whoami")["unread"] == 1
+    harness.kill()
+    harness.wait()
+    assert "api#shell" in in_a_pane("tieline whoami")

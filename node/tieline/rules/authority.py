@@ -5,6 +5,7 @@ A role says what a device may read. Its powers are this machine's own choice, an
 
 from collections.abc import Mapping
 from enum import IntEnum, StrEnum
+from types import MappingProxyType
 from typing import NamedTuple
 
 from tieline.errors import Forbidden, Invalid
@@ -31,7 +32,7 @@ class Device(NamedTuple):
     role: str
     standing: str = "member"
     has_shell: bool = False  # It adopted this machine over SSH.
-    choices: Choices = {}
+    choices: Choices = MappingProxyType({})
 
 
 def may(device: Device, power: Power, project: str = EVERY_PROJECT) -> bool:

@@ -8,7 +8,8 @@ InGit = Literal["tracked", "ignored", "neither"]
 
 _SECRET = """
     .env .env.* .env-* *.env *.env.local .envrc .dev.vars
-    *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn id_rsa* id_dsa* id_ecdsa* id_ed25519*
+    *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.keytab *.ovpn
+    id_rsa* id_dsa* id_ecdsa* id_ed25519*
     .netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .git-credentials .vault-token kubeconfig *.kubeconfig
     *.tfstate *.tfstate.* *.tfvars *.tfvars.json *.secret *.secrets tieline.db*
     client_secret*.json service[-_]account*.json auth.json token.json

@@ -10,6 +10,7 @@ import psutil
 
 from tieline.harness.adapters import ADAPTERS
 from tieline.harness.adapters.base import Adapter
+from tieline.harness.session import descent
 from tieline.services.seats import sessions
 from tieline.services.seats.sessions import Process, Session
 
@@ -44,7 +45,10 @@ def identify(process: Process) -> Session:
         for adapter in around
         if adapter.is_running_as(ancestor.pid, ancestor.command, env)
     )
-    adapter, host = next(found, None) or (around[0], _declared(around[0], process))
+    nearest = next(found, None)
+    if not nearest and descent.has_own_terminal(process, (one.variables.shell for one in around)):
+        return plain
+    adapter, host = nearest or (around[0], _declared(around[0], process))
     caller = _caller(adapter, process, host, adapter.session_id(env))
     return caller.session if caller.session.key else plain
 
