@@ -39,14 +39,16 @@ def has_own_terminal(process: Process, inherited: Iterable[str]) -> bool:
     with suppress(psutil.Error, OSError, ValueError, OverflowError):
         leader = psutil.Process(os.getsid(process.pid))
         if not leader.environ().keys().isdisjoint(inherited):
-            _psposix.get_terminal_map.cache_clear()  # Else psutil knows only the terminals of its first call.
+            # Else psutil knows only the terminals that there were at its first call.
+            _psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined]
             return bool(leader.terminal())
     return False
 
 
 def _line(pid: int) -> list[psutil.Process]:
     with suppress(psutil.Error, ValueError, OverflowError):
-        return [parent := psutil.Process(pid), *parent.parents()]
+        parent = psutil.Process(pid)
+        return [parent, *parent.parents()]
     return []
 
 
