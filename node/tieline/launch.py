@@ -17,6 +17,8 @@ READY = "ready"
 WAIT = 60.0  # Seconds that a node may take to start or stop.
 # The node outlives the session that starts it, and must not be taken for a part of that.
 _OF_A_SESSION = ("TIELINE_RUN", "TIELINE_SESSION_ID", "TIELINE_SESSION_PID", "TIELINE_SEAT", "TIELINE_TOKEN")
+# The node is nobody's child. It execs, as on macOS a bare fork may not ask the system for its proxies.
+_DETACH = "import os, sys; os.fork() or os.execv(sys.argv[1], sys.argv[1:])"
 
 
 def command(*flags: str) -> list[str]:
@@ -70,7 +72,7 @@ def _spawn(home: Home) -> None:
     with (
         open(home.log, "ab") as log,
         subprocess.Popen(
-            command(),
+            [sys.executable, "-IS", "-c", _DETACH, *command()],
             cwd=home.path,
             env={**inherited, "TIELINE_HOME": home.path},
             stdin=subprocess.DEVNULL,

@@ -16,7 +16,7 @@ from tieline.home import Home, this_machine
 
 
 def main(arguments: list[str]) -> int:
-    """With no argument it detaches. In the foreground they are an UpRequest as JSON, and `up`'s switches."""
+    """With no argument a client has started it. In the foreground they are an UpRequest as JSON, and `up`'s switches."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     return _in_foreground(arguments[0], arguments[1:]) if arguments else _detached()
@@ -24,8 +24,6 @@ def main(arguments: list[str]) -> int:
 
 def _detached() -> int:
     """Tells its starter in one line how that went."""
-    if os.fork():
-        os._exit(0)
     try:
         if not _serve(None, []):
             print(launch.READY, flush=True)
@@ -39,7 +37,9 @@ def _in_foreground(request: str, switches: list[str]) -> int:
     try:
         if not _serve(request, switches):
             # The node that runs is given the flags.
-            os.execv(sys.executable, [sys.executable, "-P", "-m", "tieline", "up", *_flags(request), *switches])
+            os.execv(
+                sys.executable, [sys.executable, "-P", "-m", "tieline", "up", *_flags(request), *switches]
+            )
     except TielineError as error:
         print("tieline:", error, file=sys.stderr)
         return 1
