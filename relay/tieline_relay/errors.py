@@ -13,5 +13,9 @@ class PeerFault(MeshError):
     """Bytes from another device are malformed, forged, past a limit or out of turn."""
 
 
+class Forged(PeerFault):
+    """A record is not signed by the key that it names."""
+
+
 class Unreachable(MeshError):
     """The network or the other machine is not there, or an address cannot be listened on."""

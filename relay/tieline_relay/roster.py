@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 
 from tieline_proto.mesh_pb2 import Record, Statement
 from tieline_relay import limits
-from tieline_relay.errors import PeerFault
+from tieline_relay.errors import Forged, PeerFault
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, RootKey, mesh_of, verify
 from tieline_relay.membership import Facts, Membership, evaluate
 from tieline_relay.records import PURPOSE, ROLES, RecordId, Role, Signer, Token, are_addresses, record_id
@@ -69,8 +69,11 @@ class Roster:
         issued = [token.id for token in tokens if token.issuer and token.issuer.device == keys.device]
         return self.signer(keys, now).retirement(issued)
 
-    def merge(self, records: Iterable[Record]) -> list[Record]:
-        """Takes what is new and sound, and returns it. A forged or malformed record is dropped."""
+    def merge(self, records: Iterable[Record], *, strict: bool = False) -> list[Record]:
+        """Takes what is new and sound, and returns it. A forged or malformed record is dropped.
+
+        If `strict`, the first forgery among these raises Forged instead, and what was taken before it stays.
+        """
         fresh = {(r.body, r.signature): r for r in records if record_id(r) not in self.records}
         waiting = self._waiting | fresh
         added: list[Record] = []
@@ -78,17 +81,19 @@ class Roster:
         while progress:
             before = len(added)
             for key, record in list(waiting.items()):
-                with suppress(PeerFault, DecodeError):
+                try:
                     if not self._placeable(record):
                         continue
                     if self._take(record):
                         added.append(record)
+                        self._view = None
+                except (PeerFault, DecodeError) as error:
+                    if strict and isinstance(error, Forged) and key in fresh:
+                        raise
                 del waiting[key]
             progress = len(added) > before
         small = [item for item in waiting.items() if item[1].ByteSize() <= limits.MAX_WAITING_BYTES]
         self._waiting = dict(small[-limits.MAX_WAITING_RECORDS :])
-        if added:
-            self._view = None
         return [record for record in added if record_id(record) in self.records]
 
     def sift(self, evidence: Sequence[Record]) -> list[Record]:
@@ -130,10 +135,10 @@ class Roster:
         statement = Statement.FromString(record.body)
         signer = self.facts.tokens.get(RecordId(statement.authority))
         if not signer and mesh_of(statement.root_key) != self.mesh:
-            raise PeerFault("a record is signed by no key of this mesh")
+            raise Forged("a record is signed by no key of this mesh")
         key = signer.keys.signing if signer else statement.root_key
         if not verify(key, PURPOSE, self.mesh, record.body, record.signature):
-            raise PeerFault("a record's signature is wrong")
+            raise Forged("a record's signature is wrong")
         return statement, signer
 
     def _take(self, record: Record) -> bool:
