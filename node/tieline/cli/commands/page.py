@@ -9,9 +9,9 @@ from html import escape
 from pathlib import Path
 
 from tieline import disk
-from tieline.home import Home
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, command, flag
+from tieline.home import Home
 
 GROUP = "Start"
 
