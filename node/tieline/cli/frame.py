@@ -64,6 +64,11 @@ def one_of(*arguments: Argument) -> Argument:
     return add
 
 
+def takes_program(parser: argparse.ArgumentParser) -> None:
+    """Whatever follows `--` is another program's command line, and is left in `args.program`."""
+    parser.set_defaults(program=[])
+
+
 OPERATOR = flag("--operator", "act as the person, not as a seat")
 TLDR = arg("--tldr", metavar="T", default="", help="a summary, required past 2,400 characters; - for stdin")
 

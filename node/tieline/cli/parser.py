@@ -78,6 +78,9 @@ def _run(arguments: list[str]) -> int:
     )
     fill(parser, found)
     typed = [*leading, *rest]
+    if parser.get_default("program") is not None and "--" in typed:
+        parser.set_defaults(program=typed[typed.index("--") + 1 :])
+        typed = typed[: typed.index("--")]
     args, strays = parser.parse_known_args(typed)
     return found.run(parser.parse_intermixed_args(typed) if strays else args) or 0
 
