@@ -12,8 +12,8 @@ import psutil
 
 from tests.page.visiting import Visitor, chromium
 from tests.support.machines import Lab
+from tieline.daemon import assembly
 from tieline.services.context import Context
-from tieline.services.core import Core
 from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import Store
@@ -44,10 +44,10 @@ SCROLL = """async ([frames, pixels]) => {
 def fill(path, entries, seats):
     """Real sends through the node's services. Ten seats share a project and its room, and all are in main."""
     store, chance = Store(str(path)), random.Random(1)
-    core = Core(Context(store, Settings(send_budget=0, loop_limit=0)))
+    core = assembly.core(Context(store, Settings(send_budget=0, loop_limit=0)))
     with store.transaction():
         team = [
-            core.seats.take(
+            core.attendance.take(
                 Session("", "/", project=f"p{n // 10}", seat=f"s{n}", rooms=("main", f"p{n // 10}"))
             )
             for n in range(seats)

@@ -1,6 +1,7 @@
 """Stores with a long history. The node's own services write the first entries, and the rest are copies."""
 
 import asyncio
+import functools
 import hashlib
 import os
 import shutil
@@ -8,13 +9,13 @@ import time
 from typing import NamedTuple
 
 from bench import ours, texts
+from tieline.daemon import assembly
 from tieline.services.context import Context
-from tieline.services.core import Core
 from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import Store
 from tieline.store.migrate import migrations
-from tieline_proto.node_pb2 import InboxRequest, SendRequest
+from tieline_proto.node_pb2 import InboxRequest, SendRequest, Sent
 
 ROOM_SEATS = 10
 _WRITTEN = 10_000
@@ -35,7 +36,7 @@ def seat_name(number):
 
 def machine(lab, run, size):
     """A running node on a copy of the store, and the seconds that it took to start."""
-    schema = hashlib.sha256("".join(migrations()).encode()).hexdigest()[:8]
+    schema = hashlib.sha256(b"".join(file.read_bytes() for file in migrations())).hexdigest()[:8]
     if not (kept := run.stores / f"{size.entries}-{size.seats}-{schema}.db").exists():
         began = time.monotonic()
         (partial := kept.with_suffix(".partial")).unlink(missing_ok=True)
@@ -59,7 +60,7 @@ def fill(path, size):
         store.connection.pragma(pragma, value)
     written, now = min(size.entries, _WRITTEN), time.time() - _AGE - 86_400
     settings = Settings(send_budget=0, loop_limit=0)
-    core = Core(Context(store, settings, now=lambda: now))
+    core = assembly.core(Context(store, settings, now=lambda: now))
     with store.transaction():
         seats = [_seat(core, number) for number in range(size.seats)]
         for number in range(0, written, 2):
@@ -77,7 +78,7 @@ def fill(path, size):
 def _repeat(store, times):
     """Copies the history under new ids, each copy after the one before."""
     head, span = store.value("SELECT max(seq) FROM journal"), _AGE // times
-    for table in ("journal", "entries", "deliveries", "parties", "requests"):
+    for table in ("journal", "entries", "inbox", "addressees", "parties", "requests"):
         store.run(f"CREATE TEMP TABLE first AS SELECT * FROM {table}")
         names = store.column("SELECT name FROM pragma_table_info(?)", table)
         for copy in range(1, times):
@@ -97,15 +98,16 @@ def _moved(column, mark, positions, seconds):
 
 def _seat(core, number):
     project, name = seat_name(number).split("#")
-    return core.seats.take(
+    return core.attendance.take(
         Session("", "/", project=project, seat=name, rooms=(f"room{number // ROOM_SEATS}",))
     )
 
 
 def _exchange(core, seats, number):
     def send(seat, number, reply=False, **fields):
-        request = SendRequest(text=texts.numbered(number), request_id=core.ctx.new_id(), **fields)
-        return core.sending.send(seat, request, reply=reply)
+        request = SendRequest(text=texts.numbered(number), **fields)
+        work = functools.partial(core.sending.send, seat, request, reply=reply)
+        return core.replays.once(seat, core.ctx.new_id(), "Reply" if reply else "Send", request, Sent, work)
 
     one = seats[(turn := number // 2) // 10 % len(seats)]
     other = seats[(turn // 10 + 1 + turn % 10) % len(seats)]

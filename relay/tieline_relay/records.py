@@ -63,8 +63,8 @@ class Rooms:
     def named(cls, mesh: MeshId, names: Iterable[str]) -> Self:
         return cls(mesh, frozenset(digest(labelled("room", mesh, name.encode())) for name in names))
 
-    def __contains__(self, name: str) -> bool:
-        return self.named(self.mesh, [name]).tags <= self.tags
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self.named(self.mesh, [name]).tags <= self.tags
 
 
 @dataclass(frozen=True)

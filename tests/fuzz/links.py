@@ -8,8 +8,8 @@ from tests.fuzz.choices import resolved
 from tests.fuzz.scene import staged
 from tests.fuzz.watch import assert_harmless
 from tests.simulation.machine import keys_of
+from tieline.daemon import assembly
 from tieline.services.context import Context
-from tieline.services.core import Core
 from tieline.store.database import MEMORY, Store
 from tieline_proto.link_pb2 import Frame
 from tieline_proto.mesh_pb2 import Statement
@@ -75,7 +75,7 @@ def check(case):
 
 async def _play(role, steps):
     store = Store(MEMORY)
-    async with staged(Core(Context(store)), with_mesh=True) as scene:
+    async with staged(assembly.core(Context(store)), with_mesh=True) as scene:
         await scene.call("Up", host="desk", listen="127.0.0.1:1")
         secret = codes.read_code(codes.Kind.INVITE, (await scene.call("Invite", host="new"))["code"]).secret
         mesh, odd, new, now = scene.node.mesh, keys_of("odd"), keys_of("new"), time.time()

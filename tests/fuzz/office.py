@@ -9,7 +9,7 @@ from tests.fuzz.scene import staged
 from tests.support.bus import START, Bus
 from tieline import limits, local
 from tieline.services.journal import entry_id
-from tieline.services.mail.publish import Arrival
+from tieline.services.mail.filing import Arrival
 from tieline.services.mesh.replication.intake import SetAside
 from tieline_proto.events_pb2 import Event, Presence
 
@@ -53,16 +53,16 @@ async def _play(steps):
 async def _event(scene, device, fields, arrival):
     event = Event(**resolved(fields, scene.known))
     event.id = event.id or entry_id(device, event.salt)
-    with scene.core.ctx.store.transaction(), scene.core.intake.batch(device, behind=False):
+    with scene.core.ctx.store.transaction(), scene.core.mailroom.intake.batch(device, behind=False):
         try:
-            scene.core.intake.apply(event, Arrival(device, **arrival))
+            scene.core.mailroom.intake.apply(event, Arrival(device, **arrival))
         except SetAside as reason:
             assert str(reason).isprintable()
 
 
 async def _card(scene, device, fields):
     with scene.core.ctx.store.transaction():
-        scene.core.cards.hear(device, Presence(**fields))
+        scene.core.mailroom.intake.hear(device, Presence(**fields))
 
 
 async def _post(scene, path, body, variables, headers):

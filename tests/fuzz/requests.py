@@ -1,8 +1,8 @@
 """HTTP requests: every method of the API, the routes for curl, hooks and MCP."""
 
 from tests.fuzz.office import IDS, check
-from tieline.doors.api import METHODS
 from tieline.doors.mcp.tools import TOOLS
+from tieline.doors.methods import METHODS
 from tieline.harness.adapters import ADAPTERS
 from tieline.rules import entries
 from tieline_proto.link_pb2 import Code
@@ -62,7 +62,7 @@ def _header(choices):
 
 def _method(choices):
     method = choices.pick(_METHODS)
-    fields = choices.message(METHODS[method].input_type, _LIKELY)
+    fields = choices.message(METHODS[method].request_type.DESCRIPTOR, _LIKELY)
     if "code" in fields and not choices.one_in(4):
         code = Code(**choices.message(Code.DESCRIPTOR, _CODE)).SerializeToString()
         fields["code"] = codes._write(codes.Kind.INVITE if method == "Join" else codes.Kind.OFFER, code)

@@ -11,12 +11,13 @@ from unittest.mock import patch
 from tests.fuzz.choices import resolved
 from tests.fuzz.watch import assert_harmless, no_logged_fault
 from tieline import local
-from tieline.doors import hooks, http, mcp, page
+from tieline.daemon import assembly
+from tieline.doors import hooks, http, mcp
 from tieline.doors.api import Api
-from tieline.doors.node import Node
+from tieline.doors.port import Port
 from tieline.home import Home
-from tieline.services.mesh.mesh import Mesh, listening
-from tieline.services.upkeep.machine import Machine
+from tieline.services.mesh import listening
+from tieline.services.mesh.mesh import Mesh
 from tieline.services.wake.triage import Triage
 from tieline_relay.errors import Unreachable
 from tieline_relay.net.addresses import Address
@@ -70,7 +71,6 @@ class Scene:
         self.known = {}
         api = _ConfinedApi(node)
         api.folder = folder
-        page.routes(node, api)
         self.tools = mcp.Door(node, api)
         self._app = http.socket_app(node, api, [*hooks.routes(node), *self.tools.on_socket()])
 
@@ -137,8 +137,8 @@ async def staged(core, *, with_mesh=False):
         mesh = Mesh(core.ctx.store, home, lambda: core.ctx.settings)
         if with_mesh:
             core.ctx.peers = mesh
-        await mesh.start(core)
+        await mesh.start(core.mailroom)
         stack.push_async_callback(mesh.close)
-        scene = Scene(Node(home, core, mesh, Machine(home, core, mesh, {}), port=1), str(folder))
+        scene = Scene(assembly.node(home, core, mesh, Port(1), {}), str(folder))
         stack.push_async_callback(scene.tools.close)
         yield scene

@@ -231,7 +231,7 @@ def test_a_request_repeated_after_a_restart_does_nothing_twice(desk, peer):
     peer.send("FACT", "Read once")
     assert all("Read once" in words for words in twice("inbox"))
     first, second = twice("call", to=peer.name, subject="Ports", text="Which?")
-    assert "ringing" in first and "restarted" in second
+    assert "ringing" in first and second == first and len(peer.inbox()) == 1
 
 
 def test_a_subagent_sees_its_parents_mail_but_cannot_take_it(desk, peer):

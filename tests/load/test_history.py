@@ -73,7 +73,7 @@ def ask_here(s):
 def ask_there(s):
     s.lead.send("QUESTION", "Ready there?", to="api@box")
     last = s.desk.store.value("SELECT max(seq) FROM entries")
-    s.box.receive(s.desk, [(last, s.desk.core.journal.event(last))])
+    s.box.receive(s.desk, [(last, s.desk.core.ctx.tables.journal.event(last))])
     assert s.dev.woken() and s.dev.inbox()
 
 
@@ -110,7 +110,7 @@ OPERATIONS = {
     "rooms": lambda s: s.lead.rooms(),
     "a new session": lambda s: s.desk.seat("web").end(),
     "a card": lambda s: s.desk.hear(s.box),
-    "the timers": lambda s: (s.bus.advance(1), s.desk.do(s.desk.core.seats.sweep)),
+    "the timers": lambda s: (s.bus.advance(1), s.desk.do(s.desk.core.attendance.refresh)),
 }
 
 

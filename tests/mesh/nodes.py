@@ -8,9 +8,9 @@ import functools
 import inspect
 from dataclasses import replace
 
+from tieline.daemon import assembly
 from tieline.home import Home
 from tieline.services.context import Context
-from tieline.services.core import Core
 from tieline.services.mesh.mesh import Mesh
 from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
@@ -38,8 +38,8 @@ class Node:
         self.home.make()
         self.store = Store(self.home.database)
         self.mesh = Mesh(self.store, self.home, lambda: self.settings)
-        self.core = Core(Context(self.store, self.settings, self.mesh))
-        await self.mesh.start(self.core)
+        self.core = assembly.core(Context(self.store, self.settings, self.mesh))
+        await self.mesh.start(self.core.mailroom)
         self._ticker = asyncio.create_task(self._tick())
         self.running = True
         return self
@@ -101,7 +101,7 @@ class Node:
 
     def seat(self, name="agent"):
         with self.store.transaction():
-            return self.core.seats.take(Session("", "/", project="app", seat=name))
+            return self.core.attendance.take(Session("", "/", project="app", seat=name))
 
     def rooms(self, action, room, seat="agent"):
         with self.store.transaction():
@@ -118,7 +118,7 @@ class Node:
             return self.core.inbox.read(self.seat(seat), api.InboxRequest(limit=1000)).entries
 
     def states(self, sent, seat="agent"):
-        return [to.state for to in self.core.tracing.status(self.seat(seat), sent.id).recipients]
+        return [to.state for to in self.core.status.of(self.seat(seat), sent.id).recipients]
 
     def seats(self):
         return {
@@ -132,7 +132,7 @@ class Node:
 
     def notes(self):
         found = self.store.column("SELECT seq FROM journal WHERE kind = 'pairing'")
-        return [self.core.journal.event(seq).note.text for seq in found]
+        return [self.core.ctx.tables.journal.event(seq).note.text for seq in found]
 
     async def _tick(self):
         while True:

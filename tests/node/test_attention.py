@@ -165,7 +165,7 @@ def test_an_edit_that_meets_anothers_work_in_the_same_folder_draws_one_note(desk
     other.focus("routes", ["app.py"]), elsewhere.focus("styles", ["a.css"])
 
     def edit(agent, file):
-        return agent.act(lambda core, seat: core.collisions.edited(seat, f"/src/web/{file}"))
+        return agent.act(lambda core, seat: core.focus.edited(seat, f"/src/web/{file}"))
 
     assert "web#other declared it" in edit(me, "app.py")
     assert edit(me, "app.py") is edit(me, "a.css") is None

@@ -120,7 +120,7 @@ def test_a_broadcast_that_a_lost_machine_never_got_is_undeliverable_and_its_aske
     bus.sync()
     sent = [lead.send(type, "Anyone?")["id"] for type in ("QUESTION", "FACT")]
     box.terms = {"standing": "revoked"}
-    desk.do(desk.core.intake.cut_off, "box", 0, "its machine was revoked")
+    desk.do(desk.core.mailroom.bounces.cut_off, "box", 0, "its machine was revoked")
     assert [lead.states(id) for id in sent] == [{"api@box#dev": "undeliverable"}] * 2
     assert [notice["re"] for notice in lead.inbox()] == sent[:1]
 

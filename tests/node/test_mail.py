@@ -224,7 +224,7 @@ def test_a_peer_in_2099_does_not_drag_the_clock_and_answers_follow_their_questio
     for seat in (lead, dev):
         assert [entry["id"] for entry in seat.history()] == [ask["id"], answer["id"]]
     later = lead.send("FACT", "Still today.")
-    assert desk.core.ledger.get(later["id"]).rank < (bus.now + 1) * 1e6
+    assert desk.core.ctx.tables.entries.get(later["id"]).rank < (bus.now + 1) * 1e6
 
 
 def test_a_sibling_shares_project_and_working_folder(desk):
@@ -264,12 +264,12 @@ def test_attachments_are_saved_inside_the_folder_and_over_nothing(tmp_path):
     sent = lead.send("FACT", "See the report.", "api", attach=[str(file)])
     bus.sync()
     core, out = dev.node.core, tmp_path / "out"
-    entry = core.ledger.body(core.ledger.get(sent["id"]))
+    entry = core.entries.body(core.ctx.tables.entries.get(sent["id"]))
     out.mkdir()
     (out / "report.txt").symlink_to(tmp_path / "elsewhere")
     for name in ("report.txt", "../report.txt", "/etc/report.txt", "..", ".bashrc", "a\0b", "..\\report.txt"):
         entry.attachments[0].name = name
-        (saved,) = map(type(out), core.files.save(entry, str(out)))
+        (saved,) = map(type(out), core.attachments.save(entry, str(out)))
         assert saved.parent == out and saved.read_bytes() == data and not saved.name.startswith(".")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "report.txt"]
     assert len(list(out.iterdir())) == 8

@@ -79,7 +79,7 @@ def test_an_interrupt_reaches_a_busy_seat_but_not_a_permission_dialog(bus, pair)
     lead.send("FACT", "For later.", lead.peer)
     urgent = lead.send("REQUEST", "Stop the deploy.", lead.peer, interrupt=True)
     bus.sync()
-    assert dev.node.core.waking.is_held(dev.node.core.seats.get(dev.name), interrupt=True)
+    assert dev.node.core.waiters.is_held(dev.node.core.seats.get(dev.name), interrupt=True)
     dev.activity("busy")
     assert dev.woken() == [urgent["id"]]
 

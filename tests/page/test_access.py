@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 from tests.page.visiting import Visitor, fetch
 from tests.support.machines import until
-from tieline.doors.page import access
+from tieline.doors import access
 from tieline.services.context import Context
 from tieline.store.database import MEMORY, Store
 

@@ -7,10 +7,10 @@ import pytest
 
 from tests.page.visiting import Visitor
 from tests.support.machines import until
+from tieline.daemon import assembly
 from tieline.errors import NotFound
 from tieline.services.context import Context
-from tieline.services.core import Core
-from tieline.services.operator.overview import Overview, flow
+from tieline.services.operator import flow
 from tieline.services.peers import Alone, Host
 from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
@@ -129,10 +129,12 @@ class History:
     """A node's services alone, with a count of the steps that SQLite takes."""
 
     def __init__(self):
-        self.core = Core(Context(Store(MEMORY), peers=WithOneAway("desk")))
-        self.overview, self.store = Overview(self.core), self.core.ctx.store
+        self.core = assembly.core(Context(Store(MEMORY), peers=WithOneAway("desk")))
+        self.overview, self.store = self.core.overview, self.core.ctx.store
         with self.store.transaction():
-            self.seats = [self.core.seats.take(Session("", "/", project=name, seat="x")) for name in "ab"]
+            self.seats = [
+                self.core.attendance.take(Session("", "/", project=name, seat="x")) for name in "ab"
+            ]
 
     def send(self, text, kind="FACT", by=0, **request):
         with self.store.transaction():

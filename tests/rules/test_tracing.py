@@ -1,6 +1,6 @@
 import pytest
 
-from tieline.rules import tracing
+from tieline.rules import delivery, tracing
 from tieline.rules.tracing import Contact
 
 LINKED, AWAY = Contact("box", True, True, 3), Contact("box", False, True, 600)
@@ -22,8 +22,8 @@ def test_an_entry_in_transit_says_where_it_is(state, contact, words):
 
 
 def test_an_unread_entry_gives_the_first_reason_that_holds():
-    def why(wake="due", gone=False, busy=False, wakeable=True):
-        return tracing.unread(wake, gone=gone, busy=busy, wakeable=wakeable)
+    def why(reason=None, gone=False, busy=False, wakeable=True):
+        return tracing.unread(delivery.outlook(reason, gone=gone, held=busy, wakeable=wakeable), reason)
 
     assert why("quiet", gone=True).endswith("It was not woken: the seat is quiet.")
     assert "gone" in why(gone=True, busy=True) and "held" in why(busy=True)

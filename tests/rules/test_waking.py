@@ -1,9 +1,11 @@
+from functools import reduce
 from itertools import product
 
 import pytest
 
 from tieline import limits
 from tieline.rules import waking
+from tieline.rules.waking import Happening, Reason, Wake
 from tieline_proto.events_pb2 import Entry
 
 TO = {"to": [{"seat": "api#dev"}]}
@@ -12,30 +14,54 @@ TO = {"to": [{"seat": "api#dev"}]}
 @pytest.mark.parametrize(
     ("fields", "facts", "decision"),
     [
-        ({"type": "QUESTION"}, "", "due"),
-        ({"type": "REQUEST"}, "", "due"),
+        ({"type": "QUESTION"}, "", None),
+        ({"type": "REQUEST"}, "", None),
         ({"type": "FACT"}, "", "broadcast"),
-        ({"type": "ANSWER"}, "addressed", "due"),
+        ({"type": "ANSWER"}, "addressed", None),
         ({"type": "QUESTION", **TO}, "", "bystander"),
-        (TO, "addressed", "due"),
+        (TO, "addressed", None),
         (TO, "addressed stale quiet headless", "stale"),
         (TO, "addressed quiet headless", "headless"),
         (TO, "addressed quiet", "quiet"),
         (TO | {"hush": "loop"}, "addressed quiet headless", "loop"),
-        (TO | {"call": {"step": "line"}}, "addressed", "due"),
+        (TO | {"call": {"step": "line"}}, "addressed", None),
         (TO | {"call": {"step": "hangup"}}, "addressed", "note"),
     ],
 )
 def test_the_first_rule_that_spares_a_seat_decides(fields, facts, decision):
     known = {name: name in facts for name in ("addressed", "stale", "quiet", "headless")}
-    assert waking.decide(Entry(**fields), **known) == decision
-    assert decision in waking.WAKING or decision in waking.SPARED
+    assert waking.decide(Entry(**fields), "api#dev", **known) == decision
+    assert waking.decide(Entry(**fields), "operator", **known) == ("stale" if known["stale"] else "person")
+
+
+@pytest.mark.parametrize(
+    ("happenings", "wake"),
+    [
+        ("HANDED_OVER", "rung"),
+        ("HANDED_OVER READ", "rung"),
+        ("HANDED_OVER OVERDUE", "due_again"),
+        ("HANDED_OVER OVERDUE HANDED_OVER OVERDUE", "done"),
+        ("HANDED_OVER OVERDUE READ", "done"),
+        ("HANDED_OVER READ PUT_BACK OVERDUE", "done"),
+        ("READ PUT_BACK OVERDUE", "read_first"),
+        ("READ HANDED_OVER", "done"),
+        ("CALLED_OFF LEFT_AS_VOICEMAIL", "spared"),
+        ("HANDED_OVER CALLED_OFF", "done"),
+        ("HANDED_OVER OVERDUE CALLED_OFF", "done"),
+        ("PICKED_UP", "read_first"),
+        ("HANDED_OVER PICKED_UP", "done"),
+        ("HANDED_OVER OVERDUE PICKED_UP", "done"),
+        ("HANDED_OVER LEFT_AS_VOICEMAIL", "due"),
+    ],
+)
+def test_a_wake_up_is_repeated_once_and_only_while_its_entry_is_unread(happenings, wake):
+    assert reduce(waking.after, (Happening[name] for name in happenings.split()), Wake.DUE) == wake
 
 
 def test_the_decisions_keep_the_names_that_are_stored_and_sent():
-    assert {"due", "rung", "repeated", "read_first"} == waking.WAKING
+    assert {"due", "rung", "due_again", "done", "read_first", "spared"} == set(Wake)
     assert {"", "note", "acknowledgement", "loop"} == waking.HUSHES
-    still_owed = waking.PRESSING - waking.WAKING
+    still_owed = set(filter(waking.is_pressing, Reason))
     assert still_owed == {"loop", "cap", "quiet", "headless", "person"}
     informing = {"broadcast", "bystander", "note", "acknowledgement", "triage", "stale", "redelivered"}
     assert waking.SPARED.keys() == still_owed | informing

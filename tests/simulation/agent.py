@@ -3,9 +3,9 @@
 from contextlib import contextmanager
 from tempfile import NamedTemporaryFile
 
+from tieline.daemon import assembly
 from tieline.errors import TielineError
 from tieline.services.context import Context
-from tieline.services.core import Core
 from tieline.services.mesh.replication.replica import Replication
 from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
@@ -31,15 +31,15 @@ def _file(request, data):
 class Agent:
     def __init__(self, machine):
         self.store = machine.store
-        self.core = Core(Context(self.store, SETTINGS, now=machine.now, new_id=machine.world.new_id))
-        self.replication = Replication(self.core, machine.device)
+        self.core = assembly.core(Context(self.store, SETTINGS, now=machine.now, new_id=machine.world.new_id))
+        self.replication = Replication(self.core.mailroom, machine.device)
 
     def attach(self, exchange, wake):
         self.replication.attach(exchange, wake, wake)
         self.core.ctx.peers = self.replication.peers
         if self.seat is None:
             with self.store.transaction():
-                self.core.seats.take(Session("", "/", project="work", seat="agent"))
+                self.core.attendance.take(Session("", "/", project="work", seat="agent"))
 
     @property
     def seat(self):
@@ -51,7 +51,7 @@ class Agent:
         try:
             with self.store.transaction(), _file(request, file):
                 if to:
-                    self.core.cards.meet(to.device, SEAT)
+                    self.core.mailroom.cards.meet(to.device, SEAT)
                     request.to.append(f"work@{to.host}#agent")
                 return self.core.sending.send(self.seat, request).id
         except TielineError:
@@ -66,10 +66,10 @@ class Agent:
 
     def withdraw(self, entry):
         with self.store.transaction():
-            self.core.tracing.withdraw(self.seat, entry)
+            self.core.asks.withdraw(self.seat, self.core.parking.released(self.seat, entry))
 
     def status(self, entry):
-        return self.core.tracing.status(self.seat, entry)
+        return self.core.status.of(self.seat, entry)
 
     def wakeup(self):
         """The ids of the entries for which the seat is woken now."""
@@ -90,16 +90,16 @@ class Agent:
 
     def mail(self):
         """The ids of the entries that the seat's inbox has or had."""
-        return set(self.store.column("SELECT entry FROM deliveries WHERE device = '' AND seat = ?", SEAT))
+        return set(self.store.column("SELECT entry FROM inbox WHERE seat = ?", SEAT))
 
     def file(self, entry):
         """As much of the entry's attachment as is here."""
-        (file,) = self.core.ledger.body(self.core.ledger.get(entry)).attachments
+        (file,) = self.core.entries.body(self.core.ctx.tables.entries.get(entry)).attachments
         found = (self.store.value("SELECT seq FROM chunks WHERE hash = ?", digest) for digest in file.chunks)
-        return b"".join(self.core.journal.event(seq).chunk.data for seq in found if seq)
+        return b"".join(self.core.ctx.tables.journal.event(seq).chunk.data for seq in found if seq)
 
     def position(self, entry):
-        return self.core.ledger.get(entry).seq
+        return self.core.ctx.tables.entries.get(entry).seq
 
     def set_aside(self):
         return self.replication.set_aside()

@@ -1,18 +1,28 @@
-"""Nodes' services, with no process or socket, on a clock and a wire that the test works."""
+"""Nodes' services, with no process or socket, on a clock and a wire that the test works.
+
+Requests go through the real rows of the API, and what a peer may see comes from the real lanes.
+"""
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
-from tieline.doors import text
+from tieline.daemon import assembly
+from tieline.doors import methods, text
+from tieline.doors.api import Api
+from tieline.doors.callers import Caller
 from tieline.doors.messages import to_json
+from tieline.doors.methods.row import Runs
+from tieline.rules import roles
 from tieline.services.context import Context
-from tieline.services.core import Core
-from tieline.services.mail.publish import Arrival
+from tieline.services.journal import FILES, MAIL
+from tieline.services.mail.filing import Arrival
+from tieline.services.operator.stats import statistics
 from tieline.services.peers import Host
 from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import MEMORY, Store
-from tieline_proto import node_pb2 as api
+from tieline.store.lanes import LaneStore, Reach
 from tieline_proto.events_pb2 import Event
 
 START = 1_800_000_000.0
@@ -58,7 +68,8 @@ class Node:
         self.ctx = Context(
             self.store, self._settings, self, lambda: self.bus.now + self.skew, self.bus.new_id
         )
-        self.core = Core(self.ctx)
+        self.core = assembly.core(self.ctx)
+        self.api = Api(SimpleNamespace(core=self.core))
 
     def restart(self):
         self.store.close()
@@ -93,24 +104,25 @@ class Node:
             return work(*arguments, **options)
 
     def unsent(self, other):
-        rows = self.store.rows("SELECT seq, targets, body FROM journal WHERE lane IS NOT NULL ORDER BY seq")
+        parties = self.me().party, other.me().party
+        reach = Reach(other.name, other.me().role == "admin", 0, 0, 0)
+        rows = sorted(row for lane in (MAIL, FILES) for row in LaneStore(self.store).rows(reach, lane, 0))
         return [
-            (seq, Event.FromString(body))
-            for seq, targets, body in rows
-            if seq not in other.taken.get(self.name, ())
-            and (targets is None or other.name in targets.split())
+            (row.position, Event.FromString(row.body))
+            for row in rows
+            if row.position not in other.taken.get(self.name, ()) and roles.shared(row.room, *parties)
         ]
 
     def receive(self, sender, events, behind=False):
-        with self.store.transaction(), self.core.intake.batch(sender.name, behind=behind):
+        with self.store.transaction(), self.core.mailroom.intake.batch(sender.name, behind=behind):
             for seq, event in events:
-                self.core.intake.apply(event, Arrival(sender.name))
+                self.core.mailroom.intake.apply(event, Arrival(sender.name))
                 self.taken.setdefault(sender.name, set()).add(seq)
         return bool(events)
 
     def hear(self, sender):
         self.heard[sender.name] = self.ctx.now()
-        self.do(self.core.cards.hear, sender.name, sender.core.cards.write(self.name))
+        self.do(self.core.mailroom.intake.hear, sender.name, sender.core.mailroom.cards.write(self.name))
 
     def seat(self, name, **session):
         """`project#name` is a named seat. A bare project is an unnamed one, of the session `key`."""
@@ -126,7 +138,7 @@ class Node:
         return [Event.FromString(body).note.text for body in bodies]
 
     def stats(self):
-        return to_json(self.core.logbook.statistics())
+        return to_json(statistics(self.ctx))
 
 
 class Agent:
@@ -136,26 +148,41 @@ class Agent:
         self.node, self.session = node, session
         self.name = self.act(lambda core, seat: seat.name)
 
-    def act(self, work):
+    def _seat(self):
         core = self.node.core
-        with self.node.store.transaction():
-            self.last = work(core, core.seats.take(self.session) if self.session else core.seats.operator())
-        return json.loads(json.dumps(to_json(self.last))) if hasattr(self.last, "DESCRIPTOR") else self.last
+        return core.attendance.take(self.session) if self.session else core.seats.operator()
+
+    def _told(self, result):
+        self.node.do(self.node.core.attendance.catch_up)
+        self.last = result
+        return json.loads(json.dumps(to_json(result))) if hasattr(result, "DESCRIPTOR") else result
+
+    def act(self, work):
+        """For what a hook does, which has no method."""
+        return self._told(self.node.do(lambda: work(self.node.core, self._seat())))
+
+    def ask(self, method, **fields):
+        """Any method that is a view or a change."""
+        row, door = methods.METHODS[method], self.node.api
+        request = row.request_type(**fields)
+        on = door.admit(row, Caller(self._seat), request)
+        if row.runs is Runs.CHANGE:
+            return self._told(self.node.do(door.change, row, on, request))
+        self.node.do(lambda: on.seat)
+        return self._told(door.view(row, on, request))
 
     def words(self, method):
         """The last result, as that method's text."""
-        return text.render(method, self.last, text.SHELL)
+        return methods.render(method, self.last, text.SHELL)
 
     def send(self, type, text, to=(), **fields):
-        request = api.SendRequest(type=type, text=text, to=[to] if isinstance(to, str) else to, **fields)
-        return self.act(lambda core, seat: core.sending.send(seat, request))
+        return self.ask("Send", type=type, text=text, to=[to] if isinstance(to, str) else to, **fields)
 
     def reply(self, id, text, **fields):
-        request = api.SendRequest(re=id, text=text, **fields)
-        return self.act(lambda core, seat: core.sending.send(seat, request, reply=True))
+        return self.ask("Reply", re=id, text=text, **fields)
 
     def page(self, **fields):
-        return self.act(lambda core, seat: core.inbox.read(seat, api.InboxRequest(**fields)))
+        return self.ask("Inbox", **fields)
 
     def inbox(self, **fields):
         return self.page(**fields)["entries"]
@@ -164,50 +191,43 @@ class Agent:
         return [entry["text"] for entry in self.inbox(**fields)]
 
     def unread(self, count=0):
-        return self.act(lambda core, seat: core.inbox.put_back(seat, api.UnreadRequest(count=count)))
+        return self.ask("Unread", count=count)
 
     def history(self, **fields):
-        return self.act(lambda core, seat: core.history.latest(seat, api.HistoryRequest(**fields)))["entries"]
+        return self.ask("History", **fields)["entries"]
 
     def show(self, id, part=0):
-        return self.act(lambda core, seat: core.history.show(seat, api.ShowRequest(id=id, part=part)))
+        return self.ask("Show", id=id, part=part)
 
     def status(self, id):
-        return {
-            r["seat"]: r for r in self.act(lambda core, seat: core.tracing.status(seat, id))["recipients"]
-        }
+        return {recipient["seat"]: recipient for recipient in self.ask("Status", id=id)["recipients"]}
 
     def states(self, id):
         return {seat: recipient["state"] for seat, recipient in self.status(id).items()}
 
     def pending(self):
-        return self.act(lambda core, seat: core.tracing.pending(seat))
+        return self.ask("Pending")
 
-    def withdraw(self, id):
-        return self.act(lambda core, seat: core.tracing.withdraw(seat, id))
+    def withdraw(self, id, **fields):
+        return self.ask("Withdraw", id=id, **fields)
 
     def working(self, id, note=""):
-        self.act(lambda core, seat: core.asks.working(seat, core.ledger.find(seat, id), note))
+        self.ask("Working", id=id, note=note)
 
     def agents(self, **fields):
-        listed = self.act(lambda core, seat: core.presence.agents(seat, api.AgentsRequest(**fields)))
-        return {seat["seat"]: seat for seat in listed["seats"]}
+        return {seat["seat"]: seat for seat in self.ask("Agents", **fields)["seats"]}
 
     def focus(self, text=None, files=()):
-        return self.act(
-            lambda core, seat: core.collisions.focus(seat, api.FocusRequest(text=text, files=files))
-        )
+        return self.ask("Focus", text=text, files=files)
 
     def quiet(self, **fields):
-        return self.act(lambda core, seat: core.presence.quiet(seat, api.QuietRequest(**fields)))
+        return self.ask("Quiet", **fields)
 
     def busy(self, reason="", off=False):
-        return self.act(lambda core, seat: core.presence.busy(seat, api.BusyRequest(reason=reason, off=off)))
+        return self.ask("Busy", reason=reason, off=off)
 
     def rooms(self, action="", room=""):
-        return self.act(
-            lambda core, seat: core.rooms.change(seat, api.RoomsRequest(action=action, room=room))
-        )
+        return self.ask("Rooms", action=action, room=room)
 
     def activity(self, activity):
         self.act(lambda core, seat: core.presence.set_activity(seat, activity))
@@ -216,28 +236,26 @@ class Agent:
         self.act(lambda core, seat: core.presence.prompted(seat, prompt))
 
     def end(self):
-        self.act(lambda core, seat: core.seats.end(seat))
+        self.act(lambda core, seat: core.attendance.end(seat))
 
     def woken(self):
         """The ids in the wake-up that a listener would be handed now."""
 
         def ring(core, seat):
-            if not core.waking.is_held(seat):
+            if not core.waiters.is_held(seat):
                 return core.waking.claim(seat)
             return core.waking.claim(seat, only_interrupts=True) if seat.activity != "needs_user" else None
 
         return [entry["id"] for entry in (self.act(ring) or {"entries": []})["entries"]]
 
     def call(self, to, subject="the schema", opening="Can we talk?"):
-        request = api.RingRequest(to=to, subject=subject, opening=opening)
-        return self.act(lambda core, seat: core.calling.ring(seat, request))
+        return self.ask("Ring", to=to, subject=subject, opening=opening)
 
     def speak(self, verb, text="", **fields):
-        request = api.SpeakRequest(text=text, **fields)
-        return self.act(lambda core, seat: getattr(core.calling, verb)(seat, request))
+        return self.ask(verb.title(), text=text, **fields)
 
     def calls(self, **fields):
-        return self.act(lambda core, seat: core.calling.calls(seat, api.CallsRequest(**fields)))["calls"]
+        return self.ask("Calls", **fields)["calls"]
 
 
 def said(result, words):

@@ -12,12 +12,12 @@ from tieline_relay.sync import limits
 
 def focus(machine, text):
     with machine.store.transaction():
-        machine.agent.core.ctx.tables.seats.update(machine.agent.seat, focus=text)
+        machine.agent.core.ctx.tables.seats.set_focus(machine.agent.seat, text, [], machine.now())
         machine.agent.core.ctx.card_is_stale()
 
 
 def focus_of(machine, other):
-    return machine.agent.core.ctx.tables.seats.get(other.device, SEAT).focus
+    return machine.agent.core.ctx.tables.remote_seats.get((other.device, SEAT)).focus
 
 
 def test_a_card_goes_on_change_and_every_two_minutes_and_not_otherwise(world, pair):
@@ -245,7 +245,7 @@ def test_a_presence_too_large_for_a_frame_loses_files_and_then_seats(world, pair
     a, b = pair
     with a.store.transaction():
         for n in range(20):
-            a.agent.core.seats.take(Session("", "/", project="work", seat=f"s{n}"))
+            a.agent.core.attendance.take(Session("", "/", project="work", seat=f"s{n}"))
         a.store.run("UPDATE seats SET files = ?", "x" * 300)
     member = a.view().members[b.device]
     for most, whole in (2_000, True), (300, False):

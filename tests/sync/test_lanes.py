@@ -298,7 +298,7 @@ def test_prune_is_told_what_a_peer_has_not_confirmed(world, pair):
     replication = a.agent.replication
     a.send("confirmed")
     world.visit(a, world.admin)
-    assert replication.confirmed_through() == a.agent.core.journal.head()
+    assert replication.confirmed_through() == a.agent.core.ctx.tables.journal.head()
     world.cut(a, b)
     owed = a.send("owed", to=b)
     world.visit(a, world.admin)
@@ -310,7 +310,7 @@ def test_prune_is_told_what_a_peer_has_not_confirmed(world, pair):
     ]
     world.revoke(world.admin, b)
     world.visit(a, world.admin)
-    assert replication.confirmed_through() == a.agent.core.journal.head()
+    assert replication.confirmed_through() == a.agent.core.ctx.tables.journal.head()
 
 
 def test_a_remote_seat_is_known_before_it_has_written(pair):

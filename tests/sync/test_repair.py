@@ -72,12 +72,12 @@ def test_a_restored_sender_resends_little_more_than_it_lost(world, pair):
         world.run()
     lost = a.agent.position(last)
     a.restore(backup)
-    lost -= a.agent.core.journal.head()
+    lost -= a.agent.core.ctx.tables.journal.head()
     a.store.run("UPDATE lane_peers SET record = NULL")
     a.crash()
     world.link(a, b)
     a.receive(b, *world.intercept(b, a))
-    assert a.agent.core.journal.head() - a.exchange.confirmed(b.device, limits.MAIL) <= 2 * lost
+    assert a.agent.core.ctx.tables.journal.head() - a.exchange.confirmed(b.device, limits.MAIL) <= 2 * lost
 
 
 def test_what_a_restored_sender_forgot_it_cannot_pass_on(world, pair):

@@ -4,8 +4,9 @@ import pytest
 
 from tests.simulation.agent import GUEST_ROOM, SEAT
 from tests.sync.frames import emit, rewrite
+from tieline import version
 from tieline.rules import emitting
-from tieline.services.mesh.replication import caps, receiving
+from tieline.services.mesh.replication import caps
 from tieline.services.mesh.replication.scope import Scope
 from tieline.services.seats.sessions import Session
 from tieline_proto.events_pb2 import Entry, Event, Mark, Marks, Note, SetAside, Withdrawal
@@ -19,7 +20,7 @@ def entry(**fields):
 
 def send_from_a_newer_version(a, b):
     sent = a.send("from the future", to=b)
-    event = a.agent.core.journal.event(a.agent.position(sent))
+    event = a.agent.core.ctx.tables.journal.event(a.agent.position(sent))
     event.version += 1
     rewrite(a, sent, event.SerializeToString())
     return sent
@@ -50,7 +51,9 @@ def test_only_a_seats_own_device_speaks_for_it(world, pair):
 def test_a_guest_is_held_to_its_rooms_on_receipt(world, monkeypatch, fields, reason):
     a, guest = world.add("a"), world.add("guest", role=Role.GUEST, rooms=[GUEST_ROOM])
     monkeypatch.setattr(
-        Scope, "shares", lambda scope, room: scope.own.role is Role.GUEST or room == GUEST_ROOM
+        Scope,
+        "admits",
+        lambda scope, kind, room: kind == "set_aside" or scope.own.role is Role.GUEST or room == GUEST_ROOM,
     )
     emit(guest, entry(**fields))
     world.visit(a, guest)
@@ -71,7 +74,7 @@ def test_an_event_that_cannot_be_understood_blocks_nothing(world, pair, body):
 
 def test_an_event_that_meets_a_bug_is_undone_and_blocks_nothing(world, pair):
     a, b = pair
-    b.agent.core.post.on_filed.append(lambda filed, entry: 1 / (entry.text != "poison"))
+    b.agent.core.asks.filed = lambda filed, entry: 1 / (entry.text != "poison")
     sent = [a.send(text, to=b) for text in ("before", "poison", "after")]
     world.run()
     assert [entry.text for entry in b.read()] == ["before", "after"]
@@ -85,11 +88,11 @@ def test_an_event_set_aside_is_reported_to_its_sender_and_retried_after_an_upgra
     world.run()
     (recipient,) = a.agent.status(sent).recipients
     assert recipient.state == "undeliverable" and "upgrade tieline" in recipient.note
-    monkeypatch.setattr(receiving, "__version__", "98")
+    monkeypatch.setattr(version, "__version__", "98")
     b.crash()
     assert b.texts() == [] and b.agent.set_aside()
     monkeypatch.setattr(emitting, "EVENT_VERSION", emitting.EVENT_VERSION + 1)
-    monkeypatch.setattr(receiving, "__version__", "99")
+    monkeypatch.setattr(version, "__version__", "99")
     b.crash()
     world.visit(a, b)
     assert b.texts() == ["from the future"] and not b.agent.set_aside()
@@ -104,7 +107,7 @@ def test_an_order_taken_back_while_it_is_set_aside_is_never_revived(world, pair,
     a.agent.withdraw(sent) if how == "withdrawn" else a.send("instead", to=b, replaces=sent)
     world.run()
     monkeypatch.setattr(emitting, "EVENT_VERSION", emitting.EVENT_VERSION + 1)
-    monkeypatch.setattr(receiving, "__version__", "99")
+    monkeypatch.setattr(version, "__version__", "99")
     b.store.run("DELETE FROM cursors")
     b.crash()
     world.visit(a, b)
@@ -168,11 +171,11 @@ def test_cards_cannot_grow_a_peers_database_past_the_cap(world, pair, monkeypatc
         with a.store.transaction():
             a.store.run("DELETE FROM seats WHERE name != ?", SEAT)
             for n in range(50):
-                a.agent.core.seats.take(Session("", "/", project="many", seat=f"s{batch}-{n}"))
+                a.agent.core.attendance.take(Session("", "/", project="many", seat=f"s{batch}-{n}"))
         world.run()
     a.send("hello")
     world.run()
-    assert 50 <= b.store.value("SELECT count(*) FROM seats WHERE project = 'many'") <= 150
+    assert 50 <= b.store.value("SELECT count(*) FROM remote_seats WHERE project = 'many'") <= 150
     assert b.texts() == ["hello"]
 
 

@@ -11,8 +11,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from tieline.doors import hooks, http, mcp, page, rpc
 from tieline.doors.api import Api
 from tieline.doors.node import Node
+from tieline.doors.port import Port
 from tieline.errors import Unavailable
-from tieline.services.upkeep.doctor import Doctor
+from tieline.services.context import Context
 
 _GRACE = 2  # Seconds that requests under way get to finish when the node stops.
 _HEAD_BYTES = 256 * 1024  # A request's line and headers, which httptools would gather without end.
@@ -37,38 +38,36 @@ class _Protocol(HttpToolsProtocol):
         super().on_message_complete()
 
 
-async def open_doors(node: Node, api: Api, stack: AsyncExitStack) -> None:
+async def open_doors(node: Node, port: socket.socket | None, stack: AsyncExitStack) -> None:
     """The HTTP socket opens last and closes first: clients take it as the sign that the node is up."""
-    doctor = Doctor(node.home, node.core, node.mesh, node.machine)
-    api.for_machine["Doctor"] = lambda _: doctor.examine(node.port_fault)
-    page_routes = page.routes(node, api)
+    api = Api(node)
     stack.push_async_callback((tools := mcp.Door(node, api)).close)
     stack.push_async_callback((await rpc.serve(node, api)).stop, _GRACE)
-    if port := _port(node):
-        await _serve(http.port_app(node, api, [*tools.on_port(), *page_routes]), port, stack)
+    if port:
+        await _serve(http.port_app(node, api, [*tools.on_port(), *page.routes(node, api)]), port, stack)
     Path(node.home.http_socket).unlink(missing_ok=True)
     unix = socket.socket(socket.AF_UNIX)
     unix.bind(node.home.http_socket)
     await _serve(http.socket_app(node, api, [*hooks.routes(node), *tools.on_socket()]), unix, stack)
 
 
-def _port(node: Node) -> socket.socket | None:
+def bind_port(ctx: Context) -> tuple[socket.socket | None, Port]:
     """The port of the last run if it is free, so that an open page and an exported URL outlive a restart."""
-    store, fixed = node.core.ctx.store, node.core.ctx.settings.http_port
+    store, fixed, fault = ctx.store, ctx.settings.http_port, ""
     for number in [fixed] if fixed else [store.meta("port") or 0, 0]:
         try:
             listener = socket.create_server(("127.0.0.1", number))
         except OSError as error:
-            node.port_fault = (
+            fault = (
                 f"Cannot listen on loopback port {number}: {error.strerror}. "
                 "Free it or change http_port, then run `tieline down`."
             )
             continue
-        node.port, node.port_fault = listener.getsockname()[1], ""
+        port = Port(listener.getsockname()[1])
         with suppress(Unavailable), store.transaction():
-            store.set_meta("port", node.port)
-        return listener
-    return None
+            store.set_meta("port", port.number)
+        return listener, port
+    return None, Port(0, fault)
 
 
 async def _serve(app: ASGIApp, listener: socket.socket, stack: AsyncExitStack) -> None:

@@ -7,6 +7,7 @@ import logging
 import os
 import resource
 import signal
+import socket
 import sys
 from contextlib import AsyncExitStack, suppress
 from logging.handlers import RotatingFileHandler
@@ -15,15 +16,12 @@ from typing import Any
 import uvloop
 
 from tieline import launch, settings
-from tieline.daemon import listeners, timers
-from tieline.doors import messages, text
-from tieline.doors.api import Api
+from tieline.daemon import assembly, listeners, timers
+from tieline.doors import messages, methods, text
 from tieline.doors.node import Node
 from tieline.home import Home
 from tieline.services.context import Context
-from tieline.services.core import Core
 from tieline.services.mesh.mesh import Mesh
-from tieline.services.upkeep.machine import Machine
 from tieline.store.database import Store
 from tieline_proto.node_pb2 import UpRequest
 
@@ -49,17 +47,17 @@ def run(home: Home, request: dict[str, Any] | None, *, as_json: bool) -> None:
 
 async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> None:
     async with AsyncExitStack() as stack:
-        node = await _assemble(home, stack)
+        node, port = await _assemble(home, stack)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, node.machine.stopping.set)
         info = request and await node.machine.up(messages.from_json(request, UpRequest()))
         stack.enter_context(timers.running(node))
-        await listeners.open_doors(node, Api(node), stack)
+        await listeners.open_doors(node, port, stack)
         gc.freeze()
         log.info("started as process %d, version %s", os.getpid(), node.machine.build)
         if info:
             print(
-                json.dumps(messages.to_json(info)) if as_json else text.render("Up", info, text.SHELL),
+                json.dumps(messages.to_json(info)) if as_json else methods.render("Up", info, text.SHELL),
                 flush=True,
             )
         else:
@@ -70,14 +68,14 @@ async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> No
         log.info("stopping")
 
 
-async def _assemble(home: Home, stack: AsyncExitStack) -> Node:
+async def _assemble(home: Home, stack: AsyncExitStack) -> tuple[Node, socket.socket | None]:
     chosen = settings.load(home.config, os.environ)
     ctx = Context(Store(home.database), chosen)
     stack.callback(ctx.store.close)
     ctx.peers = mesh = Mesh(ctx.store, home, lambda: ctx.settings)
-    core = Core(ctx)
-    machine = Machine(home, core, mesh, os.environ)
+    core = assembly.core(ctx)
     stack.push_async_callback(core.triage.close)
-    await mesh.start(core)
+    await mesh.start(core.mailroom)
     stack.push_async_callback(mesh.close)
-    return Node(home, core, mesh, machine)
+    listener, port = listeners.bind_port(ctx)
+    return assembly.node(home, core, mesh, port, os.environ), listener

@@ -15,7 +15,7 @@ _RUSH = 1_000  # Events between two rounds, past which the word index waits for 
 
 def running(node: Node) -> AbstractContextManager[None]:
     core, store = node.core, node.core.ctx.store
-    head = core.journal.head()
+    head = core.ctx.tables.journal.head()
 
     async def beat() -> None:
         node.mesh.tick()
@@ -28,8 +28,8 @@ def running(node: Node) -> AbstractContextManager[None]:
             node.machine.stopping.set()  # No client can reach it, so it makes way for one that they can.
         if store.fault:
             await store.write(lambda: store.set_meta("probe", core.ctx.now()))
-        await store.write(core.seats.sweep)
-        before, head = head, core.journal.head()
+        await store.write(core.attendance.refresh)
+        before, head = head, core.ctx.tables.journal.head()
         if head - before < _RUSH:
             await core.history.index()
 

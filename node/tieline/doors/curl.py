@@ -1,15 +1,18 @@
 """The routes for curl. Each is a send, by the seat whose token it carries."""
 
+from dataclasses import replace
+
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from tieline.doors import callers, messages, web
 from tieline.doors.api import Api
+from tieline.doors.methods import METHODS
 from tieline.doors.node import Node
 from tieline.errors import Forbidden, Invalid, OverBudget
 from tieline.rules import names
-from tieline.store.tables import Seat
+from tieline.store.seats import Seat
 from tieline_proto.node_pb2 import SendRequest
 
 _KEYS = {
@@ -20,15 +23,16 @@ _KEYS = {
     "confirmInterruptTurn": "interrupt",
     "queueIfLimited": "queue_if_limited",
 }
+_QUEUE = replace(METHODS["Send"], handler=lambda on, asked: on.core.sending.send(on.seat, asked, own=True))
 
 
 def routes(node: Node, api: Api) -> list[Route]:
     def seat_named(typed: str) -> str:
-        return next((seat.name for seat in node.core.seats.by_session(typed.strip())), typed)
+        return next((seat.name for seat in node.core.ctx.tables.seats.by_session(typed.strip())), typed)
 
     def check_own(seat: Seat, typed: str, what: str) -> None:
         own = (seat.name, seat.name.partition("#")[2], node.core.presence.whoami(seat).address)
-        had = node.core.seats.by_session(typed.strip())
+        had = node.core.ctx.tables.seats.by_session(typed.strip())
         if typed.strip().casefold() not in own and all(other.name != seat.name for other in had):
             raise Forbidden(
                 f"{what} must name the token's own session, {seat.name}. A token is good for no other."
@@ -52,7 +56,7 @@ def routes(node: Node, api: Api) -> list[Route]:
         if "room" in path and not asked.type:
             raise Invalid("A broadcast needs a type. Add QUESTION, ANSWER, FACT or REQUEST.")
         try:
-            sent = await api.send(caller, asked, own="own" in path)
+            sent = await api.call(_QUEUE if "own" in path else METHODS["Send"], caller, asked)
         except OverBudget as error:
             words = str(error).replace("--queue-if-limited", "queueIfLimited")
             raise OverBudget(words, error.retry_after) from None

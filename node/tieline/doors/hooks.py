@@ -30,8 +30,8 @@ _EVENT_BYTES = 16 * 1024 * 1024  # An event holds a tool's whole result.
 
 def routes(node: Node) -> list[BaseRoute]:
     core = node.core
-    seating = Seating(core.ctx, core.seats)
-    turns = Turns(core.ctx, core.seats, seating, core.presence, core.waking, core.collisions)
+    seating = Seating(core.ctx, core.attendance)
+    turns = Turns(core.ctx, core.seats, seating, core.presence, core.waking, core.focus)
     bells = Bells(core.ctx, seating, core.waking)
 
     watching, watches = Watching(core.ctx, seating, core.presence), dict[str, asyncio.Task[None]]()

@@ -13,11 +13,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp
 
-from tieline.doors import callers, curl, messages, refusals, text, web
-from tieline.doors.api import METHODS, WAITING, Api, request_type
+from tieline.doors import callers, curl, messages, methods, refusals, text, web
+from tieline.doors.api import Api
+from tieline.doors.methods import METHODS
 from tieline.doors.node import Node
 from tieline.errors import NotFound, TielineError
-from tieline.local import PROCESS_HEADER
 
 TEXT_HEADER = "x-tieline-text"  # Asks for {"result": ..., "text": ...}, as the CLI does.
 
@@ -47,23 +47,23 @@ def _app(node: Node, api: Api, routes: Sequence[BaseRoute], *, on_socket: bool) 
 
 
 async def _call(node: Node, api: Api, request: Request, on_socket: bool) -> Response:
-    method, headers = request.path_params["method"], request.headers
-    process = headers.get(PROCESS_HEADER, "") if on_socket else ""
-    caller = callers.of_socket(node, method, process, headers.get("authorization", ""))
-    if method not in METHODS:
-        raise NotFound(f"This node has no method {method[:64]!r}. Check the name, or upgrade tieline.")
-    asked = messages.from_json(messages.parse_object(await web.body(request)), request_type(method)())
-    shape = partial(_with_text, method) if TEXT_HEADER in headers else messages.to_json
-    if METHODS[method].server_streaming:
+    name, headers = request.path_params["method"], request.headers
+    caller = callers.of_request(node, name, headers, on_socket=on_socket)
+    if not (method := METHODS.get(name)):
+        raise NotFound(f"This node has no method {name[:64]!r}. Check the name, or upgrade tieline.")
+    asked = messages.from_json(messages.parse_object(await web.body(request)), method.request_type())
+    shape = partial(_with_text, name) if TEXT_HEADER in headers else messages.to_json
+    if method.streams:
+        api.admit(method, caller, asked)  # So that a refusal has its own status.
         return web.Lines(node, _shaped(api.stream(method, caller, asked), shape))
     work = api.call(method, caller, asked)
-    if method in WAITING:
+    if method.waits:
         work = refusals.while_running(node, work, web.hung_up(request.receive))
     return JSONResponse(shape(await work))
 
 
 def _with_text(method: str, result: Message) -> dict[str, Any]:
-    return {"result": messages.to_json(result), "text": text.render(method, result, text.SHELL)}
+    return {"result": messages.to_json(result), "text": methods.render(method, result, text.SHELL)}
 
 
 async def _shaped(source: AsyncGenerator[Message], shape: Any) -> AsyncGenerator[Any]:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 
-from tieline.errors import Unavailable
+from tieline.doors.access import Access
+from tieline.doors.core import Core
+from tieline.doors.port import Port
 from tieline.home import Home
-from tieline.services.core import Core
 from tieline.services.mesh.mesh import Mesh
+from tieline.services.upkeep.doctor import Doctor
 from tieline.services.upkeep.machine import Machine
+from tieline.services.upkeep.pruning import Pruning
 
 
 @dataclass
@@ -15,10 +18,7 @@ class Node:
     core: Core
     mesh: Mesh
     machine: Machine
-    port: int = 0  # The loopback port, or 0 if it could not be had.
-    port_fault: str = ""
-
-    def url(self) -> str:
-        if not self.port:
-            raise Unavailable(self.port_fault)
-        return f"http://127.0.0.1:{self.port}"
+    doctor: Doctor
+    pruning: Pruning
+    port: Port
+    access: Access

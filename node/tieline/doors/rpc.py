@@ -10,9 +10,11 @@ from google.protobuf.message import Message
 
 from tieline import limits
 from tieline.doors import callers, refusals
-from tieline.doors.api import METHODS, WAITING, Api, request_type
+from tieline.doors.api import Api
+from tieline.doors.methods import METHODS
+from tieline.doors.methods.row import Method
 from tieline.doors.node import Node
-from tieline.local import METADATA_BYTES, PROCESS_HEADER
+from tieline.local import METADATA_BYTES
 
 Call = Any  # grpc.aio.ServicerContext, which cannot be subscripted at run time.
 
@@ -23,23 +25,23 @@ async def serve(node: Node, api: Api) -> grpc.aio.Server:
         "grpc.max_metadata_size": METADATA_BYTES,
     }
     server = grpc.aio.server(options=list(sizes.items()))
-    handlers = {name: _handler(node, api, name) for name in METHODS}
+    handlers = {name: _handler(node, api, method) for name, method in METHODS.items()}
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("tieline.node.v1.Node", handlers)])
     server.add_insecure_port(node.home.grpc_target())
     await server.start()
     return server
 
 
-def _handler(node: Node, api: Api, method: str) -> "grpc.RpcMethodHandler[Any, Any]":
+def _handler(node: Node, api: Api, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
     async def answer(request: Message, call: Call) -> Any:
         try:
-            caller = _caller(node, method, call)
-            if METHODS[method].server_streaming:
+            caller = callers.of_request(node, method.name, dict(call.invocation_metadata()), on_socket=True)
+            if method.streams:
                 return await refusals.while_running(
                     node, _pour(partial(api.stream, method, caller, request), call)
                 )
             work = api.call(method, caller, request)
-            return await (refusals.while_running(node, work) if method in WAITING else work)
+            return await (refusals.while_running(node, work) if method.waits else work)
         except Exception as error:
             refusal = refusals.refusal(node, error)
         told = [
@@ -49,17 +51,12 @@ def _handler(node: Node, api: Api, method: str) -> "grpc.RpcMethodHandler[Any, A
         return await call.abort(refusals.CODES[type(refusal)][1], str(refusal), tuple(told))
 
     make: Any = grpc.unary_unary_rpc_method_handler
-    if METHODS[method].server_streaming:
+    if method.streams:
         make = grpc.unary_stream_rpc_method_handler
     handler: grpc.RpcMethodHandler[Any, Any] = make(
-        answer, request_type(method).FromString, lambda message: message.SerializeToString()
+        answer, method.request_type.FromString, lambda message: message.SerializeToString()
     )
     return handler
-
-
-def _caller(node: Node, method: str, call: Call) -> callers.Caller:
-    told = dict(call.invocation_metadata())
-    return callers.of_socket(node, method, told.get(PROCESS_HEADER, ""), told.get("authorization", ""))
 
 
 async def _pour(source: Callable[[], Any], call: Call) -> None:

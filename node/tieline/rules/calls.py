@@ -37,6 +37,10 @@ STEPS = {
 }
 
 
+# A step that merges two crossed calls names the one that goes on, in `re`.
+MERGED = "both rang at once, and it goes on as call {}"
+
+
 class Taken(NamedTuple):
     rank: int
     id: str

@@ -1,12 +1,11 @@
 """Who may emit what. Each check gives the reason to set an event aside, or None."""
 
 import math
-from collections.abc import Set
-from typing import NamedTuple
 
 from tieline import limits
 from tieline.errors import TielineError
-from tieline.rules import calls, entries, names, text, waking
+from tieline.rules import calls, entries, names, roles, text, waking
+from tieline.rules.roles import Party
 from tieline_proto.events_pb2 import Entry, Event, Mark
 
 EVENT_VERSION = 1
@@ -24,15 +23,6 @@ MAY_EMIT = {
     "note": frozenset[str](),
 }
 _DIGEST_BYTES = 32
-
-
-class Party(NamedTuple):
-    role: str
-    rooms: Set[str]
-
-    def shares(self, room: str) -> bool:
-        """A direct entry has no room, so a guest shares none."""
-        return self.role != "guest" or room in self.rooms
 
 
 def event_fault(event: Event, author: Party) -> str | None:
@@ -54,9 +44,9 @@ def event_fault(event: Event, author: Party) -> str | None:
 
 
 def entry_fault(entry: Entry, author: Party, reader: Party) -> str | None:
-    if not (author.shares(entry.room) and reader.shares(entry.room)):
+    if not roles.shared(entry.room, author, reader):
         return "it is outside the rooms that the guest's token names"
-    if author.role == "guest" and (entry.interrupt or entry.call.step):
+    if author.is_guest and (entry.interrupt or entry.call.step):
         return "a guest may not interrupt or call"
     if entry.type not in entries.TYPES or entry.hush not in waking.HUSHES:
         return "its type is not known to this version"

@@ -6,9 +6,17 @@ from typing import NamedTuple
 
 from tieline.durations import spoken
 from tieline.rules import waking
+from tieline.rules.delivery import Outlook
 
 _UNREAD = "not yet read"
 _TOTALS = ("answered", "working", "read", _UNREAD, "carried", "unsent", "parked", "undeliverable")
+_OUTLOOKS = {
+    Outlook.SPARED: "It was not woken: {}.",
+    Outlook.GONE: "The session is gone, and gets it if it is resumed.",
+    Outlook.HELD: "The seat is busy, so its wake-up is held.",
+    Outlook.COMING: "A wake-up is on its way.",
+    Outlook.DEAF: "Nothing is listening that can wake it, so it sees this at its next turn.",
+}
 
 
 class Contact(NamedTuple):
@@ -35,16 +43,8 @@ def in_transit(state: str, contact: Contact) -> str:
     return f"Not delivered yet: {contact.heard}, so no answer means nothing. {where}"
 
 
-def unread(wake: str, *, gone: bool, busy: bool, wakeable: bool) -> str:
-    if wake in waking.SPARED:
-        return f"In its inbox, unread. It was not woken: {waking.SPARED[wake]}."
-    if gone:
-        return "In its inbox, unread. The session is gone, and gets it if it is resumed."
-    if busy:
-        return "In its inbox, unread. The seat is busy, so its wake-up is held."
-    if wakeable:
-        return "In its inbox, unread. A wake-up is on its way."
-    return "In its inbox, unread. Nothing is listening that can wake it, so it sees this at its next turn."
+def unread(outlook: Outlook, reason: str | None) -> str:
+    return f"In its inbox, unread. {_OUTLOOKS[outlook].format(waking.SPARED.get(reason or ''))}"
 
 
 def as_known(sentence: str, contact: Contact | None) -> str:

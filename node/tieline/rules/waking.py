@@ -1,52 +1,114 @@
-"""Who is woken. The sender's node runs this table for its forecast, and the recipient's for the outcome."""
+"""Who is woken, and the states of a wake-up.
+
+The sender's node runs `decide` for its forecast, and the recipient's for the outcome. A wake-up is due until
+it is handed over. If the entry then stays unread it is due once more, and never a third time.
+"""
 
 from collections.abc import Sequence
+from enum import Enum, StrEnum, auto
 
 from tieline import limits
-from tieline.rules import calls, entries
+from tieline.rules import calls, entries, names
 from tieline_proto.events_pb2 import Entry
 
-# A wake-up is DUE until it is handed over, then RUNG. If the entry stays unread it is due once more, and
-# then REPEATED. If the seat reads it before any wake-up, it is READ_FIRST.
-DUE, RUNG, REPEATED, READ_FIRST = "due", "rung", "repeated", "read_first"
-WAKING = frozenset({DUE, RUNG, REPEATED, READ_FIRST})
 
-# Every other decision names the rule that spares the seat.
-SPARED = {
-    "broadcast": "a broadcast FACT or ANSWER wakes nobody",
-    "bystander": "it is addressed to others",
-    "note": "it only informs",
-    "acknowledgement": "a bare acknowledgement wakes nobody",
-    "loop": "the loop limit stopped the wake-up",
-    "cap": "the sender's machine is over its cap on wake-ups",
-    "quiet": "the seat is quiet",
-    "headless": "a headless run is never woken",
-    "person": "the operator is a person",
-    "triage": "triage found it far from the seat's focus",
-    "stale": "it expired, or was withdrawn or replaced",
-    "redelivered": "it was read before a restore",
+class Wake(StrEnum):
+    DUE = "due"
+    RUNG = "rung"
+    DUE_AGAIN = "due_again"
+    DONE = "done"
+    READ_FIRST = "read_first"  # The seat read it before any wake-up.
+    SPARED = "spared"  # For a Reason.
+
+
+class Happening(Enum):
+    HANDED_OVER = auto()
+    OVERDUE = auto()  # It is still unread, a while after its wake-up.
+    READ = auto()
+    PUT_BACK = auto()
+    CALLED_OFF = auto()
+    PICKED_UP = auto()  # A ring is answered or declined.
+    LEFT_AS_VOICEMAIL = auto()
+
+
+# A state that a row does not name stays as it is.
+_TRANSITIONS = {
+    Happening.HANDED_OVER: {Wake.DUE: Wake.RUNG, Wake.DUE_AGAIN: Wake.DONE, Wake.READ_FIRST: Wake.DONE},
+    Happening.OVERDUE: {Wake.RUNG: Wake.DUE_AGAIN},
+    Happening.READ: {Wake.DUE: Wake.READ_FIRST, Wake.DUE_AGAIN: Wake.DONE},
+    Happening.PUT_BACK: {Wake.RUNG: Wake.DONE},
+    Happening.CALLED_OFF: {Wake.DUE: Wake.SPARED, Wake.RUNG: Wake.DONE, Wake.DUE_AGAIN: Wake.DONE},
+    Happening.PICKED_UP: {Wake.DUE: Wake.READ_FIRST, Wake.RUNG: Wake.DONE, Wake.DUE_AGAIN: Wake.DONE},
+    Happening.LEFT_AS_VOICEMAIL: dict.fromkeys(set(Wake) - {Wake.SPARED}, Wake.DUE),
 }
-HUSHES = frozenset({"", "note", "acknowledgement", "loop"})  # Those that a sender's node may set.
 
+
+class Reason(StrEnum):
+    """The rule that spares a seat a wake-up."""
+
+    BROADCAST = "broadcast"
+    BYSTANDER = "bystander"
+    NOTE = "note"
+    ACKNOWLEDGEMENT = "acknowledgement"
+    LOOP = "loop"
+    CAP = "cap"
+    QUIET = "quiet"
+    HEADLESS = "headless"
+    PERSON = "person"
+    TRIAGE = "triage"
+    STALE = "stale"
+    REDELIVERED = "redelivered"
+
+
+SPARED: dict[str, str] = {
+    Reason.BROADCAST: "a broadcast FACT or ANSWER wakes nobody",
+    Reason.BYSTANDER: "it is addressed to others",
+    Reason.NOTE: "it only informs",
+    Reason.ACKNOWLEDGEMENT: "a bare acknowledgement wakes nobody",
+    Reason.LOOP: "the loop limit stopped the wake-up",
+    Reason.CAP: "the sender's machine is over its cap on wake-ups",
+    Reason.QUIET: "the seat is quiet",
+    Reason.HEADLESS: "a headless run is never woken",
+    Reason.PERSON: "the operator is a person",
+    Reason.TRIAGE: "triage found it far from the seat's focus",
+    Reason.STALE: "it expired, or was withdrawn or replaced",
+    Reason.REDELIVERED: "it was read before a restore",
+}
+HUSHES = frozenset({"", Reason.NOTE, Reason.ACKNOWLEDGEMENT, Reason.LOOP})  # A sender's node may set these.
 # Mail that is spared for these reasons still needs an answer, so it comes first in the inbox, and whole.
-PRESSING = WAKING | {"loop", "cap", "quiet", "headless", "person"}
+_PRESSING = frozenset({Reason.LOOP, Reason.CAP, Reason.QUIET, Reason.HEADLESS, Reason.PERSON})
 
 
-def decide(entry: Entry, *, addressed: bool, stale: bool, quiet: bool, headless: bool) -> str:
-    """`addressed` is also true for the writer of the open ask that the entry replies to."""
+def after(wake: Wake, happening: Happening) -> Wake:
+    return _TRANSITIONS[happening].get(wake, wake)
+
+
+def is_pressing(reason: Reason | None) -> bool:
+    return reason is None or reason in _PRESSING
+
+
+def decide(
+    entry: Entry, seat: str, *, addressed: bool, stale: bool, quiet: bool, headless: bool
+) -> Reason | None:
+    """Why the seat is spared, or None if it is woken.
+
+    `addressed` is also true for the writer of the open ask that the entry replies to.
+    """
     if stale:
-        return "stale"
+        return Reason.STALE
+    if seat == names.OPERATOR:
+        return Reason.PERSON
     if not addressed and entry.to:
-        return "bystander"
+        return Reason.BYSTANDER
     if not addressed and entry.type not in entries.ASKS:
-        return "broadcast"
+        return Reason.BROADCAST
     if entry.call.step and not calls.STEPS[entry.call.step].wakes:
-        return "note"
+        return Reason.NOTE
     if entry.hush:
-        return entry.hush
+        return Reason(entry.hush)
     if headless:
-        return "headless"
-    return "quiet" if quiet else DUE
+        return Reason.HEADLESS
+    return Reason.QUIET if quiet else None
 
 
 def is_held(activity: str, *, declared_busy: bool, mid_turn: bool, interrupt: bool) -> bool:

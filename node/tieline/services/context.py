@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from tieline import version
 from tieline.services.peers import Alone, Peers
 from tieline.settings import Settings
 from tieline.store.database import Store
@@ -51,6 +52,7 @@ class Context:
     peers: Peers = field(default_factory=lambda: Alone("here"))
     now: Callable[[], float] = time.time
     new_id: Callable[[], str] = lambda: secrets.token_hex(8)
+    build: str = field(default_factory=version.build)
 
     def __post_init__(self) -> None:
         self.tables = Tables(self.store)
@@ -58,11 +60,6 @@ class Context:
         self.journal_grew = Signal()
         self.presence_changed = Signal()  # Of local seats and rooms: the card is out of date.
         self.card_heard = Signal()
-
-    def tally(self, seat: str, what: str, n: int = 1) -> None:
-        self.store.run(
-            "INSERT INTO tallies VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET n = n + excluded.n", seat, what, n
-        )
 
     def card_is_stale(self) -> None:
         self.store.after_commit(self.presence_changed.fire)

@@ -1,13 +1,12 @@
 """The journal: every event, appended in the same transaction as its effect."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from tieline.rules import emitting, entries
 from tieline.rules.names import HERE
 from tieline.services.context import Context
+from tieline.store.journal import Audience
 from tieline_proto.events_pb2 import Event, Note
 
 MAIL, FILES = 0, 1  # The lanes.
@@ -15,18 +14,6 @@ MAIL, FILES = 0, 1  # The lanes.
 
 def entry_id(device: str, salt: str) -> str:
     return hashlib.sha256(f"{device} {salt}".encode()).hexdigest()[:16]
-
-
-class Audience(NamedTuple):
-    """Which peers may see an event. The journal's schema has the rule."""
-
-    room: str | None
-    targets: frozenset[str] | None = None
-    admins: bool = False
-
-    @classmethod
-    def only(cls, devices: Iterable[str], room: str | None, *, admins: bool) -> "Audience":
-        return cls(room, frozenset(devices) - {HERE}, admins)
 
 
 @dataclass
@@ -44,35 +31,18 @@ class Journal:
 
     def append(self, event: Event, audience: Audience | None, lane: int = MAIL) -> int:
         """Adds an event of this node's own. With no audience it stays on this machine."""
-        self.stamp(event)
-        if audience is None:
-            return self._insert(HERE, event, None, None, None, False)
-        targets = None if audience.targets is None else " ".join(sorted(audience.targets))
-        return self._insert(HERE, event, lane, audience.room, targets, audience.admins)
+        return self._add(HERE, self.stamp(event), lane if audience else None, audience)
+
+    def follow(self, seq: int, event: Event) -> None:
+        """Adds an event that goes wherever the one at that position does."""
+        self.append(event, self.ctx.tables.journal.audience(seq))
 
     def keep(self, author: str, event: Event) -> int:
         """Adds another device's event, which this node never passes on."""
-        return self._insert(author, event, None, None, None, False)
+        return self._add(author, event, None, None)
 
     def note(self, kind: str, text: str, *, seat: str = "", entry: str = "") -> None:
         self.append(Event(note=Note(kind=kind, text=text, seat=seat, entry=entry)), None)
-
-    def knows(self, author: str, event_id: str) -> bool:
-        return bool(
-            self.ctx.store.value("SELECT 1 FROM journal WHERE id = ? AND author = ?", event_id, author)
-        )
-
-    def event(self, seq: int) -> Event:
-        return Event.FromString(self.ctx.store.value("SELECT body FROM journal WHERE seq = ?", seq))
-
-    def audience(self, seq: int) -> Audience:
-        room, targets, admins = self.ctx.store.rows(
-            "SELECT room, targets, admins FROM journal WHERE seq = ?", seq
-        )[0]
-        return Audience(room, None if targets is None else frozenset(targets.split()), bool(admins))
-
-    def head(self) -> int:
-        return int(self.ctx.store.value("SELECT max(seq) FROM journal") or 0)
 
     def tick(self) -> int:
         rank = entries.next_rank(self.ctx.store.meta("rank") or 0, self.ctx.now())
@@ -84,13 +54,6 @@ class Journal:
         if rank > now * 1e6:
             self.ctx.store.set_meta("rank", entries.follows(self.ctx.store.meta("rank") or 0, rank, now))
 
-    def _insert(
-        self, author: str, event: Event, lane: int | None, room: str | None, targets: str | None, admins: bool
-    ) -> int:
+    def _add(self, author: str, event: Event, lane: int | None, audience: Audience | None) -> int:
         self.ctx.store.after_commit(self.ctx.journal_grew.fire)
-        return self.ctx.store.insert(
-            "INSERT INTO journal (author, id, at, kind, lane, room, targets, admins, body)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(author, event.id, self.ctx.now(), event.note.kind or event.WhichOneof("body")),
-            *(lane, room, targets, admins, event.SerializeToString()),
-        )
+        return self.ctx.tables.journal.add(author, event, self.ctx.now(), lane, audience or Audience(None))

@@ -1,10 +1,10 @@
 """What the rest of the node knows of the mesh."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from tieline.rules.emitting import Party
+from tieline.rules.roles import Party
 
 Progress = Literal["unsent", "carried", "delivered"]
 
@@ -14,7 +14,7 @@ class Host:
     device: str  # Empty for this machine until it is paired.
     name: str
     role: str = "member"
-    rooms: Set[str] = frozenset()  # A guest's. Only `in` is asked of it.
+    rooms: Container[str] = frozenset()  # A guest's.
     standing: str = "member"  # Or left, expired, revoked.
     in_contact: bool = False  # It is linked, or freshly heard through a carrier.
     has_path: bool = False

@@ -1,1 +1,1 @@
-"""SQLite: one connection that writes, typed rows, and numbered migrations."""
+"""SQLite. Each table has one owner here, which offers named, typed queries and alone writes to it."""

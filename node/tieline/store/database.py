@@ -43,6 +43,7 @@ class Store:
         self._callbacks: list[Callable[[], None]] = []
         self._memo: dict[Hashable, Any] = {}
         self._log_pages = 0
+        self._is_reading = False
         self._file = None if path == MEMORY else os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             self.connection = apsw.Connection(path, statementcachesize=400)
@@ -60,14 +61,16 @@ class Store:
 
     def run(self, sql: str, *values: Any) -> int:
         """Runs a statement, and returns how many rows it changed."""
+        assert not self._is_reading, "a view writes nothing"
         self.connection.execute(sql, values)
         return self.connection.changes()
 
     def run_many(self, sql: str, rows: Iterable[tuple[Any, ...]]) -> None:
+        assert not self._is_reading, "a view writes nothing"
         self.connection.executemany(sql, rows)
 
     def insert(self, sql: str, *values: Any) -> int:
-        self.connection.execute(sql, values)
+        self.run(sql, *values)
         return self.connection.last_insert_rowid()
 
     def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
@@ -89,7 +92,7 @@ class Store:
 
     def steady(self, look_up: Callable[[str], T], key: str) -> T:
         """For what is kept outside the database and cannot change in a transaction: one look-up for each."""
-        if not self.connection.in_transaction:
+        if not (self.connection.in_transaction or self._is_reading):
             return look_up(key)
         found: T | None = self._memo.get((look_up, key))
         if found is None:
@@ -102,6 +105,20 @@ class Store:
             self._callbacks.append(callback)
         else:
             callback()
+
+    def changes(self) -> int:
+        """Rises with every row that is written."""
+        return self.connection.total_changes()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """For a view, which takes no lock and may not write."""
+        self._memo.clear()
+        self._is_reading = True
+        try:
+            yield
+        finally:
+            self._is_reading = False
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -148,6 +165,11 @@ class Store:
             self._log_pages = 0
             with suppress(*DISK_FAULTS):  # The log keeps it all, and the next commit meets the fault itself.
                 self.connection.wal_checkpoint()
+
+    def empty_log(self) -> None:
+        """The write-ahead log holds what was deleted, until this."""
+        with suppress(*DISK_FAULTS):
+            self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def refusal(self, error: Exception) -> Unavailable:
         if isinstance(error, apsw.FullError):

@@ -101,30 +101,11 @@ class LaneStore:
         )
         return found
 
-    def read_by(self, device: str, entry: str) -> list[str]:
-        sql = "SELECT seat FROM deliveries WHERE entry = ? AND device = ? AND read_at IS NOT NULL"
-        return self._store.column(sql, entry, device)
-
     def cursors(self, device: str) -> list[bytes]:
         return self._store.column("SELECT cursor FROM cursors WHERE device = ?", device)
 
     def move(self, device: str, lane: int, cursor: bytes) -> None:
         self._store.run("INSERT OR REPLACE INTO cursors VALUES (?, ?, ?)", device, lane, cursor)
-
-    def spent(self, owner: str) -> tuple[float, float]:
-        """The bytes that count against a cap, and when they were reckoned."""
-        found = self._store.rows("SELECT spent, at FROM buckets WHERE owner = ?", owner)
-        return (found[0][0], found[0][1]) if found else (0.0, 0.0)
-
-    def spend(self, owner: str, spent: float, now: float) -> None:
-        self._store.run("INSERT OR REPLACE INTO buckets VALUES (?, ?, ?)", owner, spent, now)
-
-    def size(self) -> int:
-        """The bytes of the database that are in use."""
-        pages, free, size = (
-            self._store.value(f"PRAGMA {p}") for p in ("page_count", "freelist_count", "page_size")
-        )
-        return int((pages - free) * size)
 
     def set_aside(
         self, author: str, event: str, digest: bytes, version: str, reason: str, item: bytes

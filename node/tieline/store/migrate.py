@@ -1,6 +1,7 @@
 """Brings a database up to this version. `user_version` counts the migrations that it has had."""
 
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import apsw
@@ -9,9 +10,11 @@ from tieline.errors import Unavailable
 
 
 @cache
-def migrations() -> tuple[str, ...]:
-    files = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
-    return tuple(file.read_text(encoding="utf-8") for file in files)
+def migrations() -> tuple[Path, ...]:
+    """Each is `NNNN_name.sql`, or `_NNNN_name.py` with a function `migrate(connection)`."""
+    folder = Path(__file__).with_name("migrations")
+    files = [*folder.glob("[0-9]*.sql"), *folder.glob("_[0-9]*.py")]
+    return tuple(sorted(files, key=lambda file: file.name.lstrip("_")))
 
 
 def migrate(connection: apsw.Connection, path: str) -> None:
@@ -31,6 +34,13 @@ def migrate(connection: apsw.Connection, path: str) -> None:
     connection.pragma("journal_size_limit", 32 * 1024 * 1024)
     if version < len(migrations()):
         with connection:
-            for script in migrations()[version:]:
-                connection.execute(script).fetchall()
+            for file in migrations()[version:]:
+                _apply(connection, file)
             connection.pragma("user_version", len(migrations()))
+
+
+def _apply(connection: apsw.Connection, file: Path) -> None:
+    if file.suffix == ".py":
+        import_module(f"tieline.store.migrations.{file.stem}").migrate(connection)
+    else:
+        connection.execute(file.read_text(encoding="utf-8")).fetchall()

@@ -1,11 +1,11 @@
 """A node's part in a mesh, as stored: its keys, the roster, its invites and its SSH routes."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass
 from typing import Literal
 
-from tieline.store.database import DISK_FAULTS, Store
+from tieline.store.database import Store
 from tieline_proto.link_pb2 import Code
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId
 from tieline_relay.net.ssh import Tunnel
@@ -62,14 +62,9 @@ class RosterStore(MeshTables):
             with self._store.transaction():
                 for table in ("identities", "records", "joins", "invites", "admissions", "tunnels"):
                     self._store.run(f"DELETE FROM {table}")
-                self._store.run("DELETE FROM meta WHERE key = 'join_refusal'")
+                self._store.set_meta("join_refusal", None)
         finally:
             self._store.run("PRAGMA secure_delete = OFF")
-
-    def scrub(self) -> None:
-        """Empties the write-ahead log, which still holds keys that were forgotten."""
-        with suppress(*DISK_FAULTS):
-            self._store.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def former(self) -> dict[str, str]:
         return dict(self._store.rows("SELECT device, host FROM former_hosts"))

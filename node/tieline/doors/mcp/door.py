@@ -36,7 +36,7 @@ _BRIDGE = "tieline.bridge"  # The scope's key for the session behind a request t
 class Door:
     def __init__(self, node: Node, api: Api) -> None:
         self._node, self._api, self._write = node, api, node.core.ctx.store.write
-        self._seating = Seating(node.core.ctx, node.core.seats)
+        self._seating = Seating(node.core.ctx, node.core.attendance)
         self._bells = Bells(node.core.ctx, self._seating, node.core.waking)
         self._sdk: Sdk | None = None
 
@@ -80,7 +80,7 @@ class Door:
         def leave() -> None:
             seat = self._seating.find(caller)
             if seat and not seat.harness and seat.pid == caller.session.pid:
-                self._node.core.seats.end(seat)
+                self._node.core.attendance.end(seat)
 
         await self._write(leave)
         return Response()
@@ -130,10 +130,11 @@ class Door:
         return Use(
             node,
             self._api,
-            callers.Caller(lambda: self._seating.take(self._seating.current(caller))),
+            callers.Caller(
+                lambda: self._seating.take(self._seating.current(caller)), key=key, is_retry=bool(since)
+            ),
             caller.adapter.wait_limit if caller.adapter else _WAIT_LIMIT,
             caller.is_subagent,
-            key,
             since,
         )
 

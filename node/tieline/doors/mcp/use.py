@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from tieline import durations, limits
-from tieline.doors import text
-from tieline.doors.api import Api, request_type
+from tieline.doors.api import Api
 from tieline.doors.callers import Caller
 from tieline.doors.mcp import arguments
 from tieline.doors.mcp.tools import TOOLS, VOICE
+from tieline.doors.methods import METHODS, render
 from tieline.doors.node import Node
-from tieline.errors import Conflict, Forbidden, Invalid, NotFound, TimedOut
+from tieline.errors import Forbidden, Invalid, NotFound, TimedOut
 from tieline.services.entries import views
 from tieline_proto.node_pb2 import Entry, WaitRequest
 
 _SAVED = "tieline-attachments"
 _SPEAKING = {"answer": "Answer", "decline": "Decline", "say": "Say", "progress": "Say", "hangup": "Hangup"}
-_NOT_REPEATABLE = {"Ring", "Unread", *_SPEAKING.values()}
 _OFF, _ON = ("off", "false", "no", ""), ("on", "true", "yes")
 
 
@@ -31,7 +30,6 @@ class Use:
     caller: Caller
     wait_limit: float
     is_subagent: bool = False
-    key: str = ""  # The same on every attempt at this use.
     since: float = 0  # Seconds since the first attempt, if a node stopped under it.
 
     async def run(self, tool: str, given: Mapping[str, Any]) -> str:
@@ -41,7 +39,6 @@ class Use:
         return words
 
     async def _send(self, given: dict[str, Any]) -> str:
-        given.setdefault("request_id", self.key)
         if expires := given.pop("expires", ""):
             given["expires"] = durations.parse(expires)
         if given.get("attach"):
@@ -57,7 +54,7 @@ class Use:
             return f"{words}\nYou are a subagent: this mail is your parent's, and stays unread for it."
         if given.get("unread"):
             return await self._words("Unread", count=given["unread"])
-        return await self._words("Inbox", peek=peek, limit=limit, request_id="" if peek else self.key)
+        return await self._words("Inbox", peek=peek, limit=limit)
 
     async def _history(self, given: dict[str, Any]) -> str:
         if not (words := given.pop("search", "")):
@@ -110,7 +107,7 @@ class Use:
         try:
             if ask := given.get("answer_to"):
                 answer = await self._result("AwaitAnswer", id=ask, timeout=timeout)
-                return text.render("AwaitAnswer", views.cut_to_part(answer, 1), VOICE)
+                return render("AwaitAnswer", views.cut_to_part(answer, 1), VOICE)
             return await self._woken(timeout)
         except TimedOut as error:
             return f"{error}{cut}"
@@ -122,12 +119,12 @@ class Use:
         waiting = await self._waking_mail()
         request = WaitRequest(once=True, mid_turn=True, timeout=0.001 if waiting else timeout)
         try:
-            async with aclosing(self.api.stream("Wait", self.caller, request)) as wakeups:
+            async with aclosing(self.api.stream(METHODS["Wait"], self.caller, request)) as wakeups:
                 await anext(wakeups)
         except TimedOut:
             if not waiting:
                 raise
-        words = "\n\n".join(text.render("Show", entry, VOICE) for entry in await self._waking_mail())
+        words = "\n\n".join(render("Show", entry, VOICE) for entry in await self._waking_mail())
         return f"{words}\n\nThis stays unread until you call `inbox`.".lstrip()
 
     async def _waking_mail(self) -> list[Entry]:
@@ -152,14 +149,11 @@ class Use:
         )
 
     async def _words(self, method: str, **fields: Any) -> str:
-        return text.render(method, await self._result(method, **fields), VOICE)
+        return render(method, await self._result(method, **fields), VOICE)
 
     async def _result(self, method: str, **fields: Any) -> Any:
-        if self.since and method in _NOT_REPEATABLE:
-            raise Conflict(
-                "The node restarted during this call. Check whether it took effect before you repeat it."
-            )
-        return await self.api.call(method, self.caller, request_type(method)(**fields))
+        row = METHODS[method]
+        return await self.api.call(row, self.caller, row.request_type(**fields))
 
     async def _folder(self) -> Path:
         return Path(os.path.realpath((await self.node.core.ctx.store.write(self.caller.seat)).folder))

@@ -9,9 +9,9 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from tieline.doors import messages, web
+from tieline.doors.access import COOKIE_LIFE
 from tieline.doors.api import Api
 from tieline.doors.node import Node
-from tieline.doors.page.access import COOKIE_LIFE, Access
 from tieline.doors.page.requests import Requests
 from tieline.errors import NotFound
 
@@ -31,9 +31,7 @@ _HEADERS = {
 
 
 def routes(node: Node, api: Api) -> list[BaseRoute]:
-    """Also gives the API its Open method."""
     page = _Page(node, api)
-    api.for_machine["Open"] = page.access.link
     return [
         Route("/", partial(_guarded, node, page.shell)),
         Route("/open", partial(_guarded, node, page.open)),
@@ -53,7 +51,7 @@ async def _guarded(node: Node, serve: Callable[[Request], Awaitable[Response]], 
 
 class _Page:
     def __init__(self, node: Node, api: Api) -> None:
-        self.access, self._requests = Access(node), Requests(node, api)
+        self.access, self._requests = node.access, Requests(node, api)
         # Read now, so that an upgrade on disk never pairs new scripts with this node.
         self._files = {path.name: path.read_bytes() for path in _STATIC.iterdir() if path.suffix in _TYPES}
 

@@ -7,22 +7,22 @@ from typing import Any
 
 from tieline import limits
 from tieline.doors import callers, messages, refusals
-from tieline.doors.api import Api, request_type
+from tieline.doors.api import Api
+from tieline.doors.methods import METHODS
 from tieline.doors.node import Node
 from tieline.errors import Invalid, NotFound
 from tieline.services.operator.detail import THREAD
 from tieline.services.operator.flow import Query
-from tieline.services.operator.overview import Overview
 from tieline.services.operator.rows import Json
 from tieline_proto.node_pb2 import Empty
 
 _PULSE = 4.0  # Seconds between two states when nothing is signalled. A link may come or go meanwhile.
-_ACTS = {"send": "Send", "reply": "Reply", "say": "Say"}
+_ACTS = {name.lower(): METHODS[name] for name in ("Send", "Reply", "Say")}
 
 
 class Requests:
     def __init__(self, node: Node, api: Api) -> None:
-        self._node, self._api, self._overview = node, api, Overview(node.core)
+        self._node, self._api, self._overview = node, api, node.core.overview
         self._write = node.core.ctx.store.write
         self._reads: dict[str, Callable[..., Awaitable[Json]]] = {
             "state": self._state,
@@ -35,7 +35,7 @@ class Requests:
         if method := _ACTS.get(name):
             if "attach" in fields:
                 raise Invalid("The page sends no files. Use `tieline send --operator --attach`.")
-            request = messages.from_json(fields, request_type(method)())
+            request = messages.from_json(fields, method.request_type())
             return messages.to_json(await self._api.call(method, callers.of_operator(self._node), request))
         if name == "flow":
             return await self._overview.flow.page(Query(**_checked(fields, Query)))
@@ -61,7 +61,7 @@ class Requests:
         return {"rows": self._overview.flow.again(ids.split())}
 
     async def _entry(self, id: str = "", pages: int = 1) -> Json:
-        return await self._write(lambda: self._overview.detail.of(id, THREAD * min(max(pages, 1), 1_000)))
+        return self._overview.detail.of(id, THREAD * min(max(pages, 1), 1_000))
 
     async def _dismiss(self, key: str = "") -> Json:
         await self._write(lambda: self._overview.attention.dismiss(key))

@@ -10,7 +10,7 @@ from tieline.harness.session.callers import Caller
 from tieline.harness.session.seating import Seating
 from tieline.services.context import Context
 from tieline.services.wake.waking import Waking
-from tieline.store.tables import Seat
+from tieline.store.seats import Seat
 
 
 @dataclass

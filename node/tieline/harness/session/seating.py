@@ -4,19 +4,19 @@ from dataclasses import dataclass, replace
 
 from tieline.errors import Conflict, Invalid
 from tieline.harness.session.callers import Caller
+from tieline.services.attendance import Attendance
 from tieline.services.context import Context
-from tieline.services.seats.local import Seats
-from tieline.store.tables import Seat
+from tieline.store.seats import Seat
 
 
 @dataclass
 class Seating:
     ctx: Context
-    seats: Seats
+    attendance: Attendance
 
     def find(self, caller: Caller) -> Seat | None:
         """The seat that the session has had. It makes none, and brings none back."""
-        known = self.seats.by_session(caller.session.key) if caller.session.key else []
+        known = self.ctx.tables.seats.by_session(caller.session.key) if caller.session.key else []
         wanted = f"#{caller.session.seat.casefold()}"
         return min(known, key=lambda seat: (not seat.name.endswith(wanted), seat.named), default=None)
 
@@ -24,7 +24,7 @@ class Seating:
         """A harness's session that finds its named seat held takes an unnamed one, and keeps it."""
         session = caller.session
         if caller.adapter is None:
-            return self.seats.take(session)
+            return self.attendance.take(session)
         if not session.key:
             raise Invalid(
                 f"{caller.adapter.title} did not say which session this is. "
@@ -34,9 +34,9 @@ class Seating:
             session = replace(session, project=known.project, seat=known.name.rpartition("#")[2])
         try:
             with self.ctx.store.transaction():
-                return self.seats.take(session)
+                return self.attendance.take(session)
         except Conflict:
-            return self.seats.take(replace(session, seat=""))
+            return self.attendance.take(replace(session, seat=""))
 
     def current(self, caller: Caller) -> Caller:
         """An MCP server outlives the session id that it started with, so it follows its harness's process."""
@@ -49,17 +49,17 @@ class Seating:
     def carry_over(self, caller: Caller) -> None:
         """After `/clear`, the new session id stands for the seat that the process had."""
         if not self.find(caller) and (seat := self.find(_under_process_key(caller))):
-            self.seats.alias(seat, caller.session.key)
+            self.ctx.tables.seats.alias(seat, caller.session.key)
 
     def bind(self, caller: Caller, seat: Seat) -> None:
         """Lets the process's MCP server and shell, which may know no session id, reach this seat."""
         if caller.process_key and not self._is_bound(caller, seat):
-            self.ctx.store.run("DELETE FROM sessions WHERE key = ?", caller.process_key)
-            self.seats.alias(seat, caller.process_key)
+            self.ctx.tables.seats.drop_alias(caller.process_key)
+            self.ctx.tables.seats.alias(seat, caller.process_key)
             self.ctx.card_is_stale()
 
     def _is_bound(self, caller: Caller, seat: Seat) -> bool:
-        return any(known.name == seat.name for known in self.seats.by_session(caller.process_key))
+        return any(known.name == seat.name for known in self.ctx.tables.seats.by_session(caller.process_key))
 
 
 def _under_process_key(caller: Caller) -> Caller:

@@ -11,11 +11,11 @@ from tieline.harness.session.callers import Caller
 from tieline.harness.session.events import HookEvent
 from tieline.harness.session.seating import Seating
 from tieline.services.context import Context
-from tieline.services.seats.focus import Collisions
+from tieline.services.seats.focus import Focus
 from tieline.services.seats.local import Seats
 from tieline.services.seats.presence import Presence
 from tieline.services.wake.waking import Waking
-from tieline.store.tables import Seat
+from tieline.store.seats import Seat
 
 Output = dict[str, Any] | None
 
@@ -31,7 +31,7 @@ class Turns:
     seating: Seating
     presence: Presence
     waking: Waking
-    collisions: Collisions
+    focus: Focus
     _subagents: dict[str, int] = field(default_factory=dict)  # How many each session is waiting for.
 
     def react(self, adapter: Adapter, caller: Caller, event: HookEvent) -> Output:
@@ -56,7 +56,7 @@ class Turns:
         if caller.session.pid_is_session or moment in (Moment.START, Moment.PROMPT):
             return False
         seat = self.seating.find(caller)
-        return bool(seat and seat.pid_is_session and self.seats.check(seat).liveness == "gone")
+        return bool(seat and seat.pid_is_session and self.seats.observed(seat).liveness == "gone")
 
     def _attributed(self, moment: Moment | None, adapter: Adapter, event: HookEvent) -> HookEvent:
         """Whatever tool runs inside the delegating one is a subagent's."""
@@ -143,7 +143,7 @@ class Turns:
             and not (goes_on or event.agent_id)
             and (seat.pid == session.pid or not session.pid_is_session)
         ):
-            self.seats.end(seat)
+            self.seating.attendance.end(seat)
 
     def _claim(self, adapter: Adapter, seat: Seat, *, only_interrupts: bool = False) -> str:
         if seat.unread and not adapter.reports_compaction:
@@ -155,7 +155,7 @@ class Turns:
         named = adapter.edited(event.tool_name, event.tool_input)[: limits.FOCUS_FILES]
         sound = (name for name in named if len(name) <= limits.PATH and name.isprintable())
         paths = (os.path.join(event.cwd or seat.folder, name) for name in sound)
-        notes = (self.collisions.edited(seat, os.path.realpath(path)) for path in paths)
+        notes = (self.focus.edited(seat, os.path.realpath(path)) for path in paths)
         return [note for note in notes if note][:_NOTES]
 
 

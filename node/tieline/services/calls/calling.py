@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.errors import Conflict, Invalid, NotFound
-from tieline.rules import names, text, waking
+from tieline.rules import names, text
 from tieline.rules.calls import CALLEE, ENDED, RINGING
-from tieline.rules.names import HERE
-from tieline.services.calls.lifecycle import Switchboard, role, step_entry
+from tieline.rules.waking import Happening
+from tieline.services.calls.lifecycle import Lifecycle, step_entry
 from tieline.services.context import Context
 from tieline.services.entries import views
-from tieline.services.entries.index import Ledger
+from tieline.services.entries.index import Entries
 from tieline.services.entries.views import Views
 from tieline.services.mail.drafting import Drafting
-from tieline.services.mail.publish import Post
-from tieline.services.mail.sending import Sending
+from tieline.services.mail.parked import Parking
 from tieline.services.seats.directory import Directory
 from tieline.services.wake.forecast import Forecasting
-from tieline.store.tables import Call, Seat
+from tieline.store.calls import Call
+from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Address, CallStep, Entry, Event
 
@@ -29,13 +29,12 @@ _LISTED = 5  # Calls that `calls` shows when no limit is named.
 class Calling:
     ctx: Context
     directory: Directory
-    ledger: Ledger
+    entries: Entries
     views: Views
     drafting: Drafting
     forecasting: Forecasting
-    sending: Sending
-    post: Post
-    switchboard: Switchboard
+    parking: Parking
+    lifecycle: Lifecycle
 
     def ring(self, seat: Seat, request: api.RingRequest) -> api.Call:
         if not (subject := text.line(request.subject, "subject")):
@@ -45,7 +44,7 @@ class Calling:
         if names.OPERATOR in (seat.name, callee.seat):
             raise Invalid("Calls are between seats. Send the operator a QUESTION instead.")
         self.drafting.check_reach(seat, callee, None)
-        for call in self.switchboard.live(seat.place):
+        for call in self.ctx.tables.calls.live(seat.place):
             if call.ends[0] == callee and call.state == RINGING:
                 # The callee is ringing this seat, so the two end up in that call.
                 return self.say(seat, api.SpeakRequest(text=request.opening, tldr=request.tldr))
@@ -63,22 +62,22 @@ class Calling:
         event = Event(entry=entry)
         notices = self._publish(seat, event)
         if (contact := self.directory.contact(callee.device)) and not contact.in_contact:
-            self.switchboard.take(
+            self.lifecycle.take(
                 self._call(event.id), seat.place, "unreachable", f"out of contact: {contact.heard}"
             )
-        self.switchboard.screen()
+        self.lifecycle.screen()
         return self._result(event.id, notices)
 
     async def verdict(self, seat: Seat, rung: api.Call) -> api.Call:
         """A remote callee's node decides between ringing and busy. This waits a moment to hear which."""
         loop = asyncio.get_running_loop()
         deadline, callee = loop.time() + limits.RING_VERDICT, self._call(rung.id).ends[1]
-        while self._call(rung.id).state == RINGING and not self.ctx.tables.deliveries.get(rung.id, *callee):
+        while self._call(rung.id).state == RINGING and not self.entries.deliveries(rung.id):
             if not await self.ctx.journal_grew.wait(deadline - loop.time()):
                 rung.notices.append("The callee's machine has not confirmed the ring yet.")
                 break
         # A ring that crossed the callee's own goes on as that call.
-        current = [call.id for call in self.switchboard.live(seat.place) if callee in call.ends]
+        current = [call.id for call in self.ctx.tables.calls.live(seat.place) if callee in call.ends]
         return self._result(current[0] if current else rung.id, list(rung.notices))
 
     def answer(self, seat: Seat, request: api.SpeakRequest) -> api.Call:
@@ -90,10 +89,10 @@ class Calling:
 
     def say(self, seat: Seat, request: api.SpeakRequest) -> api.Call:
         text.check(request.text, request.tldr)
-        call = self._call(self.ledger.find(seat, request.call).id) if request.call else self._current(seat)
-        if not role(call, seat.place) or (request.progress and seat.name == names.OPERATOR):
+        call = self._call(self.entries.find(seat, request.call).id) if request.call else self._current(seat)
+        if not call.role(seat.place) or (request.progress and seat.name == names.OPERATOR):
             raise Invalid(f"You have no part in call {call.id} that allows this. Send an entry instead.")
-        if call.state == RINGING and role(call, seat.place) == CALLEE:
+        if call.state == RINGING and call.role(seat.place) == CALLEE:
             self._speak(seat, call, "answer", api.SpeakRequest())
         result = self._speak(seat, call, "progress" if request.progress else "line", request)
         if call.state == ENDED and not request.progress:
@@ -109,16 +108,17 @@ class Calling:
     def calls(self, seat: Seat, request: api.CallsRequest) -> api.CallList:
         """The latest first. Lines are whole if one call is named, and otherwise clipped."""
         if request.id:
-            filed = self.ledger.find(seat, request.id)
+            filed = self.entries.find(seat, request.id)
             return api.CallList(calls=[self.view(seat, self._call(filed.thread or filed.id), whole=True)])
         return api.CallList(
             calls=[self.view(seat, call) for call in self._latest(seat, request.limit or _LISTED)]
         )
 
     def view(self, reader: Seat, call: Call, *, whole: bool = False) -> api.Call:
-        steps = self.ctx.tables.entries.select("WHERE thread = ?1 OR id = ?1 ORDER BY rank, id", call.id)
+        table = self.ctx.tables.entries
+        steps = [*filter(None, [table.get(call.id)]), *reversed(table.in_thread(call.id))]
         spoken = [s for s in steps if s.kind in ("ring", "voicemail", "answer", "line", "progress")]
-        lines = [self.views.entry(reader, step) for step in spoken if role(call, step.sender)]
+        lines = [self.views.entry(reader, step) for step in spoken if call.role(step.sender)]
         result = self._head(call)
         result.lines.extend(line if whole else views.clip(line) for line in lines if line.text)
         return result
@@ -145,12 +145,8 @@ class Calling:
             text.check(request.text, request.tldr)
         entry = step_entry(call, seat.place, step, request.text if request.text.strip() else "")
         entry.tldr = request.tldr.strip() if entry.text else ""
-        if step in ("answer", "decline") and (
-            ring := self.ctx.tables.deliveries.get(call.id, HERE, seat.name)
-        ):
-            self.ctx.tables.deliveries.update(
-                ring, wake=waking.REPEATED if ring.woken_at else waking.READ_FIRST
-            )
+        if step in ("answer", "decline") and (ring := self.ctx.tables.inbox.get(call.id, seat.name)):
+            self.ctx.tables.inbox.happen(ring, Happening.PICKED_UP)
         return self._result(call.id, self._publish(seat, Event(entry=entry)))
 
     def _publish(self, seat: Seat, event: Event) -> list[str]:
@@ -159,9 +155,9 @@ class Calling:
         if event.entry.call.step in ("ring", "line"):
             self.drafting.chain(seat, event.entry)
             forecast = self.forecasting.of(seat, event.entry)
-            self.sending.charge(seat, event.entry, forecast)
+            self.parking.charge(seat, event.entry, forecast)
             notices = forecast.notices
-        self.post.publish(event)
+        self.lifecycle.publish(event)
         return notices
 
     def _call(self, call_id: str) -> Call:
@@ -170,30 +166,26 @@ class Calling:
         return call
 
     def _latest(self, seat: Seat, most: int) -> list[Call]:
-        table, newest = self.ctx.tables.calls, "ORDER BY seq DESC LIMIT ?"
+        table = self.ctx.tables.calls
         if seat.name == names.OPERATOR:
-            return table.select(newest, most)
-        found = [
-            call
-            for end in ("caller", "callee")
-            for call in table.select(f"WHERE {end}_device = '' AND {end} = ? {newest}", seat.name, most)
-        ]
+            return table.latest(most)
+        found = [*table.made_by(seat.place, most), *table.made_to(seat.place, most)]
         return sorted(found, key=lambda call: (call.state == ENDED, -call.seq))[:most]
 
     def _current(self, seat: Seat) -> Call:
         """The seat's call, or one that has only just ended."""
-        if live := self.switchboard.live(seat.place):
+        if live := self.ctx.tables.calls.live(seat.place):
             return live[0]
         mine = [call for call in self._latest(seat, _LISTED) if seat.place in call.ends]
         recent = [call for call in mine if self.ctx.now() - call.active_at < limits.LATE_LINE]
         # A ring that met the busy signal never was this seat's call.
-        spoken = [call for call in recent if not call.voicemail or role(call, seat.place) != CALLEE]
+        spoken = [call for call in recent if not call.voicemail or call.role(seat.place) != CALLEE]
         if not spoken:
             raise Conflict("You are not in a call. Ring a seat with `tieline call`.")
         return max(spoken, key=lambda call: call.active_at)
 
     def _incoming(self, seat: Seat) -> Call:
-        for call in self.switchboard.live(seat.place):
-            if call.state == RINGING and role(call, seat.place) == CALLEE:
+        for call in self.ctx.tables.calls.live(seat.place):
+            if call.state == RINGING and call.role(seat.place) == CALLEE:
                 return call
         raise Conflict("No call is ringing for you. If it went to voicemail, reply to that entry.")

@@ -11,12 +11,13 @@ from tieline import limits
 from tieline.errors import Invalid, TimedOut, TooLarge, Unavailable
 from tieline.rules import text
 from tieline.services.context import Context
-from tieline.services.journal import FILES, Audience, Journal
+from tieline.services.journal import FILES, Journal
+from tieline.store.journal import Audience
 from tieline_proto.events_pb2 import Attachment, Chunk, Entry, Event
 
 
 @dataclass
-class Files:
+class Attachments:
     ctx: Context
     journal: Journal
 
@@ -27,23 +28,18 @@ class Files:
 
     def index(self, seq: int, chunk: Chunk) -> bytes:
         digest = hashlib.sha256(chunk.data).digest()
-        self.ctx.store.run("INSERT INTO chunks VALUES (?, ?, ?)", digest, seq, len(chunk.data))
+        self.ctx.tables.chunks.add(digest, seq, len(chunk.data))
         return digest
 
     def arrived(self, file: Attachment) -> int:
-        sizes = (
-            self.ctx.store.value("SELECT size FROM chunks WHERE hash = ? LIMIT 1", h) for h in file.chunks
-        )
-        return sum(size or 0 for size in sizes)
+        return sum(size for _, size in filter(None, map(self.ctx.tables.chunks.latest, file.chunks)))
 
     def confirmed(self, entry: Entry, seq: int, device: str) -> int:
         """How many bytes of the files of this node's entry at `seq` the device has."""
-        latest = "SELECT seq, size FROM chunks WHERE hash = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
+        digests = (digest for file in entry.attachments for digest in file.chunks)
         return sum(
             size
-            for file in entry.attachments
-            for digest in file.chunks
-            for position, size in self.ctx.store.rows(latest, digest, seq)
+            for position, size in filter(None, (self.ctx.tables.chunks.latest(each, seq) for each in digests))
             if not device or self.ctx.peers.progress(device, FILES, position) == "delivered"
         )
 
@@ -105,9 +101,8 @@ class Files:
             try:
                 with path.open("xb") as target:
                     written.append(str(path))
-                    for digest in file.chunks:
-                        seq = self.ctx.store.value("SELECT seq FROM chunks WHERE hash = ? LIMIT 1", digest)
-                        target.write(self.journal.event(seq).chunk.data)
+                    for seq, _ in filter(None, map(self.ctx.tables.chunks.latest, file.chunks)):
+                        target.write(self.ctx.tables.journal.event(seq).chunk.data)
                 return
             except FileExistsError:
                 continue

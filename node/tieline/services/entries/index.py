@@ -6,28 +6,26 @@ from datetime import datetime
 
 from tieline import limits
 from tieline.errors import Conflict, Invalid, NotFound
-from tieline.rules import entries, names
+from tieline.rules import entries, names, roles
 from tieline.rules.names import HERE, Place
 from tieline.services.context import Context
-from tieline.services.journal import Journal
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.rooms import Rooms
-from tieline.store.tables import Delivery, Filed, Seat
+from tieline.store.entries import Filed
+from tieline.store.inbox import Letter
+from tieline.store.receipts import AnyDelivery
+from tieline.store.seats import Seat
 from tieline_proto.events_pb2 import Entry
 
 
 @dataclass
-class Ledger:
+class Entries:
     ctx: Context
-    journal: Journal
     rooms: Rooms
     directory: Directory
 
-    def get(self, entry_id: str | None) -> Filed | None:
-        return self.ctx.tables.entries.get(entry_id) if entry_id else None
-
     def body(self, filed: Filed) -> Entry:
-        return self.journal.event(filed.seq).entry
+        return self.ctx.tables.journal.event(filed.seq).entry
 
     def state(self, filed: Filed) -> str:
         return entries.state_now(filed.state, filed.expires_at, self.ctx.now())
@@ -35,20 +33,33 @@ class Ledger:
     def addressees(self, author: str, entry: Entry) -> list[Place]:
         return [self.directory.place(author, address) for address in entry.to]
 
-    def delivery(self, filed: Filed, seat: Seat) -> Delivery | None:
-        return self.ctx.tables.deliveries.get(filed.id, HERE, seat.name)
+    def letter(self, filed: Filed, seat: Seat) -> Letter | None:
+        return self.ctx.tables.inbox.get(filed.id, seat.name)
+
+    def deliveries(self, entry_id: str) -> list[AnyDelivery]:
+        """All that is known of the entry at any seat. Of the seats here, only those that it was meant for."""
+        tables = self.ctx.tables
+        here = [*tables.project_mail.of_entry(entry_id), *tables.inbox.of_entry(entry_id)]
+        return [*here, *tables.receipts.of_entry(entry_id)]
+
+    def asker(self, author: str, entry: Entry) -> Place | None:
+        """The writer of the open ask that a room entry replies to."""
+        parent = self.ctx.tables.entries.get(entry.re) if entry.room else None
+        if parent is None or self.state(parent) != "open":
+            return None
+        may_see_it = author == HERE or roles.shared(parent.room, self.directory.host(author).party)
+        return parent.sender if may_see_it else None
 
     def may_read(self, seat: Seat, filed: Filed) -> bool:
         if seat.name == names.OPERATOR or filed.sender == seat.place:
             return True
         if filed.room:
-            return self.rooms.holds(seat, filed.room) or self.delivery(filed, seat) is not None
-        party = "SELECT 1 FROM parties WHERE seat = ? AND rank = ? AND entry = ?"
-        return bool(self.ctx.store.value(party, seat.name, filed.rank, filed.id))
+            return self.rooms.holds(seat, filed.room) or self.letter(filed, seat) is not None
+        return self.ctx.tables.entries.is_party(seat.name, filed)
 
     def is_for(self, seat: Seat, typed: str) -> bool:
         try:
-            return self.delivery(self.find(seat, typed), seat) is not None
+            return self.letter(self.find(seat, typed), seat) is not None
         except (NotFound, Conflict):
             return False
 
@@ -56,12 +67,9 @@ class Ledger:
         """The entry that the seat means by an id, the start of one, or a `ts`."""
         wanted = typed.strip().lower()[: limits.NAME]
         if re.fullmatch("[0-9a-f]{1,16}", wanted):
-            found = self.ctx.tables.entries.select("WHERE id >= ? AND id < ? LIMIT 50", wanted, wanted + "g")
+            found = self.ctx.tables.entries.starting_with(wanted)
         else:
-            moment = _moment(wanted)
-            found = self.ctx.tables.entries.select(
-                "WHERE written_at BETWEEN ? AND ?", moment - 1e-6, moment + 1e-6
-            )
+            found = self.ctx.tables.entries.written_at(_moment(wanted))
         readable = [filed for filed in found if self.may_read(seat, filed)]
         if len(readable) > 1:
             raise Conflict(f"{wanted} fits {names.listed([f.id for f in readable], 3)}. Give the whole id.")

@@ -1,31 +1,31 @@
-"""Marks: what became of an entry at a seat. They go to the entry's author and to admins."""
+"""Receipts: what became of an entry at a seat. They travel as marks, to the entry's author and to admins."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from tieline.rules import emitting, names, waking
+from tieline.rules import emitting, waking
+from tieline.rules.delivery import Stage
+from tieline.rules.names import Place
+from tieline.rules.waking import Reason, Wake
 from tieline.services.context import Context
-from tieline.services.journal import Audience, Journal
-from tieline.store.tables import Delivery, Filed
+from tieline.services.journal import Journal
+from tieline.store.entries import Filed
+from tieline.store.journal import Audience
 from tieline_proto.events_pb2 import Event, Mark, Marks
-
-_TIMES = {"woken": "woken_at", "read": "read_at", "working": "working_at", "undeliverable": "failed_at"}
 
 
 @dataclass
-class Marking:
+class Receipts:
     ctx: Context
     journal: Journal
-    on_mark: list[Callable[[Filed, str, Mark], None]] = field(default_factory=list)  # With the seat's device.
     _batch: dict[tuple[str, str | None, bool], list[Mark]] | None = None
 
     def emit(self, filed: Filed, seat: str, state: str, *, wake: str = "", note: str = "") -> None:
         mark = Mark(entry=filed.id, seat=seat, state=state, wake=wake, note=note)
         with self.batch() as batch:
             batch.setdefault((filed.author, filed.room, filed.kind == "notice"), []).append(mark)
-        for callback in self.on_mark:
-            callback(filed, names.HERE, mark)
+        self._sign_of_life(filed)
 
     @contextmanager
     def batch(self) -> Iterator[dict[tuple[str, str | None, bool], list[Mark]]]:
@@ -44,27 +44,21 @@ class Marking:
             for start in range(0, len(marks), emitting.MARKS):
                 self.journal.append(Event(marks=Marks(marks=marks[start : start + emitting.MARKS])), audience)
 
-    def row(self, entry_id: str, device: str, seat: str) -> Delivery:
-        deliveries = self.ctx.tables.deliveries
-        if not (delivery := deliveries.get(entry_id, device, seat)):
-            deliveries.add(delivery := Delivery(entry_id, device, seat))
-        return delivery
-
-    def heard(self, device: str, mark: Mark, at: float) -> None:
-        """A mark speaks only for seats of the device that made it."""
-        deliveries, at = self.ctx.tables.deliveries, min(at, self.ctx.now())
-        filed = self.ctx.tables.entries.get(mark.entry)
-        delivery = self.row(mark.entry, device, mark.seat)
+    def heard(self, device: str, mark: Mark, at: float) -> Filed | None:
+        """A mark speaks only for seats of the device that made it. Gives its entry, if that is here."""
+        table, place, at = self.ctx.tables.receipts, Place(device, mark.seat), min(at, self.ctx.now())
         if mark.state == "inherited":
-            deliveries.update(delivery, meant=False)
-        elif mark.state in _TIMES:
-            times = {_TIMES[mark.state]: at}
-            wake = waking.RUNG if mark.state == "woken" else delivery.wake
-            deliveries.update(delivery, wake=wake, note=mark.note or delivery.note, **times)
+            table.set_passed_on(mark.entry, place)
+        elif mark.state not in (Stage.DELIVERED, "spared"):
+            table.set_reached(mark.entry, place, Stage(mark.state), at, mark.note)
+        elif mark.wake in waking.SPARED:
+            table.set_delivered(mark.entry, place, at, Wake.SPARED, Reason(mark.wake))
         else:
-            # What was given up on can still arrive: after an upgrade, or by way of a carrier.
-            note, at = "" if delivery.failed_at else delivery.note, delivery.delivered_at or at
-            deliveries.update(delivery, wake=mark.wake, delivered_at=at, failed_at=None, note=note)
-        if filed:
-            for callback in self.on_mark:
-                callback(filed, device, mark)
+            table.set_delivered(mark.entry, place, at, Wake.DUE if mark.wake == Wake.DUE else None, None)
+        if filed := self.ctx.tables.entries.get(mark.entry):
+            self._sign_of_life(filed)
+        return filed
+
+    def _sign_of_life(self, filed: Filed) -> None:
+        if filed.stalls_at is not None:
+            self.ctx.tables.entries.set_stalls_at(filed, self.ctx.now() + self.ctx.settings.silence_timeout)

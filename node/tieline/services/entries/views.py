@@ -4,12 +4,15 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.errors import Invalid
-from tieline.rules import entries, text, waking
+from tieline.rules import entries, text
+from tieline.rules.waking import Wake
 from tieline.services.context import Context
-from tieline.services.entries.attachments import Files
-from tieline.services.entries.index import Ledger
+from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.index import Entries
 from tieline.services.seats.directory import Directory
-from tieline.store.tables import Delivery, Filed, Seat
+from tieline.store.entries import Filed
+from tieline.store.inbox import Letter
+from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 
 
@@ -17,24 +20,24 @@ from tieline_proto import node_pb2 as api
 class Views:
     ctx: Context
     directory: Directory
-    ledger: Ledger
-    files: Files
+    entries: Entries
+    attachments: Attachments
 
-    def entry(self, reader: Seat, filed: Filed, delivery: Delivery | None = None) -> api.Entry:
-        body, state = self.ledger.body(filed), self.ledger.state(filed)
-        delivery = delivery or self.ledger.delivery(filed, reader)
-        parent = self.ledger.get(filed.re)
+    def entry(self, reader: Seat, filed: Filed, letter: Letter | None = None) -> api.Entry:
+        body, state = self.entries.body(filed), self.entries.state(filed)
+        letter = letter or self.entries.letter(filed, reader)
+        parent = self.ctx.tables.entries.get(filed.re)
         same_project = filed.seat.startswith(f"{reader.project}#") and filed.seat != reader.name
         return api.Entry(
             id=filed.id,
             ts=entries.stamp(filed.written_at),
             sender=self.directory.name(filed.sender),
-            to=[self.directory.name(place) for place in self.ledger.addressees(filed.author, body)],
+            to=[self.directory.name(place) for place in self.entries.addressees(filed.author, body)],
             type=filed.type,
             kind=filed.kind,
             room=filed.room,
             re=filed.re,
-            re_state=self.ledger.state(parent) if parent else None,
+            re_state=self.entries.state(parent) if parent else None,
             thread=filed.thread or filed.id,
             text=body.text,
             length=len(body.text),
@@ -42,7 +45,7 @@ class Views:
             parts=1,
             tldr=body.tldr or None,
             subject=body.call.subject or None,
-            wakes=bool(delivery and delivery.wake in waking.WAKING and state not in entries.STALE),
+            wakes=bool(letter and letter.wake != Wake.SPARED and state not in entries.STALE),
             sibling=bool(same_project and filed.folder and filed.folder == reader.folder),
             copies=filed.copies,
             state=state,
@@ -53,11 +56,11 @@ class Views:
             received_at=entries.stamp(filed.received_at),
             age_seconds=min(max(0, int(self.ctx.now() - filed.dated)), 2**32 - 1),
             attachments=[
-                api.Attachment(name=file.name, size=file.size, arrived=self.files.arrived(file))
+                api.Attachment(name=file.name, size=file.size, arrived=self.attachments.arrived(file))
                 for file in body.attachments
             ],
             routine=bool(filed.routine),
-            inherited=bool(delivery and delivery.inherited),
+            inherited=bool(letter and letter.inherited),
             redelivered=bool(filed.redelivered),
         )
 

@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.errors import Conflict, Forbidden, Invalid, TooLarge
-from tieline.rules import entries, names, text, waking
+from tieline.rules import entries, names, roles, text, waking
 from tieline.rules.names import Place
+from tieline.rules.waking import Reason
 from tieline.services.context import Context
-from tieline.services.entries.index import Ledger
-from tieline.services.journal import Journal
+from tieline.services.entries.index import Entries
 from tieline.services.mail.asks import Asks
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
 from tieline.services.seats.presence import Presence
 from tieline.services.seats.rooms import Rooms
-from tieline.store.tables import Filed, Seat
+from tieline.store.entries import Filed
+from tieline.store.remote import AnySeat
+from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Address, Entry
 
@@ -22,11 +24,10 @@ from tieline_proto.events_pb2 import Address, Entry
 @dataclass
 class Drafting:
     ctx: Context
-    journal: Journal
     seats: Seats
     rooms: Rooms
     directory: Directory
-    ledger: Ledger
+    entries: Entries
     presence: Presence
     asks: Asks
 
@@ -35,14 +36,14 @@ class Drafting:
         text.check(request.text, request.tldr)
         if request.room and request.direct:
             raise Invalid("A direct entry has no room. Give a room or --direct, not both.")
-        parent = self.ledger.find(seat, request.re) if request.re or reply else None
-        old = self.ledger.find(seat, request.replaces) if request.replaces else None
+        parent = self.entries.find(seat, request.re) if request.re or reply else None
+        old = self.entries.find(seat, request.replaces) if request.replaces else None
         if old:
             self.asks.check_own(seat, old, "replace")
         room = self._room(seat, request, parent or old)
         places = [seat.place] if own else self._addressees(seat, request, room, parent, old, reply)
         if not kind and not parent and len(places) == 1:
-            parent = self._open_ask(seat, places[0])
+            parent = self.ctx.tables.entries.latest_owed(seat.name, places[0], self.ctx.now())
         entry = Entry(
             seat=seat.name,
             type=kind or ("ANSWER" if reply or (parent and parent.state == "open") else "REQUEST"),
@@ -57,15 +58,12 @@ class Drafting:
             routine=request.routine,
             interrupt=request.interrupt,
         )
-        if (
-            entry.interrupt
-            and self.ctx.peers.me().role == "guest"
-            and self.ctx.peers.me().party.shares(entry.room)
-        ):
+        me = self.ctx.peers.me().party
+        if entry.interrupt and me.is_guest and roles.shared(entry.room, me):
             raise Forbidden("A guest's machine may not interrupt. Send it without --interrupt.")
-        answers_an_ask = parent is not None and self.ledger.state(parent) == "open"
+        answers_an_ask = parent is not None and self.entries.state(parent) == "open"
         if text.is_acknowledgement(entry.text) and not answers_an_ask and not request.attach:
-            entry.hush = "acknowledgement"
+            entry.hush = Reason.ACKNOWLEDGEMENT
         self.chain(seat, entry)
         return entry
 
@@ -73,10 +71,10 @@ class Drafting:
         """Passes on the row of wake-ups that led to the entry, and hushes it at the loop limit."""
         settings, now = self.ctx.settings, self.ctx.now()
         if settings.loop_limit:
-            row = waking.recent([float(at) for at in seat.chain.split()], now, settings.loop_window)
+            row = waking.recent(seat.wake_ups, now, settings.loop_window)
             entry.chain.extend(max(0.0, now - at) for at in row)
             if len(row) >= settings.loop_limit and not entry.hush:
-                entry.hush = "loop"
+                entry.hush = Reason.LOOP
 
     def one_seat(self, sender: Seat, typed: str) -> Place:
         """The seat that a direct entry or a call goes to. A project will do if it has just one."""
@@ -144,10 +142,10 @@ class Drafting:
                 raise Invalid(f"{parent.id} is a notice from the node. It needs no reply.")
             own = parent.sender == seat.place
             places = (
-                self.ledger.addressees(parent.author, self.ledger.body(parent)) if own else [parent.sender]
+                self.entries.addressees(parent.author, self.entries.body(parent)) if own else [parent.sender]
             )
         else:
-            places = self.ledger.addressees(old.author, self.ledger.body(old)) if old else []
+            places = self.entries.addressees(old.author, self.entries.body(old)) if old else []
         if not places and not room:
             raise Invalid("A direct entry needs an addressee. Name a seat with --to.")
         if len(places := list(dict.fromkeys(places))) > limits.ADDRESSEES:
@@ -164,9 +162,11 @@ class Drafting:
             return reached
         return [place for place in reached if self._seats(sender, [place], room)] or reached[:1]
 
-    def _seats(self, sender: Seat, places: list[Place], room: str | None) -> list[Seat]:
-        found = (self.seats.check(seat) for place in places for seat in self.directory.seats_at(place, room))
-        return [seat for seat in found if seat.away_from is None and seat.place != sender.place]
+    def _seats(self, sender: Seat, places: list[Place], room: str | None) -> list[AnySeat]:
+        found = (
+            self.seats.observed(seat) for place in places for seat in self.directory.seats_at(place, room)
+        )
+        return [seat for seat in found if not seat.away and seat.place != sender.place]
 
     def _pick(self, sender: Seat, typed: list[str], room: str | None) -> Place:
         """The free seat that was picked longest ago. One that can be woken goes before one that cannot."""
@@ -180,15 +180,12 @@ class Drafting:
             )
         last = max(seat.picked for seat in seats)
         chosen = min(
-            free, key=lambda s: (0 < last == s.picked, not self.presence.waking.is_wakeable(s), s.picked)
+            free, key=lambda s: (0 < last == s.picked, not self.presence.waiters.is_wakeable(s), s.picked)
         )
-        self.ctx.tables.seats.update(chosen, picked=max(last, self.journal.head()) + 1)
+        tables = self.ctx.tables
+        position = max(last, tables.journal.head()) + 1
+        if isinstance(chosen, Seat):
+            tables.seats.set_picked(chosen, position)
+        else:
+            tables.remote_seats.set_picked(chosen, position)
         return chosen.place
-
-    def _open_ask(self, seat: Seat, asker: Place) -> Filed | None:
-        return self.ctx.tables.entries.first(
-            "INDEXED BY entries_open JOIN deliveries ON entry = id AND device = '' AND deliveries.seat = ?"
-            " WHERE state = 'open' AND author = ? AND entries.seat = ? AND owed"
-            " AND coalesce(expires_at > ?, 1) ORDER BY seq DESC",
-            *(seat.name, *asker, self.ctx.now()),
-        )

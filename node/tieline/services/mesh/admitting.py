@@ -139,7 +139,7 @@ class Admitting:
             raise Invalid("Only a guest is limited to rooms. Add --guest, or leave out --room.")
         if role is Role.ADMIN and life:
             raise Invalid("An admin's token never expires. Leave out --admin or --token-expires.")
-        return role, tuple(sorted(set(map(self.device.core.rooms.open, request.rooms)))), life
+        return role, tuple(sorted(set(map(self.device.mailroom.rooms.open, request.rooms)))), life
 
     def _contacts(self) -> list[Contact]:
         """Who takes the newcomer's request: this machine, then relays, then others that are linked."""

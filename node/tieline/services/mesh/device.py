@@ -13,9 +13,9 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from tieline.errors import Conflict, Forbidden, Invalid
 from tieline.home import Home
 from tieline.rules import names
-from tieline.services.core import Core
 from tieline.services.mesh.enrolment import FATES, Enrolment
 from tieline.services.mesh.recovery import RecoveryKeys
+from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.peers import Host
 from tieline.settings import Settings
 from tieline.store.database import Store
@@ -36,7 +36,7 @@ def host_name(typed: str) -> str:
 
 
 class Device:
-    core: Core  # From `start` on.
+    mailroom: Mailroom  # From `start` on.
 
     def __init__(self, store: Store, home: Home, settings: Callable[[], Settings]) -> None:
         self.store = store
@@ -50,8 +50,8 @@ class Device:
         self._system_name = socket.gethostname().partition(".")[0]
         self._scheduler = AsyncIOScheduler(timezone=UTC)
 
-    def start(self, core: Core) -> None:
-        self.core = core
+    def start(self, mailroom: Mailroom) -> None:
+        self.mailroom = mailroom
         self._scheduler.start()
         if (identity := self.tables.identity("member")) and identity.mesh:
             enrolment = self._open(identity.keys, identity.mesh, new=False)
@@ -134,7 +134,7 @@ class Device:
             self.tables.save_identity("member", Identity(keys, roster.mesh, code))
             self.tables.save_records(roster.mesh, list(roster.records.values()), [])
             for room in filter(names.is_name, rooms):
-                self.core.rooms.learn(room)
+                self.mailroom.rooms.learn(room)
         return self._open(keys, roster.mesh, new=True)
 
     def exit(self) -> None:
@@ -145,7 +145,7 @@ class Device:
             self.tables.add_former({m.device: m.host for m in members if m.role is not Role.RELAY})
             self.tables.forget_mesh()
         enrolment.close()
-        self.tables.scrub()
+        self.store.empty_log()
         self.enrolment, self.former = None, self._former()
         for suffix in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
@@ -154,7 +154,7 @@ class Device:
             self.recovery.remove(enrolment.hub.roster.mesh)
 
     def _open(self, keys: DeviceKeys, mesh: MeshId, *, new: bool) -> Enrolment:
-        self.enrolment = Enrolment(self.core, self.tables, self._scheduler, keys, mesh, self._spool)
+        self.enrolment = Enrolment(self.mailroom, self.tables, self._scheduler, keys, mesh, self._spool)
         self.enrolment.dialler.ca_file = self.settings().ca_file
         self.enrolment.open(new=new)
         for callback in self.on_entry:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline.errors import Unavailable
-from tieline.services.core import Core
+from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.replica import Replication
 from tieline.store.database import MEMORY
 from tieline.store.roster import RosterStore
@@ -28,7 +28,7 @@ FATES = {
 class Enrolment:
     def __init__(
         self,
-        core: Core,
+        mailroom: Mailroom,
         tables: RosterStore,
         scheduler: AsyncIOScheduler,
         keys: DeviceKeys,
@@ -37,8 +37,8 @@ class Enrolment:
     ) -> None:
         self.keys = keys
         self.spool_fault = ""
-        self._core = core
-        self.replication = Replication(core, keys.device)
+        self._mailroom = mailroom
+        self.replication = Replication(mailroom, keys.device)
         try:
             self._spool = SqliteSpool(spool)
         except NotStored as error:  # It holds only copies, so its loss must not stop this node's own mail.
@@ -50,7 +50,7 @@ class Enrolment:
 
     def open(self, *, new: bool) -> None:
         self.replication.attach(self.hub.exchange, self.hub.wake, self.hub.linger)
-        self._core.ctx.journal_grew.callbacks.append(self._hurry)
+        self._mailroom.ctx.journal_grew.callbacks.append(self._hurry)
         self.hub.on_membership = self._follow
         if not new:
             self._standings = {device: member.standing for device, member in self.hub.view().members.items()}
@@ -60,7 +60,7 @@ class Enrolment:
     def close(self) -> None:
         self.dialler.halt()
         self.hub.close()
-        self._core.ctx.journal_grew.callbacks.remove(self._hurry)
+        self._mailroom.ctx.journal_grew.callbacks.remove(self._hurry)
         self.replication.detach()
         self._spool.close()
 
@@ -78,9 +78,9 @@ class Enrolment:
     def give_up(self, why: str) -> None:
         """Tells the writers of what is unsent that it will stay so."""
         unsent = self.replication.unsent()
-        with self._core.ctx.store.transaction():
+        with self._mailroom.ctx.store.transaction():
             for device, after in unsent.items():
-                self._core.intake.cut_off(device, after, why)
+                self._mailroom.bounces.cut_off(device, after, why)
 
     async def settle(self, seconds: float) -> bool:
         """Whether, in time, every open link had a moment with nothing left to move."""
@@ -101,11 +101,11 @@ class Enrolment:
         self.dialler.review()
         news = [m for device, m in view.members.items() if self._standings.get(device) is not m.standing]
         with suppress(Unavailable, NotStored):  # The next change of the roster tries again.
-            with self._core.ctx.store.transaction():
+            with self._mailroom.ctx.store.transaction():
                 for member in news:
                     who = "This machine" if member.device == self.keys.device else member.host
                     about = f"{member.role}, {fingerprint(member.device)}"
-                    self._core.journal.note("pairing", f"{who} ({about}) {FATES[member.standing]}.")
+                    self._mailroom.journal.note("pairing", f"{who} ({about}) {FATES[member.standing]}.")
             if self.me in news and self.me.standing is not Standing.MEMBER:
                 self.give_up(f"this machine {FATES[self.me.standing]}")
             self._standings |= {member.device: member.standing for member in news}

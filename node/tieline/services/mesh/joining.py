@@ -102,7 +102,7 @@ class Joining:
                         self._tables.forget_identity("join")
                         refusal = f"The request to join was refused. {error}"
                         self._device.store.set_meta("join_refusal", refusal)
-                        self._device.core.journal.note("pairing", refusal)
+                        self._device.mailroom.journal.note("pairing", refusal)
 
     def offer(self, request: api.OfferRequest) -> api.Code:
         self._device.check_free()

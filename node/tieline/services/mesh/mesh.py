@@ -10,13 +10,13 @@ from typing import Any, cast
 
 from tieline.errors import Conflict, Invalid, Unavailable
 from tieline.home import Home
-from tieline.services.core import Core
 from tieline.services.mesh.admitting import Admitting
 from tieline.services.mesh.device import Device, host_name
 from tieline.services.mesh.enrolment import FATES, Enrolment
 from tieline.services.mesh.joining import Joining
 from tieline.services.mesh.listening import Listening
 from tieline.services.mesh.parting import Parting
+from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.replica import Replication
 from tieline.services.mesh.report import Report
 from tieline.services.mesh.syncing import Syncing
@@ -62,9 +62,9 @@ class Mesh:
         self._ticked = time.monotonic()
         self._retry: asyncio.Task[None] | None = None
 
-    async def start(self, core: Core) -> None:
+    async def start(self, mailroom: Mailroom) -> None:
         await self._listen()
-        self._device.start(core)
+        self._device.start(mailroom)
         self._joining.resume()
 
     async def configure(self, settings: Settings) -> None:

@@ -12,7 +12,6 @@ from tieline.services.mesh.enrolment import Enrolment
 from tieline.services.mesh.report import Report
 from tieline.services.mesh.syncing import Syncing
 from tieline_proto import node_pb2 as api
-from tieline_proto.events_pb2 import Event
 from tieline_relay import limits
 from tieline_relay.keys import fingerprint
 from tieline_relay.membership import Member, Membership, Standing
@@ -60,7 +59,7 @@ class Parting:
     async def leave(self, request: api.LeaveRequest) -> api.Done:
         if not self.device.enrolment and self.device.tables.identities():
             self.device.tables.forget_mesh()
-            self.device.tables.scrub()
+            self.device.store.empty_log()
             return api.Done(notices=["The pairing that was under way is given up."])
         enrolment, notices = self.device.enrolled(), []
         host, company = enrolment.me.host, enrolment.others()
@@ -94,9 +93,7 @@ class Parting:
         return api.Done(notices=notices)
 
     def _has_parked(self) -> bool:
-        parked = (
-            Event.FromString(body).entry for body in self.device.store.column("SELECT body FROM parked")
-        )
+        parked = (event.entry for event in self.device.mailroom.ctx.tables.parked.latest())
         return any(entry.room or any(to.device for to in entry.to) for entry in parked)
 
     async def _retire(self, enrolment: Enrolment) -> bool:

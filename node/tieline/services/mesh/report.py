@@ -37,7 +37,7 @@ class Report:
 
     def describe(self, enrolment: Enrolment, member: Member) -> api.Peer:
         hub, now, expires_at = enrolment.hub, time.time(), member.token.expires_at
-        rooms = self.device.store.column("SELECT name FROM rooms") if member.role is Role.GUEST else []
+        rooms = self.device.mailroom.ctx.tables.rooms.names() if member.role is Role.GUEST else []
         peer = api.Peer(
             host=member.host,
             role=member.role.value,

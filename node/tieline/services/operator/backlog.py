@@ -6,54 +6,39 @@ A machine may be away for months, so each entry is looked at once, and not for e
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
-from tieline.services.core import Core
+from tieline.services.context import Context
 from tieline.services.journal import MAIL
-from tieline.store.tables import Filed
+from tieline.services.seats.directory import Directory
+from tieline.store.entries import Filed
+from tieline.store.flow import Bound, Walks
 
 MOST = 50  # Of each sort, for each machine.
-
-# An entry's bytes hold the id of each device that it is addressed to.
-_ADDRESSED = "instr(body, CAST({} AS BLOB))"
-NOTE = f"(type IN ('FACT', 'ANSWER') AND NOT {_ADDRESSED})"  # It wakes nobody on that device.
-_OWN = "e.author = '' AND lane IS NOT NULL AND (targets IS NULL OR instr(targets, :device))"
-_SORTS = {
-    "waking": f"{_OWN} AND NOT {NOTE}",
-    "notes": f"{_OWN} AND {NOTE}",
-    "foreign": f"received_at > :heard AND e.author NOT IN ('', :device) AND NOT is_history AND {_ADDRESSED}",
-}
 
 
 @dataclass
 class Backlog:
-    core: Core
-    _known: dict[tuple[str, str], tuple[int, list[int]]] = field(default_factory=dict)
+    ctx: Context
+    directory: Directory
+    walks: Walks
+    _known: dict[tuple[str, Bound], tuple[int, list[int]]] = field(default_factory=dict)
 
     def own(self, device: str) -> tuple[list[Filed], list[Filed]]:
         """This node's asks and addressed entries, and then its broadcast notes. Each list is newest first."""
-        peers, positions = self.core.ctx.peers, range(self.core.journal.head() + 1)
+        peers, positions = self.ctx.peers, range(self.ctx.tables.journal.head() + 1)
         first = bisect_left(positions, True, key=lambda n: peers.progress(device, MAIL, n) != "delivered")
-        return self._latest(device, "waking", first), self._latest(device, "notes", first)
+        return self._latest(device, Bound.WAKING, first), self._latest(device, Bound.NOTES, first)
 
     def foreign(self, device: str) -> list[Filed]:
         """What third machines sent it since it was last heard. Only an admin is told if that arrives."""
-        if self.core.ctx.peers.me().role != "admin" or self.core.directory.in_contact(device):
+        if self.ctx.peers.me().role != "admin" or self.directory.in_contact(device):
             return []
-        deliveries = self.core.ctx.tables.deliveries
-        found = self._latest(device, "foreign", 0)
-        return [f for f in found if not deliveries.first("WHERE entry = ? AND device = ?", f.id, device)]
+        found = self._latest(device, Bound.FOREIGN, 0)
+        return [filed for filed in found if not self.ctx.tables.receipts.from_device(filed.id, device)]
 
-    def _latest(self, device: str, sort: str, first: int) -> list[Filed]:
-        core = self.core
+    def _latest(self, device: str, sort: Bound, first: int) -> list[Filed]:
         seen, earlier = self._known.get((device, sort), (0, []))
-        later = core.ctx.store.connection.execute(
-            "SELECT seq FROM entries e NOT INDEXED CROSS JOIN journal USING (seq)"
-            f" WHERE seq >= :first AND {_SORTS[sort].format(':device')} ORDER BY seq DESC LIMIT {MOST}",
-            {
-                "first": max(first, seen + 1),
-                "device": device,
-                "heard": core.directory.host(device).heard_at or 0,
-            },
-        )
-        seqs = [*(seq for (seq,) in later), *(seq for seq in earlier if seq >= first)][:MOST]
-        self._known[device, sort] = core.journal.head(), seqs
-        return [filed for seq in seqs for filed in core.ctx.tables.entries.select("WHERE seq = ?", seq)]
+        heard_at = self.directory.host(device).heard_at or 0
+        later = self.walks.bound_for(device, sort, max(first, seen + 1), heard_at, MOST)
+        seqs = [*later, *(seq for seq in earlier if seq >= first)][:MOST]
+        self._known[device, sort] = self.ctx.tables.journal.head(), seqs
+        return list(filter(None, map(self.ctx.tables.entries.at, seqs)))

@@ -5,41 +5,46 @@ from dataclasses import dataclass
 from tieline import limits
 from tieline.errors import NotFound
 from tieline.rules import names, text, tracing, waking
-from tieline.services.core import Core
+from tieline.rules.waking import Wake
+from tieline.services.context import Context
+from tieline.services.entries.index import Entries
+from tieline.services.mail.status import Status
 from tieline.services.operator.rows import Json, Rows
-from tieline.store.tables import Filed, Seat
+from tieline.services.seats.directory import Directory
+from tieline.store.entries import END, Filed
+from tieline.store.receipts import AnyDelivery
+from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 
 THREAD = 30  # Entries of a thread that come at once, the latest first.
-_READER = Seat(names.HERE, names.OPERATOR, "")
+_READER = Seat(names.OPERATOR, "")
 _TROUBLES = ("undeliverable", "unsent", "carried")  # These recipients come first.
-_DECIDED = {waking.READ_FIRST: "It read the entry before a wake-up was needed."}
 
 
 @dataclass
 class Detail:
-    core: Core
+    ctx: Context
+    directory: Directory
+    entries: Entries
+    status: Status
     rows: Rows
 
     def of(self, entry_id: str, most: int) -> Json:
-        """Runs inside a write, because a trace checks whether each seat still lives."""
-        core = self.core
-        if filed := core.ledger.get(entry_id):
+        if filed := self.ctx.tables.entries.get(entry_id):
             row, thread = self.rows.row(filed, limits.TEXT_BYTES), self._thread(filed, most)
-        elif parked := [event for event in core.sending.parked(_READER, entry_id) if event.id == entry_id]:
+        elif parked := [
+            event for event in self.ctx.tables.parked.starting_with(entry_id) if event.id == entry_id
+        ]:
             row, thread = self.rows.parked(entry_id, parked[0].at, parked[0].entry), []
         else:
             raise NotFound("This machine no longer has that entry. It may have been pruned.")
-        wakes = {
-            core.directory.name(delivery.place): delivery.wake
-            for delivery in core.ctx.tables.deliveries.select("WHERE entry = ? AND meant", entry_id)
-        }
+        known = {self.directory.name(each.place): each for each in self.entries.deliveries(entry_id)}
         recipients = sorted(
-            core.tracing.status(_READER, entry_id).recipients, key=lambda each: each.state not in _TROUBLES
+            self.status.of(_READER, entry_id).recipients, key=lambda each: each.state not in _TROUBLES
         )
         return {
             "entry": row,
-            "recipients": [_recipient(each, wakes.get(each.seat, "")) for each in recipients],
+            "recipients": [_recipient(each, known.get(each.seat)) for each in recipients],
             "totals": tracing.totals([each.state for each in recipients]),
             "thread": [self.rows.row(each, limits.TLDR_REQUIRED) for each in thread[-most:]],
             "earlier": len(thread) > most,
@@ -47,17 +52,17 @@ class Detail:
 
     def _thread(self, filed: Filed, most: int) -> list[Filed]:
         """Oldest first, and one more than is wanted if there are more."""
-        root = self.core.ledger.get(filed.thread or filed.id)
-        latest = self.core.ctx.tables.entries.select(
-            "WHERE thread = ? ORDER BY rank DESC, id DESC LIMIT ?", filed.thread or filed.id, most + 1
-        )
+        root = self.ctx.tables.entries.get(filed.thread or filed.id)
+        latest = self.ctx.tables.entries.in_thread(filed.thread or filed.id, END, most + 1)
         return [*filter(None, [root]), *reversed(latest)]
 
 
-def _recipient(recipient: api.Recipient, wake: str) -> Json:
-    decision = _DECIDED.get(wake, "")
-    if wake in waking.SPARED and waking.SPARED[wake] not in recipient.explanation:
-        decision = f"It was not woken: {waking.SPARED[wake]}."
+def _recipient(recipient: api.Recipient, delivery: AnyDelivery | None) -> Json:
+    decision = ""
+    if delivery and delivery.wake == Wake.READ_FIRST:
+        decision = "It read the entry before a wake-up was needed."
+    elif delivery and delivery.reason and waking.SPARED[delivery.reason] not in recipient.explanation:
+        decision = f"It was not woken: {waking.SPARED[delivery.reason]}."
     return {
         "seat": recipient.seat,
         "state": recipient.state,

@@ -1,13 +1,12 @@
-"""The journal in words, for `tieline log`, and its totals, for `tieline stats`."""
+"""The journal in words, for `tieline log`."""
 
-from collections import Counter
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
 from tieline.rules import entries, names, text, waking
 from tieline.rules.names import Place
 from tieline.services.context import Context
-from tieline.services.entries.index import Ledger
+from tieline.services.entries.index import Entries
 from tieline.services.seats.directory import Directory
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event, Mark
@@ -17,25 +16,19 @@ _PAGE = 200
 
 
 @dataclass
-class Logbook:
+class Log:
     ctx: Context
     directory: Directory
-    ledger: Ledger
+    entries: Entries
 
     async def lines(self, request: api.LogRequest) -> AsyncGenerator[api.LogLine]:
-        store, after = self.ctx.store, request.after
-        if not request.HasField("after"):
-            start = "SELECT seq FROM journal ORDER BY seq DESC LIMIT 1 OFFSET ?"
-            after = store.value(start, request.limit or _LINES) or 0
+        journal = self.ctx.tables.journal
+        after = request.after if request.HasField("after") else journal.before_latest(request.limit or _LINES)
         while True:
-            page = store.rows(
-                "SELECT seq, author, at, kind, iif(kind = 'chunk', x'', body) FROM journal"
-                " WHERE seq > ? ORDER BY seq LIMIT ?",
-                *(after, _PAGE),
-            )
-            for after, author, at, kind, body in page:
+            page = journal.after(after, _PAGE)
+            for after, author, at, kind, event in page:
                 host = self.directory.host(author).name
-                for what, words, entry in self._describe(author, kind, Event.FromString(body)):
+                for what, words, entry in self._describe(author, kind, event):
                     yield api.LogLine(
                         position=after,
                         at=entries.stamp(at),
@@ -49,30 +42,12 @@ class Logbook:
                     return
                 await self.ctx.journal_grew.wait()
 
-    def statistics(self) -> api.Statistics:
-        totals, by_seat = Counter[str](), dict[str, api.SeatStatistics]()
-        for seat, what, n in self.ctx.store.rows("SELECT seat, what, n FROM tallies"):
-            totals[what] += n
-            if seat:
-                row = by_seat.setdefault(seat, api.SeatStatistics(seat=seat))
-                row.wakeups += n * (what == "wakeups")
-                row.characters_read += n * (what == "characters")
-                row.saved += n * what.startswith("saved:")
-        return api.Statistics(
-            entries=totals["entries"],
-            characters_read=totals["characters"],
-            wakeups=totals["wakeups"],
-            saved={what.removeprefix("saved:"): n for what, n in totals.items() if what.startswith("saved:")},
-            reached_nobody=totals["unheard"],
-            seats=sorted(by_seat.values(), key=lambda row: (-row.wakeups, row.seat)),
-        )
-
     def _describe(self, author: str, kind: str, event: Event) -> list[tuple[str, str, str]]:
         """Lines of a kind, words and the entry that they concern. Chunks of files make none."""
         match event.WhichOneof("body"):
             case "entry":
                 entry = event.entry
-                to = names.listed(map(self.directory.name, self.ledger.addressees(author, entry)))
+                to = names.listed(map(self.directory.name, self.entries.addressees(author, entry)))
                 where = " ".join(filter(None, (to and f"to {to}", entry.room and f"in {entry.room}")))
                 sender = self.directory.name(Place(author, entry.seat))
                 what = f"call {entry.thread or event.id}" if entry.call.step else entry.type

@@ -1,31 +1,35 @@
 """The page's read models. None of them marks anything read, and no request walks the whole history."""
 
 import secrets
+from dataclasses import dataclass
 
 from tieline.rules import names
-from tieline.services.context import Signal
-from tieline.services.core import Core
+from tieline.services.context import Context, Signal
 from tieline.services.operator.attention import Attention
-from tieline.services.operator.backlog import Backlog
 from tieline.services.operator.detail import Detail
 from tieline.services.operator.flow import Flow
 from tieline.services.operator.rows import Json, Rows
-from tieline.services.operator.seating import Seating
+from tieline.services.operator.seat_map import SeatMap
+from tieline.services.operator.stats import statistics
 from tieline.services.operator.strays import Strays
 
 _CHART_SEATS = 8
 
 
+@dataclass
 class Overview:
-    def __init__(self, core: Core) -> None:
-        self._core, ctx = core, core.ctx
-        self._rows = rows = Rows(core)
-        self._seating, self._strays = Seating(core), Strays(core, Backlog(core))
-        self.flow, self.detail = Flow(core, rows), Detail(core, rows)
-        self.attention = Attention(core, rows)
+    ctx: Context
+    rows: Rows
+    seat_map: SeatMap
+    strays: Strays
+    flow: Flow
+    detail: Detail
+    attention: Attention
+
+    def __post_init__(self) -> None:
         self.changed = Signal()
         self._run, self._changes = secrets.token_hex(4), 0
-        for signal in (ctx.journal_grew, ctx.presence_changed, ctx.card_heard):
+        for signal in (self.ctx.journal_grew, self.ctx.presence_changed, self.ctx.card_heard):
             signal.callbacks.append(self.touch)
 
     @property
@@ -39,24 +43,23 @@ class Overview:
 
     def state(self) -> Json:
         """All that the page shows beside the flow."""
-        core = self._core
-        seats, unsent = self._seating.seats(), self._strays.unsent()
-        calls = core.ctx.tables.calls.select("INDEXED BY calls_live WHERE state != 'ended' ORDER BY seq")
+        seats, unsent = self.seat_map.seats(), self.strays.unsent()
+        calls = self.ctx.tables.calls.live()
         return {
             "version": self.version,
-            "now": core.ctx.now(),
-            "head": core.journal.head(),
-            "fault": core.ctx.store.fault,
-            "rooms": core.ctx.store.column("SELECT name FROM rooms ORDER BY archived, name"),
+            "now": self.ctx.now(),
+            "head": self.ctx.tables.journal.head(),
+            "fault": self.ctx.store.fault,
+            "rooms": self.ctx.tables.rooms.names(),
             "seats": seats,
-            "calls": [self._rows.call(call) for call in calls],
+            "calls": [self.rows.call(call) for call in calls],
             "waiting": self.attention.items(seats, unsent),
-            "strays": self._strays.items(unsent),
+            "strays": self.strays.items(unsent),
             "chart": self._chart(),
         }
 
     def _chart(self) -> Json:
-        totals = self._core.logbook.statistics()
+        totals = statistics(self.ctx)
         seats = [s for s in totals.seats if s.wakeups + s.saved and s.seat != names.OPERATOR]
         return {
             "made": totals.wakeups,

@@ -1,15 +1,16 @@
 """From the names that people type to seats, and back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tieline.durations import spoken
 from tieline.errors import Conflict, NotFound
-from tieline.rules import names
+from tieline.rules import names, roles
 from tieline.rules.names import HERE, OPERATOR, Place
 from tieline.rules.tracing import Contact
 from tieline.services.context import Context
 from tieline.services.peers import Host
-from tieline.store.tables import Seat
+from tieline.store.remote import AnySeat
 from tieline_proto.events_pb2 import Address
 
 
@@ -43,28 +44,35 @@ class Directory:
 
     def shares(self, device: str, room: str | None) -> bool:
         """Whether an entry in that room, or a direct one, can go to the device."""
-        return device == HERE or (
-            self.is_member(device)
-            and self.host(HERE).party.shares(room or "")
-            and self.host(device).party.shares(room or "")
-        )
+        if device == HERE:
+            return True
+        return self.is_member(device) and roles.shared(room, self.host(HERE).party, self.host(device).party)
 
-    def seats_at(self, place: Place, room: str | None) -> list[Seat]:
+    def seat(self, place: Place) -> AnySeat | None:
+        tables = self.ctx.tables
+        return tables.remote_seats.get(place) if place.device else tables.seats.get(place.seat)
+
+    def of_project(self, project: str) -> list[AnySeat]:
+        """Those that are present, on any machine of the mesh."""
+        tables = self.ctx.tables
+        return self._on(None, [*tables.seats.of_project(project), *tables.remote_seats.of_project(project)])
+
+    def seats_at(self, place: Place, room: str | None) -> list[AnySeat]:
         """The seats that an address reaches: for a project, those in the room if it has any there."""
+        tables = self.ctx.tables
         if not names.is_project(place.seat):
-            return [seat] if (seat := self.ctx.tables.seats.get(*place)) else []
-        present = "WHERE project = ? AND away_from IS NULL AND seats.device = ?"
-        values = (names.project_of(place.seat), place.device)
-        return self.ctx.tables.seats.select(
-            f"JOIN members ON members.device = seats.device AND seat = name AND room = ? {present}",
-            room,
-            *values,
-        ) or self.ctx.tables.seats.select(present, *values)
-
-    def seats_in(self, room: str) -> list[Seat]:
-        found = self.ctx.tables.seats.select(
-            "JOIN members ON members.device = seats.device AND seat = name WHERE room = ? AND present", room
+            return [seat] if (seat := self.seat(place)) else []
+        found = (tables.remote_seats if place.device else tables.seats).of_project(
+            names.project_of(place.seat)
         )
+        there = [seat for seat in found if seat.device == place.device]
+        return [seat for seat in there if room and tables.rooms.holds(seat.place, room)] or there
+
+    def seats_in(self, room: str) -> list[AnySeat]:
+        found: list[AnySeat] = [
+            *self.ctx.tables.seats.in_room(room),
+            *self.ctx.tables.remote_seats.in_room(room),
+        ]
         reached = {device for device in {seat.device for seat in found} if self.shares(device, room)}
         return [seat for seat in found if seat.device in reached]
 
@@ -74,18 +82,20 @@ class Directory:
         device = self._device(name.host) if name.host else None
         if name.project == OPERATOR and not name.id:
             return [Place(device or HERE, OPERATOR)]
+        tables = self.ctx.tables
         if name.id:
-            found = self._on(device, "WHERE name = ?", f"{name.project}#{name.id}")
-            places = [seat.place for seat in found if seat.is_local] or [seat.place for seat in found]
+            seat_name = f"{name.project}#{name.id}"
+            found = self._on(device, [tables.seats.get(seat_name), *tables.remote_seats.by_name(seat_name)])
+            places = [seat.place for seat in found if seat.device == HERE] or [seat.place for seat in found]
             if len(places) > 1:
                 raise Conflict(
                     f"{typed.strip()} is on several machines. Use {' or '.join(map(self.name, places))}."
                 )
         else:
-            found = self._on(device, "WHERE project = ? AND away_from IS NULL", name.project)
-            # With no seat present, the entry waits on one machine: this one if the project has been here.
-            latest = "WHERE project = ? ORDER BY device != '', seen_at DESC"
-            found = found or self._on(device, latest, name.project)[:1]
+            if not (found := self._on(device, self.of_project(name.project))):
+                # With no seat present, the entry waits on one machine: this one if the project has been here.
+                here = tables.seats.any_of_project(name.project)
+                found = self._on(device, [here, *tables.remote_seats.ever_of_project(name.project)])[:1]
             places = sorted({Place(seat.device, f"{name.project}#") for seat in found})
         if not places:
             raise self._unknown(name, device)
@@ -96,9 +106,10 @@ class Directory:
             return self.ctx.peers.me()
         return self.ctx.peers.hosts().get(device) or Host(device, f"device-{device[:8]}", standing="left")
 
-    def _on(self, device: str | None, clauses: str, value: str) -> list[Seat]:
-        found = self.ctx.tables.seats.select(clauses, value)
-        return [seat for seat in found if device in (None, seat.device) and self.is_member(seat.device)]
+    def _on(self, device: str | None, seats: Iterable[AnySeat | None]) -> list[AnySeat]:
+        return [
+            seat for seat in seats if seat and device in (None, seat.device) and self.is_member(seat.device)
+        ]
 
     def _device(self, typed: str) -> str:
         hosts = {device: self.host(device) for device in (HERE, *self.ctx.peers.hosts())}
@@ -115,7 +126,7 @@ class Directory:
         raise NotFound(f"No machine is named {typed}. {names.near(typed, members)}")
 
     def _unknown(self, name: names.Typed, device: str | None) -> NotFound:
-        seats = self._on(device, "WHERE away_from IS NULL AND name != ?", OPERATOR)
+        seats = self._on(device, [*self.ctx.tables.seats.present(), *self.ctx.tables.remote_seats.present()])
         places = [seat.place if name.id else Place(seat.device, f"{seat.project}#") for seat in seats]
         wanted = names.written(f"{name.project}#{name.id}", name.host)
         age = ""

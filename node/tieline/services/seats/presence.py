@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.rules import entries, names, text
-from tieline.rules.names import Place
+from tieline.rules.names import HERE, Place
 from tieline.services.context import Context
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
 from tieline.services.seats.rooms import Rooms
-from tieline.services.wake.waking import Waking
-from tieline.store.tables import Seat
+from tieline.services.seats.waiters import Waiters
+from tieline.store.remote import AnySeat
+from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 
 FOREVER = 1e18
@@ -22,35 +23,37 @@ class Presence:
     seats: Seats
     rooms: Rooms
     directory: Directory
-    waking: Waking
+    waiters: Waiters
 
     def set_activity(self, seat: Seat, activity: str) -> None:
         """`idle`, `busy` or `needs_user`. Saying `busy` again puts off its lapse."""
         now = self.ctx.now()
-        if activity != seat.activity or now - seat.activity_at > min(
-            limits.SEEN_STEP, self.ctx.settings.busy_lapse / 2
-        ):
-            self._change(seat, activity=activity, activity_at=now)
+        step = min(limits.SEEN_STEP, self.ctx.settings.busy_lapse / 2)
+        if activity != seat.activity or now - seat.activity_at > step:
+            self.ctx.tables.seats.set_activity(seat, activity, now)
+            self._changed(seat)
 
     def prompted(self, seat: Seat, prompt: str) -> None:
         """A person typed a prompt, which ends any row of wake-ups. A doorbell is not one."""
         first = next((row for row in prompt[: limits.ANSWER].splitlines() if row.strip()), "")
-        self._change(
-            seat, chain="", doing=text.opening(first, 120) if self.ctx.settings.share_prompts else ""
-        )
+        doing = text.opening(first, 120) if self.ctx.settings.share_prompts else ""
+        if self.ctx.tables.seats.set_prompt(seat, doing):
+            self._changed(seat)
 
     def forget_instructions(self, seat: Seat) -> None:
         """The session lost its context, so its next arrival explains everything again."""
-        self.ctx.tables.seats.update(seat, instructed=False, knows_remote=False)
+        self.ctx.tables.seats.forget_instructions(seat)
 
     def quiet(self, seat: Seat, request: api.QuietRequest) -> api.Seat:
         until = self.ctx.now() + durations.checked(request.duration) if request.duration else FOREVER
-        self._change(seat, quiet_until=0 if request.off else until)
+        if self.ctx.tables.seats.set_quiet(seat, 0 if request.off else until):
+            self._changed(seat)
         return self.view(seat, seat)
 
     def busy(self, seat: Seat, request: api.BusyRequest) -> api.Seat:
         reason = text.line(request.reason, "reason") or "do not disturb"
-        self._change(seat, busy_reason="" if request.off else reason)
+        if self.ctx.tables.seats.set_busy(seat, "" if request.off else reason):
+            self._changed(seat)
         return self.view(seat, seat)
 
     def whoami(self, seat: Seat) -> api.Identity:
@@ -64,52 +67,56 @@ class Presence:
             unread=seat.unread,
         )
 
-    def liveness(self, seat: Seat) -> str:
+    def liveness(self, seat: AnySeat) -> str:
         return (
             seat.liveness if seat.liveness == "gone" or self.directory.in_contact(seat.device) else "unknown"
         )
 
-    def activity(self, seat: Seat, in_calls: set[Place] | None = None) -> str:
-        if seat.activity == "needs_user" or not seat.is_local:
+    def activity(self, seat: AnySeat, in_calls: set[Place] | None = None) -> str:
+        if seat.activity == "needs_user" or seat.device != HERE:
             return seat.activity
         if seat.place in (self.in_calls() if in_calls is None else in_calls):
             return "in_call"
         return "busy" if seat.busy_reason else seat.activity
 
     def in_calls(self) -> set[Place]:
-        return {end for call in self.ctx.tables.calls.select("WHERE state != 'ended'") for end in call.ends}
+        return {end for call in self.ctx.tables.calls.live() for end in call.ends}
 
-    def is_free(self, seat: Seat) -> bool:
+    def is_free(self, seat: AnySeat) -> bool:
         """Whether the seat could take up a brief now, as far as is known."""
         return (
-            seat.away_from is None
+            not seat.away
             and self.directory.in_contact(seat.device)
             and not seat.headless
             and seat.quiet_until <= self.ctx.now()
             and self.activity(seat) == "idle"
         )
 
-    def as_of(self, seat: Seat) -> float:
-        if seat.is_local:
+    def as_of(self, seat: AnySeat) -> float:
+        if seat.device == HERE:
             return self.ctx.now() if seat.liveness == "live" else seat.seen_at
         return self.directory.host(seat.device).heard_at or seat.seen_at
 
+    def known(self, *, past_too: bool = False) -> list[AnySeat]:
+        """The seats that are present, and the named ones that are not."""
+        here, remote = self.ctx.tables.seats, self.ctx.tables.remote_seats
+        seats: list[AnySeat] = [*map(self.seats.observed, here.present()), *remote.present()]
+        seats += [*here.away(unnamed_too=past_too), *remote.away(unnamed_too=past_too)]
+        return [seat for seat in seats if past_too or seat.named or not seat.away]
+
     def agents(self, reader: Seat, request: api.AgentsRequest) -> api.Seats:
         """Leaves out the seats of the past, but for named ones, unless all are asked for."""
-        self.seats.sweep()
-        table = self.ctx.tables.seats
-        known = table.select("INDEXED BY seats_present WHERE away_from IS NULL")
-        known += table.select("WHERE named IN (1, ?) AND away_from IS NOT NULL", not request.all)
-        listed = [seat for seat in known if seat.name != names.OPERATOR]
-        shown = [seat for seat in listed if request.all or self.directory.is_member(seat.device)]
-        shown.sort(key=lambda seat: (not seat.is_local, seat.project, seat.device, seat.name))
-        hidden = self.ctx.store.value("SELECT count(*) FROM seats") - (len(known) - len(listed)) - len(shown)
+        tables = self.ctx.tables
+        known = self.known(past_too=request.all)
+        shown = [seat for seat in known if request.all or self.directory.is_member(seat.device)]
+        shown.sort(key=lambda seat: (seat.device != HERE, seat.project, seat.device, seat.name))
+        hidden = tables.seats.count() + tables.remote_seats.count() - len(shown)
         if request.idle:
             shown, hidden = [seat for seat in shown if seat.place != reader.place and self.is_free(seat)], 0
         in_calls = self.in_calls()
         return api.Seats(seats=[self.view(reader, seat, in_calls) for seat in shown], hidden=hidden)
 
-    def view(self, reader: Seat, seat: Seat, in_calls: set[Place] | None = None) -> api.Seat:
+    def view(self, reader: Seat, seat: AnySeat, in_calls: set[Place] | None = None) -> api.Seat:
         as_of = self.as_of(seat)
         return api.Seat(
             seat=self.directory.name(seat.place),
@@ -118,37 +125,33 @@ class Presence:
             harness=seat.harness or None,
             liveness=self.liveness(seat),
             activity=self.activity(seat, in_calls),
-            wakeable=self.waking.is_wakeable(seat) and self.directory.in_contact(seat.device),
+            wakeable=self.waiters.is_wakeable(seat) and self.directory.in_contact(seat.device),
             quiet=seat.quiet_until > self.ctx.now(),
             headless=bool(seat.headless),
             busy_reason=seat.busy_reason or None,
             focus=seat.focus or self.doing(seat) or None,
             files=seat.files.splitlines(),
             rooms=self.rooms.of(seat),
-            unread=seat.unread if seat.is_local else None,
-            evidence="local" if seat.is_local else "remote",
+            unread=seat.unread if isinstance(seat, Seat) else None,
+            evidence="local" if seat.device == HERE else "remote",
             as_of=entries.stamp(as_of),
             age_seconds=max(0, int(self.ctx.now() - as_of)),
             you=seat.place == reader.place,
         )
 
-    def doing(self, seat: Seat) -> str:
-        return seat.doing if self.ctx.settings.share_prompts or not seat.is_local else ""
+    def doing(self, seat: AnySeat) -> str:
+        return seat.doing if self.ctx.settings.share_prompts or seat.device != HERE else ""
 
     def sweep(self) -> None:
         """A turn whose end was never reported does not hold wake-ups for ever. Quiet runs out."""
         now = self.ctx.now()
-        for seat in self.ctx.tables.seats.select(
-            "INDEXED BY seats_present WHERE device = '' AND away_from IS NULL"
-            " AND (activity = 'busy' AND activity_at <= ? OR quiet_until BETWEEN 1 AND ?)",
-            *(now - self.ctx.settings.busy_lapse, now),
-        ):
+        for seat in self.ctx.tables.seats.lapsed(now - self.ctx.settings.busy_lapse, now):
             if 0 < seat.quiet_until <= now:
-                self._change(seat, quiet_until=0)
+                self.ctx.tables.seats.set_quiet(seat, 0)
+                self._changed(seat)
             else:
                 self.set_activity(seat, "idle")
 
-    def _change(self, seat: Seat, **changes: object) -> None:
-        if self.ctx.tables.seats.update(seat, **changes):
-            self.ctx.card_is_stale()
-            self.waking.stir(seat.name)
+    def _changed(self, seat: Seat) -> None:
+        self.ctx.card_is_stale()
+        self.waiters.stir(seat.name)

@@ -7,7 +7,9 @@ from tieline.errors import Conflict, Invalid, NotFound, TooLarge
 from tieline.rules import names
 from tieline.services.context import Context
 from tieline.services.journal import Journal
-from tieline.store.tables import Seat
+from tieline.store.remote import AnySeat
+from tieline.store.rooms import Room
+from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 
 MAIN = "main"
@@ -18,30 +20,22 @@ class Rooms:
     ctx: Context
     journal: Journal
 
-    def of(self, seat: Seat) -> list[str]:
-        return self.ctx.store.column(
-            "SELECT room FROM members JOIN rooms ON name = room"
-            " WHERE device = ? AND seat = ? AND NOT archived ORDER BY room",
-            *seat.place,
-        )
+    def of(self, seat: AnySeat) -> list[str]:
+        return self.ctx.tables.rooms.of(seat.place)
 
-    def holds(self, seat: Seat, room: str) -> bool:
-        return bool(
-            self.ctx.store.value(
-                "SELECT 1 FROM members WHERE device = ? AND seat = ? AND room = ?", *seat.place, room
-            )
-        )
+    def holds(self, seat: AnySeat, room: str) -> bool:
+        return self.ctx.tables.rooms.holds(seat.place, room)
 
     def known(self, typed: str) -> str:
         room = names.checked(typed, "room")
-        if self._archived(room) is None:
-            near = names.near(room, self.ctx.store.column("SELECT name FROM rooms WHERE NOT archived"))
+        if not self.ctx.tables.rooms.get(room):
+            near = names.near(room, (each.name for each in self.ctx.tables.rooms.all() if not each.archived))
             raise NotFound(f"No room is named {room}. {near} `tieline rooms create {room}` makes it.")
         return room
 
     def open(self, typed: str) -> str:
         room = self.known(typed)
-        if self._archived(room):
+        if (known := self.ctx.tables.rooms.get(room)) and known.archived:
             raise Conflict(f"The room {room} is archived. `tieline rooms create {room}` opens it again.")
         return room
 
@@ -51,11 +45,11 @@ class Rooms:
 
     def learn(self, room: str) -> None:
         """Makes a room known that a setting, a token or another machine names."""
-        if self.ctx.store.run("INSERT OR IGNORE INTO rooms VALUES (?, 0, 0)", room):
+        if self.ctx.tables.rooms.learn(room):
             self.ctx.card_is_stale()
 
     def join(self, seat: Seat, room: str) -> None:
-        if self.ctx.store.run("INSERT OR IGNORE INTO members VALUES (?, ?, ?, 1)", *seat.place, room):
+        if self.ctx.tables.rooms.join(seat.place, room):
             self.ctx.card_is_stale()
 
     def change(self, seat: Seat, request: api.RoomsRequest) -> api.RoomList:
@@ -65,11 +59,7 @@ class Rooms:
         elif action == "join":
             self.join(seat, self.open(request.room))
         elif action == "leave":
-            self.ctx.store.run(
-                "DELETE FROM members WHERE device = ? AND seat = ? AND room = ?",
-                *seat.place,
-                self.known(request.room),
-            )
+            self.ctx.tables.rooms.leave(seat.place, self.known(request.room))
             self.ctx.card_is_stale()
         elif action == "archive":
             if (room := self.known(request.room)) == MAIN:
@@ -77,32 +67,30 @@ class Rooms:
             self._set(room, archived=True)
         elif action not in ("", "list"):
             raise Invalid(f"{action[: limits.NAME]!r} is not an action. Use create, join, leave or archive.")
-        listing = self.ctx.store.rows(
-            "SELECT name, archived, (SELECT count(*) FROM members WHERE room = name AND present)"
-            " FROM rooms ORDER BY archived, name"
-        )
+        table = self.ctx.tables.rooms
         return api.RoomList(
             rooms=[
-                api.Room(name=name, archived=bool(archived), seats=seats, joined=self.holds(seat, name))
-                for name, archived, seats in listing
+                api.Room(
+                    name=name,
+                    archived=bool(archived),
+                    seats=table.headcount(name),
+                    joined=self.holds(seat, name),
+                )
+                for name, archived, _ in table.all()
             ]
         )
 
     def _create(self, room: str) -> str:
-        archived = self._archived(room)
-        if archived is None and self.ctx.store.value("SELECT count(*) FROM rooms") >= limits.CARD_ROOMS:
+        known = self.ctx.tables.rooms.get(room)
+        if not known and len(self.ctx.tables.rooms.all()) >= limits.CARD_ROOMS:
             raise TooLarge(f"A mesh is limited to {limits.CARD_ROOMS:,} rooms. Use one that exists.")
-        if archived != 0:
+        if not known or known.archived:
             self._set(room, archived=False)
         return room
 
     def _set(self, room: str, *, archived: bool) -> None:
-        last = self.ctx.store.value("SELECT rank FROM rooms WHERE name = ?", room) or 0
-        rank = max(self.journal.tick(), last + 1)
-        self.ctx.store.run("INSERT OR REPLACE INTO rooms VALUES (?, ?, ?)", room, archived, rank)
+        known = self.ctx.tables.rooms.get(room)
+        rank = max(self.journal.tick(), known.rank + 1 if known else 0)
+        self.ctx.tables.rooms.put(Room(room, archived, rank))
         self.journal.note("room", f"The room {room} was {'archived' if archived else 'made'}.")
         self.ctx.card_is_stale()
-
-    def _archived(self, room: str) -> int | None:
-        archived: int | None = self.ctx.store.value("SELECT archived FROM rooms WHERE name = ?", room)
-        return archived

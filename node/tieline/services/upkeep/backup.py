@@ -4,16 +4,14 @@ import asyncio
 import os
 import tarfile
 import tempfile
-from contextlib import closing
 
 import apsw
 
 from tieline.errors import Conflict, Invalid, Unavailable
 from tieline.home import Home
 from tieline.store.database import Store
+from tieline.store.file import copy
 from tieline_proto import node_pb2 as api
-
-_PAGES = 256  # Copied between two turns of the loop.
 
 
 async def write(home: Home, store: Store, request: api.BackupRequest) -> api.BackedUp:
@@ -25,21 +23,14 @@ async def write(home: Home, store: Store, request: api.BackupRequest) -> api.Bac
     try:
         with tempfile.TemporaryDirectory(prefix=".tieline-", dir=os.path.dirname(request.file)) as folder:
             database, archive = os.path.join(folder, "database"), os.path.join(folder, "archive")
-            await _copy(store, database)
+            await copy(store, database)
+            os.chmod(database, 0o600)
             await asyncio.to_thread(_pack, archive, {home.database: database, home.config: home.config})
             os.rename(archive, request.file)
     except (OSError, ValueError, apsw.Error) as error:
         cause = getattr(error, "strerror", error)
         raise Unavailable(f"Cannot write {request.file}: {cause}. Choose another place.") from error
     return api.BackedUp(file=request.file, bytes=os.path.getsize(request.file))
-
-
-async def _copy(store: Store, path: str) -> None:
-    """SQLite applies to the copy whatever the same connection commits meanwhile."""
-    with closing(apsw.Connection(path)) as copy, copy.backup("main", store.connection, "main") as backup:
-        while not backup.step(_PAGES):
-            await asyncio.sleep(0)
-    os.chmod(path, 0o600)
 
 
 def _pack(path: str, sources: dict[str, str]) -> None:

@@ -2,20 +2,20 @@
 
 import asyncio
 import shutil
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
-
-import apsw
 
 from tieline import settings
 from tieline.durations import spoken
 from tieline.errors import TielineError, Unavailable
 from tieline.home import Home
 from tieline.rules import names
-from tieline.services.core import Core
+from tieline.services.context import Context
 from tieline.services.mesh.mesh import Mesh
+from tieline.services.seats.local import Seats
+from tieline.services.seats.waiters import Waiters
 from tieline.services.upkeep.machine import Machine
+from tieline.store import file
 from tieline_proto import node_pb2 as api
 
 _DISK_FAULT, _DISK_WARNING = 16 << 20, 512 << 20  # Bytes free.
@@ -26,12 +26,14 @@ _RESTORE = "Run `tieline down`, then `tieline restore FILE` with your latest bac
 @dataclass
 class Doctor:
     home: Home
-    core: Core
+    ctx: Context
+    seats: Seats
+    waiters: Waiters
     mesh: Mesh
     machine: Machine
 
     async def examine(self, port_fault: str) -> api.Findings:
-        found = [*self._node(port_fault), await self._store(), disk(self.home), *await self._seats()]
+        found = [*self._node(port_fault), await self._store(), disk(self.home), *self._seats()]
         found += self._peers(await self.mesh.peers(api.Empty()), self.mesh.findings())
         return api.Findings(findings=found, ok=all(finding.level != "fault" for finding in found))
 
@@ -50,23 +52,19 @@ class Doctor:
         return found
 
     async def _store(self) -> api.Finding:
-        store = self.core.ctx.store
+        store = self.ctx.store
         try:
-            await store.write(lambda: store.set_meta("probe", self.core.ctx.now()))
+            await store.write(lambda: store.set_meta("probe", self.ctx.now()))
         except Unavailable as error:
             return from_refusal("store", str(error))
-        if damage := await asyncio.to_thread(_damage, store.path):
+        if damage := await asyncio.to_thread(file.damage, store.path):
             return api.Finding(check="store", level="fault", text=f"It is damaged: {damage}.", fix=_RESTORE)
-        size = store.value("PRAGMA page_count") * store.value("PRAGMA page_size")
-        return _ok("store", f"It is sound, takes writes, and holds {_size(size)}.")
+        return _ok("store", f"It is sound, takes writes, and holds {_size(file.size(store))}.")
 
-    async def _seats(self) -> list[api.Finding]:
+    def _seats(self) -> list[api.Finding]:
         """A plain shell is not meant to be woken, and a seat in its turn has no listener until that ends."""
-        core = self.core
-        if not core.ctx.store.fault:
-            await core.ctx.store.write(core.seats.sweep)
-        agents = [s for s in core.seats.present() if s.holder and s.liveness == "live" and not s.headless]
-        if deaf := [s.name for s in agents if s.activity == "idle" and not core.waking.is_wakeable(s)]:
+        agents = [s for s in self.seats.present() if s.holder and s.liveness == "live" and not s.headless]
+        if deaf := [s.name for s in agents if s.activity == "idle" and not self.waiters.is_wakeable(s)]:
             fix = "Run `tieline install` and restart the session, or have it run `tieline wait`."
             return [_warning("seats", f"Nothing can wake {names.listed(deaf)}.", fix)]
         about = (
@@ -81,7 +79,7 @@ class Doctor:
                 found.append(_in_contact(peer))
         for peer in (listing.this_machine, *listing.peers):
             if peer.expires_at and peer.standing == "member":
-                left = datetime.fromisoformat(peer.expires_at).timestamp() - self.core.ctx.now()
+                left = datetime.fromisoformat(peer.expires_at).timestamp() - self.ctx.now()
                 if left < _TOKEN_WARNING:
                     about = f"The token of {peer.host} expires in {spoken(left)}."
                     fix = f"Before then, run `tieline leave` on {peer.host} and pair it with a new code."
@@ -111,17 +109,6 @@ def _in_contact(peer: api.Peer) -> api.Finding:
     if not peer.linked:
         return _ok(check, f"In contact through a carrier, and last heard {spoken(peer.age_seconds)} ago.")
     return _ok(check, f"Linked, and its clock is {abs(peer.skew_seconds):.1f} s off this one.")
-
-
-def _damage(path: str) -> str:
-    """It reads every page, so it runs beside the node on a connection of its own."""
-    try:
-        with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as connection:
-            connection.set_busy_timeout(2_000)
-            verdict = " ".join(str(connection.execute("PRAGMA quick_check(1)").get).split())
-    except apsw.Error as error:
-        verdict = str(error)
-    return "" if verdict == "ok" else verdict
 
 
 def _size(size: int) -> str:

@@ -9,17 +9,21 @@ from pathlib import Path
 
 from tieline import settings, version
 from tieline.home import Home
-from tieline.services.core import Core
+from tieline.services.context import Context
 from tieline.services.mesh.device import host_name
 from tieline.services.mesh.mesh import Mesh
+from tieline.services.wake.triage import Triage
 from tieline_proto import node_pb2 as api
 
 
 class Machine:
-    def __init__(self, home: Home, core: Core, mesh: Mesh, environment: Mapping[str, str]) -> None:
-        self._home, self._core, self._mesh, self._environment = home, core, mesh, dict(environment)
+    def __init__(
+        self, home: Home, ctx: Context, triage: Triage, mesh: Mesh, environment: Mapping[str, str]
+    ) -> None:
+        self._home, self._ctx, self._triage, self._mesh = home, ctx, triage, mesh
+        self._environment = dict(environment)
         self._changing = asyncio.Lock()
-        self.build = version.build()
+        self.build = ctx.build
         self.stopping = asyncio.Event()
 
     def yields_to(self, build: str) -> bool:
@@ -41,10 +45,10 @@ class Machine:
             wanted = settings.load(self._home.config, environment)
             wanted = dataclasses.replace(wanted, **changes)  # type: ignore[arg-type]
             await self._mesh.configure(wanted)
-            self._core.ctx.settings, self._environment = wanted, environment
+            self._ctx.settings, self._environment = wanted, environment
             self._remember(**changes)
-            self._core.ctx.card_is_stale()
-            await self._core.triage.reload()
+            self._ctx.card_is_stale()
+            await self._triage.reload()
         return self.info()
 
     def _remember(self, **changes: object) -> None:
@@ -61,7 +65,7 @@ class Machine:
         return self.info()
 
     def info(self) -> api.NodeInfo:
-        fault = self._core.triage.last_fault
+        fault = self._triage.last_fault
         return api.NodeInfo(
             host=self._mesh.me().name,
             pid=os.getpid(),
@@ -69,7 +73,7 @@ class Machine:
             home=self._home.path,
             listen=self._mesh.listening,
             running=not self.stopping.is_set(),
-            triage=self._core.ctx.settings.triage,
+            triage=self._ctx.settings.triage,
             triage_fault=fault.message if fault else None,
-            notices=filter(None, (self._mesh.listen_fault, self._core.ctx.store.fault)),
+            notices=filter(None, (self._mesh.listen_fault, self._ctx.store.fault)),
         )

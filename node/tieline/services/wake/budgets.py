@@ -31,12 +31,8 @@ class Budgets:
         return Rate(self.ctx.settings.send_budget * seats, self.ctx.settings.send_refill * seats)
 
     def _spent(self, owner: str, rate: Rate) -> float:
-        found = self.ctx.store.rows("SELECT spent, at FROM buckets WHERE owner = ?", owner)
-        return budget.level(found[0][0], found[0][1], self.ctx.now(), rate) if found else 0
+        return budget.level(*self.ctx.tables.buckets.spent(owner), self.ctx.now(), rate)
 
     def _spend(self, owner: str, rate: Rate) -> None:
         if rate.burst:
-            spent = self._spent(owner, rate) + 1
-            self.ctx.store.run(
-                "INSERT OR REPLACE INTO buckets VALUES (?, ?, ?)", owner, spent, self.ctx.now()
-            )
+            self.ctx.tables.buckets.spend(owner, self._spent(owner, rate) + 1, self.ctx.now())

@@ -4,15 +4,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tieline import limits
-from tieline.rules import entries, names, text, waking
+from tieline.rules import delivery, entries, names, text
+from tieline.rules.delivery import Outlook
 from tieline.rules.names import HERE, Place
+from tieline.rules.waking import Reason
 from tieline.services.context import Context
-from tieline.services.entries.index import Ledger
-from tieline.services.mail.delivery import Delivering
+from tieline.services.entries.index import Entries
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
+from tieline.services.seats.waiters import Waiters
 from tieline.services.wake.waking import Waking
-from tieline.store.tables import Seat
+from tieline.store.remote import AnySeat, RemoteSeat
+from tieline.store.seats import Seat
 from tieline_proto.events_pb2 import Entry
 
 _NOTICES = {
@@ -29,7 +32,7 @@ _NOTICES = {
 
 @dataclass
 class Forecast:
-    recipients: list[Seat] = field(default_factory=list)
+    recipients: list[AnySeat] = field(default_factory=list)
     wakes: list[str] = field(default_factory=list)
     queued: bool = False
     stopped: bool = False  # The loop limit kept it from waking someone.
@@ -41,34 +44,36 @@ class Forecasting:
     ctx: Context
     seats: Seats
     directory: Directory
-    ledger: Ledger
-    delivering: Delivering
+    entries: Entries
+    waiters: Waiters
     waking: Waking
 
     def of(self, sender: Seat, entry: Entry) -> Forecast:
         result, groups = Forecast(), defaultdict[str, list[str]](list)
-        places = self.ledger.addressees(HERE, entry)
-        asker = self.delivering.asker(HERE, entry)
-        addressed: dict[Place, Seat] = {}
+        places = self.entries.addressees(HERE, entry)
+        asker = self.entries.asker(HERE, entry)
+        addressed: dict[Place, AnySeat] = {}
         for place in [*places, *([asker] if asker else [])]:
-            found = [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)
+            found: list[AnySeat] = (
+                [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)
+            )
             addressed |= {seat.place: seat for seat in found}
             if not found and names.is_project(place.seat):
                 groups["vacant"].append(names.written(place.seat, self.directory.host(place.device).name))
         room = [] if places else self.directory.seats_in(entry.room)
         if entry.type in entries.ASKS:
-            room = [seat for seat in room if self.seats.check(seat).away_from is None]
+            room = [seat for seat in room if not self.seats.observed(seat).away]
         everyone = {seat.place: seat for seat in room if seat.place != sender.place} | addressed
         result.recipients = list(everyone.values())
         decisions = set()
         for place, seat in everyone.items():
-            decisions.add(wake := self.delivering.decide(entry, seat, addressed=place in addressed))
-            if remark := self._remark(entry, seat, wake):
+            decisions.add(reason := self.waking.decide(entry, seat, addressed=place in addressed))
+            if remark := self._remark(entry, seat, reason):
                 groups[remark].append(self.directory.name(place))
-            if wake == waking.DUE and seat.liveness != "gone":
+            if reason is None and seat.liveness != "gone":
                 result.wakes.append(self.directory.name(place))
-        result.queued, result.stopped = "held" in groups or "interrupt" in groups, "loop" in decisions
-        if not result.wakes and "person" not in decisions:
+        result.queued, result.stopped = "held" in groups or "interrupt" in groups, Reason.LOOP in decisions
+        if not result.wakes and Reason.PERSON not in decisions:
             result.notices.append(_woke_nobody(entry, decisions))
         result.notices += [_NOTICES[remark].format(names.listed(seats)) for remark, seats in groups.items()]
         devices = {place.device for place in (*everyone, *places)} - {HERE}
@@ -84,22 +89,26 @@ class Forecasting:
             result.notices.append("Triage may spare some of these seats. `tieline status` has the outcome.")
         return result
 
-    def _seats_at(self, sender: Seat, place: Place, room: str) -> list[Seat]:
+    def _seats_at(self, sender: Seat, place: Place, room: str) -> list[AnySeat]:
         if place.seat == names.OPERATOR:
-            return [] if place == sender.place else [Seat(*place, "")]
-        found = [self.seats.check(s) for s in self.directory.seats_at(place, room) if s.place != sender.place]
-        return [seat for seat in found if seat.away_from is None or not names.is_project(place.seat)]
+            return [] if place == sender.place else [RemoteSeat(place.seat, "", device=place.device)]
+        found = [
+            self.seats.observed(s) for s in self.directory.seats_at(place, room) if s.place != sender.place
+        ]
+        return [seat for seat in found if not seat.away or not names.is_project(place.seat)]
 
-    def _remark(self, entry: Entry, seat: Seat, wake: str) -> str | None:
+    def _remark(self, entry: Entry, seat: AnySeat, reason: Reason | None) -> str | None:
         if seat.liveness == "gone":
             return "gone"
-        if wake != waking.DUE:
-            return wake if wake in _NOTICES else None
-        if not self.directory.in_contact(seat.device):
-            return None
-        if self.waking.is_held(seat):
-            return "held" if self.waking.is_held(seat, interrupt=entry.interrupt) else "interrupt"
-        return None if self.waking.is_wakeable(seat) else "deaf"
+        held, wakeable = self.waiters.is_held(seat), self.waiters.is_wakeable(seat)
+        match delivery.outlook(reason, gone=False, held=held, wakeable=wakeable):
+            case Outlook.SPARED:
+                return reason if reason in _NOTICES else None
+            case Outlook.HELD if self.directory.in_contact(seat.device):
+                return "held" if self.waiters.is_held(seat, interrupt=entry.interrupt) else "interrupt"
+            case Outlook.DEAF if self.directory.in_contact(seat.device):
+                return "deaf"
+        return None
 
     def _distance(self, sender: Seat, entry: Entry, devices: set[str]) -> list[str]:
         contacts = filter(None, map(self.directory.contact, sorted(devices)))
@@ -116,16 +125,16 @@ class Forecasting:
         return notices
 
 
-def _woke_nobody(entry: Entry, decisions: set[str]) -> str:
-    if "loop" in decisions:
+def _woke_nobody(entry: Entry, decisions: set[Reason | None]) -> str:
+    if Reason.LOOP in decisions:
         return (
             "This woke nobody: the loop limit was reached, as seats kept waking each other with no prompt "
             "from a person. It is delivered. Stop here, and tell your user."
         )
-    if "acknowledgement" in decisions:
+    if Reason.ACKNOWLEDGEMENT in decisions:
         return "This woke nobody: a bare acknowledgement is only delivered. There is no need to send one."
     if not decisions and not entry.to:
         return f"This woke nobody: no other seat is known in the room {entry.room}."
-    if decisions == {"broadcast"}:
+    if decisions == {Reason.BROADCAST}:
         return f"This woke nobody: a broadcast {entry.type} is read at each seat's next turn."
     return "This woke nobody."

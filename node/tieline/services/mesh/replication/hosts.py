@@ -1,7 +1,6 @@
 """The roster and the exchange, as the rest of the node sees them."""
 
-from collections.abc import Callable, Iterator, Mapping, Set
-from typing import cast
+from collections.abc import Callable, Iterator, Mapping
 
 from tieline.services.peers import Host, Progress
 from tieline_relay.keys import DeviceId
@@ -48,12 +47,11 @@ class MeshPeers(Mapping[str, Host]):
 
 
 def _host(member: Member, in_contact: bool, path: bool, heard_at: float | None) -> Host:
-    rooms = cast(Set[str], member.rooms)
     return Host(
         member.device,
         member.host,
         member.role.value,
-        rooms,
+        member.rooms,
         member.standing.value,
         in_contact,
         path,

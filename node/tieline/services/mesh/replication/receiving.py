@@ -9,13 +9,13 @@ from google.protobuf.message import DecodeError
 
 from tieline.errors import Unavailable
 from tieline.rules import names
-from tieline.services.core import Core
-from tieline.services.journal import MAIL, Audience
-from tieline.services.mail.publish import Arrival
+from tieline.services.journal import MAIL
+from tieline.services.mail.filing import Arrival
 from tieline.services.mesh.replication.intake import SetAside
+from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.store.database import DISK_FAULTS
+from tieline.store.journal import Audience
 from tieline.store.lanes import LaneStore
-from tieline.version import __version__
 from tieline_proto import events_pb2 as events
 from tieline_proto.lanes_pb2 import Item
 
@@ -26,9 +26,9 @@ _NOT_THE_EVENTS_FAULT = (Unavailable, *DISK_FAULTS)
 
 
 class Receiving:
-    def __init__(self, core: Core, lanes: LaneStore) -> None:
-        self._core = core
-        self._store = core.ctx.store
+    def __init__(self, mailroom: Mailroom, lanes: LaneStore) -> None:
+        self._mailroom = mailroom
+        self._store = mailroom.ctx.store
         self._lanes = lanes
 
     def take(
@@ -56,16 +56,18 @@ class Receiving:
                     finish()
 
     def retry(self, device: str) -> None:
-        """Tries again what another version set aside: all at once, so no order outruns its withdrawal."""
-        if not self._lanes.untried(device, __version__, 1):
+        """Tries again what another build set aside: all at once, so no order outruns its withdrawal."""
+        if not self._lanes.untried(device, self._mailroom.ctx.build, 1):
             return
         with self._store.transaction():
-            while untried := self._lanes.untried(device, __version__, _RETRIED_TOGETHER):
+            while untried := self._lanes.untried(device, self._mailroom.ctx.build, _RETRIED_TOGETHER):
                 for n, item in untried:
-                    self._lanes.tried(n, __version__, self._apply_alone(device, Item.FromString(item)))
+                    self._lanes.tried(
+                        n, self._mailroom.ctx.build, self._apply_alone(device, Item.FromString(item))
+                    )
 
     def _batch(self, device: str, lane: int, behind: bool) -> AbstractContextManager[None]:
-        return self._core.intake.batch(device, behind=behind) if lane == MAIL else nullcontext()
+        return self._mailroom.intake.batch(device, behind=behind) if lane == MAIL else nullcontext()
 
     def _apply(self, device: str, item: Item, pruned: float) -> str | None:
         """The reason to set the item aside, if there is one."""
@@ -74,7 +76,7 @@ class Receiving:
             # What this node once confirmed and has since pruned is not news.
             if not (item.redelivered and event.at < pruned):
                 arrival = Arrival(device, item.history, item.redelivered, frozenset(item.read_by))
-                self._core.intake.apply(event, arrival)
+                self._mailroom.intake.apply(event, arrival)
                 if taken_back := event.withdrawal.entry or event.entry.replaces:
                     self._bury(device, taken_back)
         except DecodeError:
@@ -95,10 +97,10 @@ class Receiving:
 
     def _bury(self, device: str, entry: str) -> None:
         """An entry that is taken back while it is set aside must never be filed. A note takes its id."""
-        journal = self._core.journal
-        if self._lanes.discard(device, entry) and not journal.knows(device, entry):
+        journal = self._mailroom.journal
+        if self._lanes.discard(device, entry) and not self._mailroom.ctx.tables.journal.knows(device, entry):
             note = events.Note(kind="set_aside", text="An entry that was set aside has been taken back.")
-            journal.keep(device, events.Event(id=entry, at=self._core.ctx.now(), note=note))
+            journal.keep(device, events.Event(id=entry, at=self._mailroom.ctx.now(), note=note))
 
     def _set_aside(self, device: str, item: Item, reason: str) -> None:
         try:
@@ -106,9 +108,11 @@ class Receiving:
         except DecodeError:
             event = events.Event()
         name, digest = event.id if names.is_entry_id(event.id) else "", hashlib.sha256(item.event).digest()
-        if not self._lanes.set_aside(device, name, digest, __version__, reason, item.SerializeToString()):
+        if not self._lanes.set_aside(
+            device, name, digest, self._mailroom.ctx.build, reason, item.SerializeToString()
+        ):
             return
-        journal, host = self._core.journal, self._core.directory.host(device).name
+        journal, host = self._mailroom.journal, self._mailroom.directory.host(device).name
         journal.note("set_aside", f"An event from {host} was set aside: {reason}")
         # A report is never reported on, or two machines could trade them for ever.
         if name and not event.HasField("set_aside"):

@@ -7,12 +7,13 @@ import apsw
 from google.protobuf.message import DecodeError
 
 from tieline.errors import Unavailable
-from tieline.services.core import Core
 from tieline.services.mesh.replication import caps
 from tieline.services.mesh.replication.hosts import MeshPeers
+from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.pace import Pace
 from tieline.services.mesh.replication.receiving import Receiving
 from tieline.services.mesh.replication.scope import Scope, terms
+from tieline.store import file
 from tieline.store.database import DISK_FAULTS
 from tieline.store.lanes import LaneRow, LaneStore
 from tieline_proto.events_pb2 import Presence
@@ -46,14 +47,14 @@ class Replication:
 
     peers: MeshPeers
 
-    def __init__(self, core: Core, device: DeviceId) -> None:
-        self._core = core
-        self._ctx = core.ctx
-        self._lanes = LaneStore(core.ctx.store)
+    def __init__(self, mailroom: Mailroom, device: DeviceId) -> None:
+        self._mailroom = mailroom
+        self._ctx = mailroom.ctx
+        self._lanes = LaneStore(mailroom.ctx.store)
         self._paired = self._lanes.enter(device)
         self._seen = self._lanes.end()
         self._pace = Pace()
-        self._receiving = Receiving(core, self._lanes)
+        self._receiving = Receiving(mailroom, self._lanes)
         self._scopes: dict[DeviceId, Scope] = {}
 
     def attach(self, exchange: Exchange, wake: Callable[[], None], linger: Callable[[], None]) -> None:
@@ -73,7 +74,7 @@ class Replication:
 
     def confirmed_through(self) -> int:
         """The journal position up to which no standing peer is owed anything."""
-        through = self._core.journal.head()
+        through = self._ctx.tables.journal.head()
         for member in self._standing():
             if (scope := self._scopes.get(member.device)) is None:
                 return min(through, self._paired)
@@ -101,7 +102,7 @@ class Replication:
         for member in self._standing():
             confirmed = max(self._paired, self._exchange.confirmed(member.device, MAIL))
             reason = "it was pruned before its machine confirmed it"
-            self._core.intake.cut_off(member.device, confirmed, reason, upto)
+            self._mailroom.bounces.cut_off(member.device, confirmed, reason, upto)
 
     # What the protocol asks of a journal
 
@@ -132,7 +133,9 @@ class Replication:
     def part(self, peer: Member, confirmed: int) -> None:
         if self._lanes.is_standing(peer.device):
             with self._ctx.store.transaction():
-                self._core.intake.cut_off(peer.device, max(self._paired, confirmed), _GONE[peer.standing])
+                self._mailroom.bounces.cut_off(
+                    peer.device, max(self._paired, confirmed), _GONE[peer.standing]
+                )
                 self._lanes.set_standing(peer.device, False)
 
     @_stored()
@@ -165,7 +168,8 @@ class Replication:
 
     @_stored()
     def read_by(self, peer: Member, event_id: str) -> Sequence[str]:
-        return self._lanes.read_by(peer.device, event_id)
+        receipts = self._ctx.tables.receipts.from_device(event_id, peer.device)
+        return [receipt.seat for receipt in receipts if receipt.read_at is not None]
 
     @_stored()
     def cursors(self, peer: DeviceId) -> Sequence[Cursor]:
@@ -176,17 +180,17 @@ class Replication:
         device, lane, now = peer.device, cursor.lane, self._ctx.now()
         size = sum(item.ByteSize() + caps.EVENT_OVERHEAD for item in items)
         owner = f"lane {lane} {device}"
-        spent = caps.charge(peer.role, *self._lanes.spent(owner), now, size)
+        spent = caps.charge(peer.role, *self._ctx.tables.buckets.spent(owner), now, size)
 
         def finish() -> None:
             self._lanes.move(device, lane, cursor.SerializeToString())
-            self._lanes.spend(owner, spent, now)
+            self._ctx.tables.buckets.spend(owner, spent, now)
 
         self._receiving.take(device, lane, items, behind, finish)
 
     @_stored()
     def presence(self, peer: Member) -> bytes:
-        card = self._core.cards.write(peer.device)
+        card = self._mailroom.cards.write(peer.device)
         if card.ByteSize() > caps.PRESENCE_BYTES:
             for seat in card.seats:
                 seat.ClearField("files")
@@ -201,11 +205,13 @@ class Replication:
         except DecodeError as error:
             raise PeerFault("a card's presence is malformed") from error
         with self._ctx.store.transaction():
-            before, owner, now = self._lanes.size(), f"cards {peer.device}", self._ctx.now()
-            self._core.cards.hear(peer.device, card)
+            before, owner, now = file.used(self._ctx.store), f"cards {peer.device}", self._ctx.now()
+            self._mailroom.intake.hear(peer.device, card)
             # Most cards only change what is known, so a device is charged for what the database grows by.
-            if (growth := self._lanes.size() - before) > 0:
-                self._lanes.spend(owner, caps.charge(peer.role, *self._lanes.spent(owner), now, growth), now)
+            if (growth := file.used(self._ctx.store) - before) > 0:
+                self._ctx.tables.buckets.spend(
+                    owner, caps.charge(peer.role, *self._ctx.tables.buckets.spent(owner), now, growth), now
+                )
 
     def _rows(self, scope: Scope, lane: int, after: int) -> Generator[LaneRow]:
         with closing(self._lanes.rows(scope.reach, lane, after)) as rows:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from tieline.rules import roles
+from tieline.rules.roles import Party
 from tieline.store.lanes import Reach
 from tieline_relay.membership import Member
 from tieline_relay.records import Role
@@ -30,15 +32,12 @@ class Scope:
         return Reach(self.peer.device, self.peer.role is Role.ADMIN, self.paired, self.met, since)
 
     @cached_property
-    def guests(self) -> list[Member]:
-        return [side for side in (self.own, self.peer) if side.role is Role.GUEST]
-
-    def shares(self, room: str | None) -> bool:
-        return all(room and room in guest.rooms for guest in self.guests)
+    def guests(self) -> list[Party]:
+        return [Party(side.role, side.rooms) for side in (self.own, self.peer) if side.role is Role.GUEST]
 
     def admits(self, kind: str, room: str | None) -> bool:
         """A guest too is told, and tells, of an event that was set aside."""
-        return not self.guests or kind == "set_aside" or self.shares(room)
+        return not self.guests or kind == "set_aside" or roles.shared(room, *self.guests)
 
     def is_history(self, position: int, at: float) -> bool:
         return position <= self.met and at < self.peer.admitted_at

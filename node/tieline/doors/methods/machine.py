@@ -1,7 +1,10 @@
 """The node, its log and its upkeep."""
 
-from tieline.doors.text.mail import plain
+from tieline.doors.methods.row import Invocation, Method, Runs, Who
+from tieline.doors.text.entries import plain
 from tieline.doors.text.voice import Voice
+from tieline.services.operator import stats
+from tieline.services.upkeep import backup
 from tieline_proto import node_pb2 as api
 
 
@@ -38,3 +41,23 @@ def backed_up(result: api.BackedUp, _: Voice) -> str:
 
 def pruned(result: api.Pruned, _: Voice) -> str:
     return f"Removed {result.events:,} events, {result.entries:,} of them entries."
+
+
+async def _stats(on: Invocation, _: api.Empty) -> api.Statistics:
+    return stats.statistics(on.core.ctx)
+
+
+async def _backup(on: Invocation, asked: api.BackupRequest) -> api.BackedUp:
+    return await backup.write(on.node.home, on.core.ctx.store, asked)
+
+
+ROWS = (
+    Method("Up", Runs.MACHINE, lambda on, asked: on.node.machine.up(asked), info, Who.USER),
+    Method("Down", Runs.MACHINE, lambda on, asked: on.node.machine.down(asked), info, Who.USER),
+    Method("Log", Runs.MACHINE, lambda on, asked: on.core.log.lines(asked), log_line, Who.USER),
+    Method("Stats", Runs.MACHINE, _stats, statistics, Who.USER),
+    Method("Backup", Runs.MACHINE, _backup, backed_up, Who.USER, once=True),
+    Method("Prune", Runs.MACHINE, lambda on, asked: on.node.pruning.prune(asked), pruned, Who.USER),
+    Method("Open", Runs.MACHINE, lambda on, asked: on.node.access.link(asked), who=Who.USER),
+    Method("Doctor", Runs.MACHINE, lambda on, _: on.node.doctor.examine(on.node.port.fault), who=Who.USER),
+)

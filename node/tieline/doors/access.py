@@ -11,8 +11,9 @@ from contextlib import suppress
 from itsdangerous import BadSignature, Signer
 from starlette.requests import Request
 
-from tieline.doors.node import Node
+from tieline.doors.port import Port
 from tieline.errors import Unauthenticated, Unavailable
+from tieline.services.context import Context
 from tieline_proto import node_pb2 as api
 
 LINK_LIFE = 600  # Seconds.
@@ -22,8 +23,8 @@ _LINKS = 100  # Unused links that are remembered.
 
 
 class Access:
-    def __init__(self, node: Node) -> None:
-        self._node, self._ctx = node, node.core.ctx
+    def __init__(self, ctx: Context, port: Port) -> None:
+        self._ctx, self._port = ctx, port
         self._secret: bytes = self._ctx.store.meta("page_secret") or secrets.token_bytes(32)
         self._links: dict[str, float] = {}
         self._cookies, self._proofs = Signer(self._secret, "cookie"), Signer(self._secret, "proof")
@@ -32,11 +33,11 @@ class Access:
 
     async def link(self, _: api.Empty) -> api.PageLink:
         key, store = secrets.token_urlsafe(24), self._ctx.store
-        url = f"{self._node.url()}/open?key={key}"
+        url = f"{self._port.url()}/open?key={key}"
         with suppress(Unavailable):  # With a full disk the page still opens, until the node stops.
             await store.write(lambda: store.set_meta("page_secret", self._secret))
         self._links = dict([*self._links.items(), (key, self._ctx.now() + LINK_LIFE)][-_LINKS:])
-        return api.PageLink(url=url, port=self._node.port)
+        return api.PageLink(url=url, port=self._port.number)
 
     def redeem(self, key: str) -> tuple[str, str] | None:
         """A cookie and its proof."""

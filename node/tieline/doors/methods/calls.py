@@ -1,6 +1,7 @@
 """Calls and their transcripts."""
 
-from tieline.doors.text.mail import literal
+from tieline.doors.methods.row import Method, Runs
+from tieline.doors.text.entries import literal
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.rules import text
@@ -26,3 +27,19 @@ def call(result: api.Call, voice: Voice) -> str:
 
 def listing(result: api.CallList, voice: Voice) -> str:
     return "\n\n".join(call(each, voice) for each in result.calls) or "No calls."
+
+
+ROWS = (
+    Method(
+        "Ring",
+        Runs.CHANGE,
+        lambda on, asked: on.core.calling.ring(on.seat, asked),
+        call,
+        then=lambda on, rung: on.core.calling.verdict(on.seat, rung),
+    ),
+    Method("Answer", Runs.CHANGE, lambda on, asked: on.core.calling.answer(on.seat, asked), call),
+    Method("Decline", Runs.CHANGE, lambda on, asked: on.core.calling.decline(on.seat, asked), call),
+    Method("Say", Runs.CHANGE, lambda on, asked: on.core.calling.say(on.seat, asked), call),
+    Method("Hangup", Runs.CHANGE, lambda on, asked: on.core.calling.hangup(on.seat, asked), call),
+    Method("Calls", Runs.VIEW, lambda on, asked: on.core.calling.calls(on.seat, asked), listing),
+)

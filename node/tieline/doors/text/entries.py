@@ -1,4 +1,4 @@
-"""Entries, and what became of them."""
+"""An entry in words."""
 
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
@@ -62,59 +62,3 @@ def entry(view: api.Entry, voice: Voice) -> str:
     if view.kind == "ring" and view.state == "open" and view.wakes:
         lines.append(f"It is ringing: {voice.answer_call}.")
     return "\n".join(lines)
-
-
-def inbox(page: api.Entries, voice: Voice) -> str:
-    if not page.entries:
-        return "Nothing unread."
-    blocks = [entry(view, voice) for view in page.entries]
-    if (last := page.entries[-1]).part < last.parts and not last.clipped:
-        # The inbox itself brings the next part, and marks the entry read after the last.
-        blocks[-1] = entry(last, voice._replace(part=voice.inbox.replace("{", "{{").replace("}", "}}")))
-    if page.remaining:
-        blocks.append(f"{page.remaining} more unread: {voice.inbox}.")
-    return "\n\n".join(blocks)
-
-
-def history(page: api.Entries, voice: Voice) -> str:
-    return "\n\n".join(entry(view, voice) for view in page.entries) or "No entries."
-
-
-def sent(result: api.Sent, _: Voice) -> str:
-    to = f" to {names.listed(result.to)}" if result.to else ""
-    where = f"in {result.room}" if result.room else "directly"
-    wakes = f" Wakes {names.listed(result.wakes)}." if result.wakes else ""
-    return f"{'Parked' if result.parked else 'Sent'} {result.type} {result.id}{to} {where}.{wakes}"
-
-
-def trace(result: api.Trace, _: Voice) -> str:
-    rows = [_recipient(recipient) for recipient in result.recipients[:40]]
-    if len(result.recipients) > len(rows):
-        rows.append(f"  And {len(result.recipients) - len(rows)} more, which --json lists.")
-    return "\n".join([_glimpse(result.entry), *(rows or ["  It reached no seat."])])
-
-
-def board(result: api.Board, voice: Voice) -> str:
-    blocks = [f"{result.summary}."] if result.summary else []
-    blocks += [trace(ask, voice) for ask in result.asks]
-    if result.owed:
-        blocks += ["Waiting for your answer:", *map(_glimpse, result.owed)]
-    if result.more:
-        blocks.append("There are older open asks than these.")
-    return "\n".join(blocks) or "You have no open ask, and owe no answer."
-
-
-def saved(result: api.Saved, _: Voice) -> str:
-    return "\n".join(map(text.safe, result.files))
-
-
-def _glimpse(view: api.Entry) -> str:
-    return f"{header(view)}\n{text.quoted(text.opening(view.tldr or view.text, 160))}"
-
-
-def _recipient(recipient: api.Recipient) -> str:
-    note = f" Note: {literal(recipient.note)}" if recipient.note else ""
-    if note and recipient.HasField("note_age_seconds"):
-        note += f", {spoken(recipient.note_age_seconds)} ago"
-    remote = ", remote" if recipient.evidence == "remote" else ""
-    return f"  {recipient.seat} [{recipient.state}{remote}]: {plain(recipient.explanation)}{note}"

@@ -2,9 +2,11 @@
 
 import shlex
 
-from tieline.doors.text.mail import literal
+from tieline.doors.methods.row import Invocation, Method, Runs
+from tieline.doors.text.entries import literal
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
+from tieline.errors import Forbidden
 from tieline.rules import names
 from tieline_proto import node_pb2 as api
 
@@ -73,3 +75,28 @@ def _facts(seat: api.Seat) -> str:
         seat.evidence == "remote" and f"remote, as of {spoken(seat.age_seconds)} ago",
     )
     return ", ".join(fact for fact in facts if fact) + (f": {literal(seat.focus)}" if seat.focus else "")
+
+
+def _env(on: Invocation, _: api.Empty) -> api.Credentials:
+    if not on.seat.token:
+        raise Forbidden("The operator has no token. Use `tieline open`.")
+    return api.Credentials(url=on.node.port.url(), token=on.seat.token, seat=on.seat.name)
+
+
+def _release(on: Invocation, _: api.Empty) -> api.Done:
+    if not on.seat.token:
+        raise Forbidden("The operator's seat is always there. Leave out --operator.")
+    on.core.attendance.end(on.seat)
+    return api.Done(notices=[f"{on.seat.name} is gone. It keeps its mail."])
+
+
+ROWS = (
+    Method("Whoami", Runs.VIEW, lambda on, _: on.core.presence.whoami(on.seat), identity),
+    Method("Env", Runs.VIEW, _env, exports),
+    Method("Release", Runs.CHANGE, _release),
+    Method("Agents", Runs.VIEW, lambda on, asked: on.core.presence.agents(on.seat, asked), listing),
+    Method("Focus", Runs.CHANGE, lambda on, asked: on.core.focus.declare(on.seat, asked), focus),
+    Method("Quiet", Runs.CHANGE, lambda on, asked: on.core.presence.quiet(on.seat, asked), quiet),
+    Method("Busy", Runs.CHANGE, lambda on, asked: on.core.presence.busy(on.seat, asked), busy),
+    Method("Rooms", Runs.CHANGE, lambda on, asked: on.core.rooms.change(on.seat, asked), rooms),
+)

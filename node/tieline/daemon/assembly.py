@@ -1,0 +1,149 @@
+"""Builds the services and hands each what it needs. It holds no rule, and nothing else wires them."""
+
+from collections.abc import Mapping
+
+from tieline.doors.access import Access
+from tieline.doors.core import Core
+from tieline.doors.node import Node
+from tieline.doors.port import Port
+from tieline.home import Home
+from tieline.services.attendance import Attendance
+from tieline.services.calls.calling import Calling
+from tieline.services.calls.lifecycle import Lifecycle
+from tieline.services.context import Context
+from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.history import History
+from tieline.services.entries.index import Entries
+from tieline.services.entries.receipts import Receipts
+from tieline.services.entries.views import Views
+from tieline.services.journal import Journal
+from tieline.services.mail.asks import Asks
+from tieline.services.mail.bounces import Bounces
+from tieline.services.mail.copies import Copies
+from tieline.services.mail.delivery import Delivering
+from tieline.services.mail.drafting import Drafting
+from tieline.services.mail.filing import Filing
+from tieline.services.mail.inbox import Inbox
+from tieline.services.mail.parked import Parking
+from tieline.services.mail.publish import Publishing
+from tieline.services.mail.sending import Sending
+from tieline.services.mail.status import Status
+from tieline.services.mesh.mesh import Mesh
+from tieline.services.mesh.replication.intake import Intake
+from tieline.services.mesh.replication.mailroom import Mailroom
+from tieline.services.mesh.replication.screening import Screening
+from tieline.services.operator.attention import Attention
+from tieline.services.operator.backlog import Backlog
+from tieline.services.operator.detail import Detail
+from tieline.services.operator.flow import Flow
+from tieline.services.operator.log import Log
+from tieline.services.operator.overview import Overview
+from tieline.services.operator.rows import Rows
+from tieline.services.operator.seat_map import SeatMap
+from tieline.services.operator.strays import Strays
+from tieline.services.replays import Replays
+from tieline.services.seats.directory import Directory
+from tieline.services.seats.focus import Focus
+from tieline.services.seats.local import Seats
+from tieline.services.seats.presence import Presence
+from tieline.services.seats.remote import SeatCards
+from tieline.services.seats.rooms import Rooms
+from tieline.services.seats.waiters import Waiters
+from tieline.services.upkeep.doctor import Doctor
+from tieline.services.upkeep.machine import Machine
+from tieline.services.upkeep.pruning import Pruning
+from tieline.services.wake.budgets import Budgets
+from tieline.services.wake.forecast import Forecasting
+from tieline.services.wake.triage import Triage
+from tieline.services.wake.triage.weighing import Weighing
+from tieline.services.wake.waking import Waking
+from tieline.store.flow import Walks
+
+
+def core(ctx: Context) -> Core:
+    journal = Journal(ctx)
+    replays = Replays(ctx)
+
+    rooms = Rooms(ctx, journal)
+    seats = Seats(ctx, rooms)
+    directory = Directory(ctx)
+    waiters = Waiters(ctx)
+    presence = Presence(ctx, seats, rooms, directory, waiters)
+    cards = SeatCards(ctx, rooms, directory, presence, waiters)
+    ctx.store.on_fault.append(waiters.stir_all)
+
+    entries = Entries(ctx, rooms, directory)
+    attachments = Attachments(ctx, journal)
+    views = Views(ctx, directory, entries, attachments)
+    receipts = Receipts(ctx, journal)
+    history = History(ctx, rooms, entries, views)
+
+    waking = Waking(ctx, waiters, entries, views, receipts)
+    budgets = Budgets(ctx)
+    triage = Triage(lambda: ctx.settings)
+    weighing = Weighing(ctx, waiters, waking, triage)
+    forecasting = Forecasting(ctx, seats, directory, entries, waiters, waking)
+
+    delivering = Delivering(
+        ctx, journal, seats, directory, entries, receipts, waiters, waking, budgets, weighing
+    )
+    filing = Filing(ctx, journal, entries, delivering)
+    asks = Asks(ctx, journal, directory, entries, receipts, waking, filing)
+    bounces = Bounces(ctx, journal, directory, entries, receipts, filing)
+    publishing = Publishing(filing, asks, bounces)
+    parking = Parking(ctx, journal, directory, entries, budgets, publishing)
+    drafting = Drafting(ctx, seats, rooms, directory, entries, presence, asks)
+    copies = Copies(ctx, journal)
+    status = Status(ctx, seats, directory, entries, views, attachments, waiters, parking)
+
+    calls = Lifecycle(ctx, seats, entries, waiters, publishing, asks)
+    intake = Intake(ctx, journal, Screening(ctx, directory), cards, attachments, waking, publishing, calls)
+
+    return Core(
+        ctx=ctx,
+        journal=journal,
+        replays=replays,
+        seats=seats,
+        rooms=rooms,
+        directory=directory,
+        waiters=waiters,
+        presence=presence,
+        focus=Focus(ctx, seats, directory, presence),
+        attendance=Attendance(ctx, journal, seats, waiters, delivering, asks, calls),
+        entries=entries,
+        attachments=attachments,
+        history=history,
+        waking=waking,
+        triage=triage,
+        asks=asks,
+        parking=parking,
+        sending=Sending(journal, directory, drafting, forecasting, copies, attachments, parking, publishing),
+        status=status,
+        inbox=Inbox(ctx, entries, views, receipts, status),
+        calling=Calling(ctx, directory, entries, views, drafting, forecasting, parking, calls),
+        mailroom=Mailroom(ctx, journal, rooms, directory, cards, intake, bounces),
+        log=Log(ctx, directory, entries),
+        overview=_overview(ctx, presence, history, status),
+        sweeps=[service.sweep for service in (parking, asks, calls, presence, waking, copies, replays)],
+    )
+
+
+def node(home: Home, core: Core, mesh: Mesh, port: Port, environment: Mapping[str, str]) -> Node:
+    ctx = core.ctx
+    machine = Machine(home, ctx, core.triage, mesh, environment)
+    doctor = Doctor(home, ctx, core.seats, core.waiters, mesh, machine)
+    return Node(home, core, mesh, machine, doctor, Pruning(ctx, core.journal, mesh), port, Access(ctx, port))
+
+
+def _overview(ctx: Context, presence: Presence, history: History, status: Status) -> Overview:
+    directory, entries, walks = status.directory, status.entries, Walks(ctx.store)
+    rows = Rows(ctx, directory, entries)
+    return Overview(
+        ctx,
+        rows,
+        SeatMap(ctx, directory, presence, presence.waiters),
+        Strays(ctx, directory, entries, Backlog(ctx, directory, walks)),
+        Flow(ctx, directory, presence.rooms, history, walks, rows),
+        Detail(ctx, directory, entries, status, rows),
+        Attention(ctx, directory, entries, rows),
+    )

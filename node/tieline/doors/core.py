@@ -1,0 +1,65 @@
+"""The services that doors call. `daemon/assembly.py` builds them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tieline.services.attendance import Attendance
+from tieline.services.calls.calling import Calling
+from tieline.services.context import Context
+from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.history import History
+from tieline.services.entries.index import Entries
+from tieline.services.journal import Journal
+from tieline.services.mail.asks import Asks
+from tieline.services.mail.inbox import Inbox
+from tieline.services.mail.parked import Parking
+from tieline.services.mail.sending import Sending
+from tieline.services.mail.status import Status
+from tieline.services.mesh.replication.mailroom import Mailroom
+from tieline.services.operator.log import Log
+from tieline.services.operator.overview import Overview
+from tieline.services.replays import Replays
+from tieline.services.seats.directory import Directory
+from tieline.services.seats.focus import Focus
+from tieline.services.seats.local import Seats
+from tieline.services.seats.presence import Presence
+from tieline.services.seats.rooms import Rooms
+from tieline.services.seats.waiters import Waiters
+from tieline.services.wake.triage import Triage
+from tieline.services.wake.waking import Waking
+
+
+@dataclass
+class Core:
+    """A node without its doors and links. It needs no socket, so a simulation can run it."""
+
+    ctx: Context
+    journal: Journal
+    replays: Replays
+    seats: Seats
+    rooms: Rooms
+    directory: Directory
+    waiters: Waiters
+    presence: Presence
+    focus: Focus
+    attendance: Attendance
+    entries: Entries
+    attachments: Attachments
+    history: History
+    waking: Waking
+    triage: Triage
+    asks: Asks
+    parking: Parking
+    sending: Sending
+    status: Status
+    inbox: Inbox
+    calling: Calling
+    mailroom: Mailroom
+    log: Log
+    overview: Overview
+    sweeps: Sequence[Callable[[], None]]
+
+    def sweep(self) -> None:
+        """Acts on every deadline that has passed. They live in tables, so they survive a restart."""
+        for sweep in self.sweeps:
+            sweep()

@@ -1,0 +1,85 @@
+"""Writing entries, and following what becomes of them."""
+
+from tieline.doors.methods.row import Invocation, Method, Runs
+from tieline.doors.text.entries import header, literal, plain
+from tieline.doors.text.voice import Voice
+from tieline.durations import spoken
+from tieline.errors import TielineError
+from tieline.rules import names, text
+from tieline_proto import node_pb2 as api
+
+
+def sent(result: api.Sent, _: Voice) -> str:
+    to = f" to {names.listed(result.to)}" if result.to else ""
+    where = f"in {result.room}" if result.room else "directly"
+    wakes = f" Wakes {names.listed(result.wakes)}." if result.wakes else ""
+    return f"{'Parked' if result.parked else 'Sent'} {result.type} {result.id}{to} {where}.{wakes}"
+
+
+def trace(result: api.Trace, _: Voice) -> str:
+    rows = [_recipient(recipient) for recipient in result.recipients[:40]]
+    if len(result.recipients) > len(rows):
+        rows.append(f"  And {len(result.recipients) - len(rows)} more, which --json lists.")
+    return "\n".join([_glimpse(result.entry), *(rows or ["  It reached no seat."])])
+
+
+def board(result: api.Board, voice: Voice) -> str:
+    blocks = [f"{result.summary}."] if result.summary else []
+    blocks += [trace(ask, voice) for ask in result.asks]
+    if result.owed:
+        blocks += ["Waiting for your answer:", *map(_glimpse, result.owed)]
+    if result.more:
+        blocks.append("There are older open asks than these.")
+    return "\n".join(blocks) or "You have no open ask, and owe no answer."
+
+
+def _glimpse(view: api.Entry) -> str:
+    return f"{header(view)}\n{text.quoted(text.opening(view.tldr or view.text, 160))}"
+
+
+def _recipient(recipient: api.Recipient) -> str:
+    note = f" Note: {literal(recipient.note)}" if recipient.note else ""
+    if note and recipient.HasField("note_age_seconds"):
+        note += f", {spoken(recipient.note_age_seconds)} ago"
+    remote = ", remote" if recipient.evidence == "remote" else ""
+    return f"  {recipient.seat} [{recipient.state}{remote}]: {plain(recipient.explanation)}{note}"
+
+
+def _note_refusal(on: Invocation, asked: api.SendRequest, error: TielineError) -> None:
+    on.core.sending.refused(on.seat, asked, error)
+
+
+def _withdraw(on: Invocation, asked: api.EntryRequest) -> api.Trace:
+    filed = on.core.parking.released(on.seat, asked.id)
+    on.core.asks.withdraw(on.seat, filed)
+    return on.core.status.trace(on.seat, filed)
+
+
+def _working(on: Invocation, asked: api.WorkingRequest) -> api.Done:
+    filed = on.core.entries.find(on.seat, asked.id)
+    on.core.asks.working(on.seat, filed, asked.note)
+    return api.Done(notices=[f"You have taken up {filed.id}. That woke nobody; your answer will."])
+
+
+ROWS = (
+    Method(
+        "Send",
+        Runs.CHANGE,
+        lambda on, asked: on.core.sending.send(on.seat, asked),
+        sent,
+        about="re",
+        on_refusal=_note_refusal,
+    ),
+    Method(
+        "Reply",
+        Runs.CHANGE,
+        lambda on, asked: on.core.sending.send(on.seat, asked, reply=True),
+        sent,
+        about="re",
+        on_refusal=_note_refusal,
+    ),
+    Method("Status", Runs.VIEW, lambda on, asked: on.core.status.of(on.seat, asked.id), trace),
+    Method("Pending", Runs.VIEW, lambda on, _: on.core.status.pending(on.seat), board),
+    Method("Withdraw", Runs.CHANGE, _withdraw, trace),
+    Method("Working", Runs.CHANGE, _working, about="id"),
+)

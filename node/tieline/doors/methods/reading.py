@@ -1,0 +1,72 @@
+"""Reading entries, and waiting for them."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from tieline import durations
+from tieline.doors.methods.row import Invocation, Method, Runs, Who
+from tieline.doors.text.entries import entry
+from tieline.doors.text.voice import Voice
+from tieline.durations import spoken
+from tieline.errors import Conflict, TimedOut
+from tieline.rules import text
+from tieline_proto import node_pb2 as api
+
+
+def inbox(page: api.Entries, voice: Voice) -> str:
+    if not page.entries:
+        return "Nothing unread."
+    blocks = [entry(view, voice) for view in page.entries]
+    if (last := page.entries[-1]).part < last.parts and not last.clipped:
+        # The inbox itself brings the next part, and marks the entry read after the last.
+        blocks[-1] = entry(last, voice._replace(part=voice.inbox.replace("{", "{{").replace("}", "}}")))
+    if page.remaining:
+        blocks.append(f"{page.remaining} more unread: {voice.inbox}.")
+    return "\n\n".join(blocks)
+
+
+def history(page: api.Entries, voice: Voice) -> str:
+    return "\n\n".join(entry(view, voice) for view in page.entries) or "No entries."
+
+
+def saved(result: api.Saved, _: Voice) -> str:
+    return "\n".join(map(text.safe, result.files))
+
+
+def _save(on: Invocation, asked: api.SaveRequest) -> api.Saved:
+    body = on.core.entries.body(on.core.entries.find(on.seat, asked.id))
+    return api.Saved(files=on.core.attachments.save(body, asked.folder))
+
+
+async def _wait(on: Invocation, asked: api.WaitRequest) -> AsyncGenerator[api.Wakeup]:
+    name, timeout, woken = on.seat.name, durations.checked(asked.timeout), False
+    async with aclosing(on.core.waking.listen(name, mid_turn=asked.mid_turn, timeout=timeout)) as wakeups:
+        async for wakeup in wakeups:
+            woken = True
+            yield wakeup
+            if asked.once:
+                return
+    seat = on.core.seats.get(name)
+    if seat is None or seat.liveness == "gone":
+        raise Conflict(f"The session of {name} has ended, so nothing more wakes it. Its mail is kept.")
+    if not woken:
+        unread = f" {seat.unread} unread wait in your inbox." if seat.unread else ""
+        raise TimedOut(f"Nothing woke you in {spoken(timeout)}.{unread}")
+
+
+ROWS = (
+    Method("Inbox", Runs.CHANGE, lambda on, asked: on.core.inbox.read(on.seat, asked), inbox),
+    Method("Unread", Runs.CHANGE, lambda on, asked: on.core.inbox.put_back(on.seat, asked), inbox),
+    Method("History", Runs.VIEW, lambda on, asked: on.core.history.latest(on.seat, asked), history),
+    Method("Search", Runs.STEPS, lambda on, asked: on.core.history.search(on.seat, asked), history),
+    Method("Show", Runs.VIEW, lambda on, asked: on.core.history.show(on.seat, asked), entry, about="id"),
+    Method("Save", Runs.VIEW, _save, saved, Who.USER, about="id", once=True),
+    Method(
+        "AwaitAnswer",
+        Runs.STEPS,
+        lambda on, asked: on.core.inbox.await_answer(on.seat, asked),
+        entry,
+        waits=True,
+    ),
+    Method("Wait", Runs.STEPS, _wait, lambda wakeup, _: wakeup.doorbell),
+)

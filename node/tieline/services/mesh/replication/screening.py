@@ -1,0 +1,43 @@
+"""Checks another device's event against the table of who may emit what, and against what is filed here."""
+
+from dataclasses import dataclass
+
+from tieline.rules import calls, emitting, names, roles
+from tieline.services.context import Context
+from tieline.services.journal import entry_id
+from tieline.services.seats.directory import Directory
+from tieline_proto.events_pb2 import Event
+
+
+@dataclass
+class Screening:
+    ctx: Context
+    directory: Directory
+
+    def fault(self, event: Event, device: str) -> str | None:
+        """The reason to set the event aside, if there is one."""
+        author, get = self.directory.host(device).party, self.ctx.tables.entries.get
+        if fault := emitting.event_fault(event, author):
+            return fault
+        if event.HasField("entry"):
+            reader = self.directory.host(names.HERE).party
+            return emitting.entry_fault(event.entry, author, reader) or self._clash(event, device)
+        changed = get(event.withdrawal.entry or event.copies.entry)
+        if changed and changed.author != device:
+            return "only an entry's author may change it"
+        if author.is_guest:
+            marked = filter(None, (get(mark.entry) for mark in event.marks.marks))
+            if not all(roles.shared(filed.room, author) for filed in marked):
+                return "it marks an entry outside the guest's rooms"
+        return None
+
+    def _clash(self, event: Event, device: str) -> str | None:
+        entry, tables = event.entry, self.ctx.tables
+        if event.id != entry_id(device, event.salt) or tables.entries.get(event.id):
+            return "its id is not its author's"
+        if (old := tables.entries.get(entry.replaces)) and old.sender != (device, entry.seat):
+            return "only an entry's author may replace it"
+        call = tables.calls.get(entry.thread) if entry.call.step else None
+        if call and call.role(names.Place(device, entry.seat)) not in calls.STEPS[entry.call.step].by:
+            return "its seat may not take that step in the call"
+        return None

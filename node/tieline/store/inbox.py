@@ -1,0 +1,174 @@
+"""The inboxes of this machine's seats, and the mail that waits for a project's next seat."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tieline.rules import waking
+from tieline.rules.delivery import Delivery
+from tieline.rules.names import HERE, Place
+from tieline.rules.waking import Happening, Reason, Wake
+from tieline.store.database import Store
+from tieline.store.entries import Filed
+from tieline.store.table import Owner, Table
+
+
+@dataclass(slots=True)
+class Letter(Delivery):
+    """An entry in one seat's inbox."""
+
+    device: ClassVar[str] = HERE
+    wake: Wake = Wake.SPARED
+    arrival: int = 0
+    pressing: bool = False
+    interrupt: bool = False
+    not_before: float = 0
+    unread: bool = False
+    parts_read: int = 0
+    owed: bool = False
+    inherited: bool = False
+
+    @property
+    def place(self) -> Place:
+        return Place(HERE, self.seat)
+
+
+_DUE = "INDEXED BY inbox_due {} WHERE wake IN ('due', 'due_again') AND unread AND inbox.seat = ?1"
+
+
+class InboxTable(Table[Letter]):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, "inbox", Letter, ("entry", "seat"))
+
+    def get(self, entry: str, seat: str) -> Letter | None:
+        return self._get(entry, seat)
+
+    def of_entry(self, entry: str, *, bystanders_too: bool = False) -> list[Letter]:
+        return self._select("WHERE entry = ? AND (meant OR ?)", entry, bystanders_too)
+
+    def unread(self, seat: str, most: int) -> list[Letter]:
+        order = "ORDER BY pressing DESC, arrival LIMIT ?"
+        return self._select(f"INDEXED BY inbox_unread WHERE unread AND seat = ? {order}", seat, most)
+
+    def last_read(self, seat: str, most: int) -> list[Letter]:
+        return self._select(
+            "INDEXED BY inbox_read WHERE NOT unread AND seat = ? AND read_at IS NOT NULL"
+            " ORDER BY read_at DESC, arrival DESC LIMIT ?",
+            *(seat, most),
+        )
+
+    def owed(self, seat: str, most: int, *, newest_first: bool) -> list[Letter]:
+        order = "DESC" if newest_first else "ASC"
+        return self._select(
+            f"INDEXED BY inbox_owed WHERE owed AND seat = ? ORDER BY arrival {order} LIMIT ?", seat, most
+        )
+
+    def abandoned(self, project: str) -> list[Letter]:
+        """Unread asks of the project's unnamed seats that are away."""
+        return self._select(
+            "INDEXED BY inbox_owed CROSS JOIN seats ON name = seat"
+            " WHERE owed AND seat > ?1 || '#' AND seat < ?1 || '$' AND inbox.unread"
+            " AND away_from IS NOT NULL AND NOT named",
+            project,
+        )
+
+    def has_due(self, seat: str) -> bool:
+        return bool(self._store.value(f"SELECT 1 FROM inbox {_DUE.format('')} LIMIT 1", seat))
+
+    def due(self, seat: str, now: float, *, only_interrupts: bool) -> list[Letter]:
+        """Without those that wait for a time, or for the rest of their machine's backlog."""
+        return self._select(
+            _DUE.format("JOIN entries ON id = entry") + " AND not_before <= ?2 AND (interrupt OR NOT ?3)"
+            " AND author NOT IN (SELECT device FROM holds WHERE until > ?2) ORDER BY arrival",
+            *(seat, now, only_interrupts),
+        )
+
+    def rung_before(self, seat: str, at: float) -> list[Letter]:
+        return self._select(
+            "INDEXED BY inbox_rung WHERE wake = 'rung' AND unread AND seat = ? AND woken_at <= ?", seat, at
+        )
+
+    def stopped(self, since: float, most: int) -> list[Letter]:
+        """Those whose wake-up the loop limit or a cap stopped, the latest first."""
+        order = "ORDER BY delivered_at DESC LIMIT ?"
+        return self._select(f"WHERE reason IN ('loop', 'cap') AND delivered_at > ? {order}", since, most)
+
+    def is_awaited(self, entry: str, cutoff: float) -> bool:
+        """Whether it is unread, but for unimportant mail of a seat that has been gone since the cut-off."""
+        return bool(
+            self._store.value(
+                "SELECT 1 FROM inbox LEFT JOIN seats ON name = seat WHERE entry = ? AND inbox.unread"
+                " AND (pressing OR (NOT named AND away_from IS NOT NULL AND seen_at < ?) IS NOT 1)",
+                *(entry, cutoff),
+            )
+        )
+
+    def add_bystanders(self, filed: Filed, now: float) -> int:
+        """Gives the entry to the rest of its room, and says to how many."""
+        return self._store.run(
+            "INSERT OR IGNORE INTO inbox (entry, seat, arrival, meant, wake, reason, unread, delivered_at)"
+            " SELECT ?, seat, ?, 0, 'spared', 'bystander', 1, ? FROM members"
+            " WHERE room = ? AND device = '' AND present AND seat != ?",
+            *(filed.id, filed.seq, now, filed.room, "" if filed.author else filed.seat),
+        )
+
+    def happen(self, letter: Letter, happening: Happening, **changes: object) -> None:
+        """Every change of a wake-up's state goes through the table of transitions."""
+        self._set(letter, wake=waking.after(letter.wake, happening), **changes)
+
+    def set_woken(self, letter: Letter, now: float) -> None:
+        self.happen(letter, Happening.HANDED_OVER, woken_at=now)
+
+    def set_spared(self, letter: Letter, reason: Reason) -> None:
+        self.happen(letter, Happening.CALLED_OFF, reason=reason, pressing=False)
+
+    def set_read(self, letter: Letter, now: float) -> None:
+        self.happen(letter, Happening.READ, unread=False, read_at=now)
+
+    def put_back(self, letter: Letter) -> None:
+        self.happen(letter, Happening.PUT_BACK, unread=True, parts_read=0)
+
+    def set_voicemail(self, letter: Letter) -> None:
+        """A ring that was cancelled, and then turns out to have been missed, wakes after all."""
+        if letter.reason == Reason.STALE:
+            self._set(letter, wake=Wake.DUE, reason=None)
+        changes = {"unread": True, "parts_read": 0, "pressing": True, "owed": True, "woken_at": None}
+        self.happen(letter, Happening.LEFT_AS_VOICEMAIL, **changes)
+
+    def set_parts_read(self, letter: Letter, parts: int) -> None:
+        self._set(letter, parts_read=parts)
+
+    def set_not_before(self, letter: Letter, at: float) -> None:
+        self._set(letter, not_before=at)
+
+    def set_working(self, letter: Letter, note: str, now: float) -> None:
+        self._set(letter, working_at=now, note=note or letter.note, meant=True, owed=True)
+
+    def set_answered(self, letter: Letter, at: float) -> None:
+        self._set(letter, meant=True, answered_at=letter.answered_at or at)
+
+    def settle(self, entry: str) -> None:
+        """Nobody owes it an answer any more."""
+        self._store.run("UPDATE inbox SET owed = 0 WHERE entry = ? AND owed", entry)
+
+    def forget(self, entry: str) -> None:
+        self._store.run("DELETE FROM inbox WHERE entry = ?", entry)
+
+
+class ProjectMail(Owner):
+    """A project is named `project#` here, as in an address."""
+
+    def add(self, filed: Filed, project: str, now: float) -> bool:
+        sql = "INSERT OR IGNORE INTO project_mail VALUES (?, ?, ?, ?)"
+        return bool(self._store.run(sql, filed.id, project, filed.seq, now))
+
+    def waiting_for(self, project: str) -> list[str]:
+        return self._store.column(
+            "SELECT entry FROM project_mail WHERE project = ? ORDER BY arrival", project
+        )
+
+    def of_entry(self, entry: str) -> list[Letter]:
+        found = self._store.rows("SELECT project, delivered_at FROM project_mail WHERE entry = ?", entry)
+        return [Letter(entry, project, delivered_at=at, unread=True) for project, at in found]
+
+    def remove(self, entry: str, project: str) -> None:
+        self._store.run("DELETE FROM project_mail WHERE entry = ? AND project = ?", entry, project)

@@ -1,0 +1,121 @@
+"""The journal, and the index of the file chunks in it. `lanes` reads it for peers."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from tieline.rules.names import HERE
+from tieline.store.table import Owner
+from tieline_proto.events_pb2 import Event
+
+
+class Audience(NamedTuple):
+    """Which peers may see an event. The journal's schema has the rule."""
+
+    room: str | None
+    targets: frozenset[str] | None = None
+    admins: bool = False
+
+    @classmethod
+    def only(cls, devices: Iterable[str], room: str | None, *, admins: bool) -> "Audience":
+        return cls(room, frozenset(devices) - {HERE}, admins)
+
+
+class Logged(NamedTuple):
+    seq: int
+    author: str
+    at: float
+    kind: str
+    event: Event  # Empty for a chunk.
+
+
+class OldEvent(NamedTuple):
+    seq: int
+    id: str
+    kind: str
+    travels: bool
+
+
+_LOGGED = "SELECT seq, author, at, kind, iif(kind = 'chunk', x'', body) FROM journal"
+
+
+class JournalTable(Owner):
+    def add(self, author: str, event: Event, at: float, lane: int | None, audience: Audience) -> int:
+        targets = None if audience.targets is None else " ".join(sorted(audience.targets))
+        return self._store.insert(
+            "INSERT INTO journal (author, id, at, kind, lane, room, targets, admins, body)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(author, event.id, at, event.note.kind or event.WhichOneof("body")),
+            *(lane, audience.room, targets, audience.admins, event.SerializeToString()),
+        )
+
+    def knows(self, author: str, event_id: str) -> bool:
+        return bool(self._store.value("SELECT 1 FROM journal WHERE id = ? AND author = ?", event_id, author))
+
+    def event(self, seq: int) -> Event:
+        return Event.FromString(self._store.value("SELECT body FROM journal WHERE seq = ?", seq))
+
+    def audience(self, seq: int) -> Audience:
+        room, targets, admins = self._store.rows(
+            "SELECT room, targets, admins FROM journal WHERE seq = ?", seq
+        )[0]
+        return Audience(room, None if targets is None else frozenset(targets.split()), bool(admins))
+
+    def head(self) -> int:
+        return int(self._store.value("SELECT max(seq) FROM journal") or 0)
+
+    def tail(self) -> int:
+        return int(self._store.value("SELECT min(seq) FROM journal") or 1)
+
+    def before_latest(self, count: int) -> int:
+        return int(
+            self._store.value("SELECT seq FROM journal ORDER BY seq DESC LIMIT 1 OFFSET ?", count) or 0
+        )
+
+    def last_before(self, at: float) -> int:
+        return int(
+            self._store.value("SELECT seq FROM journal WHERE at < ? ORDER BY seq DESC LIMIT 1", at) or 0
+        )
+
+    def after(self, seq: int, most: int) -> list[Logged]:
+        return self._logged("WHERE seq > ? ORDER BY seq LIMIT ?", seq, most)
+
+    def notes(self, kind: str, most: int) -> list[Logged]:
+        """This node's own, the latest first."""
+        return self._logged(
+            "WHERE author = '' AND lane IS NULL AND kind = ? ORDER BY seq DESC LIMIT ?", kind, most
+        )
+
+    def old(self, after: int, upto: int, cutoff: float) -> list[OldEvent]:
+        """Chunks are left out."""
+        sql = "SELECT seq, id, kind, lane IS NOT NULL FROM journal WHERE seq > ? AND seq <= ? AND at < ?"
+        return list(map(OldEvent._make, self._store.rows(f"{sql} AND kind != 'chunk'", after, upto, cutoff)))
+
+    def keep_here(self, after: int, upto: int) -> None:
+        self._store.run("UPDATE journal SET lane = NULL WHERE seq > ? AND seq <= ?", after, upto)
+
+    def remove(self, seq: int) -> None:
+        self._store.run("DELETE FROM journal WHERE seq = ?", seq)
+
+    def _logged(self, clauses: str, *values: object) -> list[Logged]:
+        found = self._store.rows(f"{_LOGGED} {clauses}", *values)
+        return [
+            Logged(seq, author, at, kind, Event.FromString(body)) for seq, author, at, kind, body in found
+        ]
+
+
+class Chunks(Owner):
+    def add(self, digest: bytes, seq: int, size: int) -> None:
+        self._store.run("INSERT INTO chunks VALUES (?, ?, ?)", digest, seq, size)
+
+    def latest(self, digest: bytes, before: int = 2**63 - 1) -> tuple[int, int] | None:
+        """The journal position and size of a chunk."""
+        sql = "SELECT seq, size FROM chunks WHERE hash = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
+        return next(iter(self._store.rows(sql, digest, before)), None)
+
+    def old(self, last: int, confirmed: int) -> list[tuple[bytes, int]]:
+        """Those up to `last`, or up to `confirmed` if they travel."""
+        sql = "SELECT hash, seq FROM chunks JOIN journal USING (seq) WHERE seq <= iif(lane IS NULL, ?, ?)"
+        return self._store.rows(sql, last, confirmed)
+
+    def remove(self, digest: bytes, seq: int) -> None:
+        self._store.run("DELETE FROM chunks WHERE hash = ? AND seq = ?", digest, seq)

@@ -1,0 +1,1 @@
+"""The schema, as the steps that made it. A released one is never edited."""

@@ -1,0 +1,62 @@
+"""Entries that wait for a budget, and the results of requests that may come again."""
+
+from typing import NamedTuple
+
+from tieline.store.table import Owner
+from tieline_proto.events_pb2 import Event
+
+
+class ParkedTable(Owner):
+    def add(self, event: Event) -> None:
+        entry = event.entry
+        expires_at = event.at + entry.lifetime if entry.lifetime else None
+        sql = "INSERT INTO parked (id, seat, expires_at, body) VALUES (?, ?, ?, ?)"
+        self._store.run(sql, event.id, entry.seat, expires_at, event.SerializeToString())
+
+    def remove(self, entry_id: str) -> None:
+        self._store.run("DELETE FROM parked WHERE id = ?", entry_id)
+
+    def count(self, seat: str) -> int:
+        return int(self._store.value("SELECT count(*) FROM parked WHERE seat = ?", seat))
+
+    def seats(self) -> list[str]:
+        return self._store.column("SELECT DISTINCT seat FROM parked")
+
+    def of(self, seat: str, most: int = -1) -> list[Event]:
+        return self._events("WHERE seat = ? ORDER BY n LIMIT ?", seat, most)
+
+    def starting_with(self, digits: str) -> list[Event]:
+        return self._events("WHERE id >= ? AND id < ?", digits, digits + "g")
+
+    def latest(self, most: int = -1) -> list[Event]:
+        return self._events("ORDER BY n DESC LIMIT ?", most)
+
+    def expired(self, now: float) -> list[Event]:
+        return self._events("WHERE expires_at <= ?", now)
+
+    def _events(self, clauses: str, *values: object) -> list[Event]:
+        return list(map(Event.FromString, self._store.column(f"SELECT body FROM parked {clauses}", *values)))
+
+
+class Remembered(NamedTuple):
+    digest: bytes
+    entry: str  # What a send made. Other requests have none.
+    result: bytes
+
+
+class RequestTable(Owner):
+    def get(self, seat: str, key: str) -> Remembered | None:
+        sql = "SELECT digest, entry, result FROM requests WHERE seat = ? AND key = ?"
+        return next(map(Remembered._make, self._store.rows(sql, seat, key)), None)
+
+    def add(self, seat: str, key: str, request: Remembered, now: float) -> None:
+        self._store.run("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?)", seat, key, *request, now)
+
+    def forget_before(self, at: float) -> None:
+        """A send is remembered for as long as its entry is."""
+        self._store.run("DELETE FROM requests WHERE entry = '' AND at < ?", at)
+
+    def forget_orphans(self) -> None:
+        self._store.run(
+            "DELETE FROM requests WHERE entry NOT IN (SELECT id FROM entries UNION ALL SELECT id FROM parked)"
+        )

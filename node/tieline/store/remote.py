@@ -1,0 +1,70 @@
+"""Other machines' seats, as their cards tell of them."""
+
+from dataclasses import dataclass, fields
+
+from tieline.rules.names import Place
+from tieline.store.database import Store
+from tieline.store.seats import Seat, SeatFacts
+from tieline.store.table import Table
+
+
+@dataclass(slots=True)
+class RemoteSeat(SeatFacts):
+    device: str = ""
+    away: bool = False  # Gone, or long silent: it is left out of broadcasts until it is back.
+    wakeable: bool = False
+
+    @property
+    def place(self) -> Place:
+        return Place(self.device, self.name)
+
+
+AnySeat = Seat | RemoteSeat
+_KEPT = ("device", "name", "project", "seen_at", "picked")
+_TOLD = [field.name for field in fields(RemoteSeat) if field.name not in _KEPT]
+
+
+class RemoteSeatTable(Table[RemoteSeat]):
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, "remote_seats", RemoteSeat, ("device", "name"))
+
+    def get(self, place: Place) -> RemoteSeat | None:
+        return self._get(*place)
+
+    def by_name(self, name: str) -> list[RemoteSeat]:
+        return self._select("WHERE name = ?", name)
+
+    def present(self) -> list[RemoteSeat]:
+        return self._select("INDEXED BY remote_seats_present WHERE NOT away")
+
+    def present_on(self, device: str) -> list[RemoteSeat]:
+        return self._select("INDEXED BY remote_seats_present WHERE NOT away AND device = ?", device)
+
+    def away(self, *, unnamed_too: bool) -> list[RemoteSeat]:
+        return self._select("INDEXED BY remote_seats_away WHERE away AND named >= ?", not unnamed_too)
+
+    def count(self) -> int:
+        return int(self._store.value("SELECT count(*) FROM remote_seats"))
+
+    def of_project(self, project: str) -> list[RemoteSeat]:
+        return self._select("WHERE project = ? AND away = 0", project)
+
+    def ever_of_project(self, project: str) -> list[RemoteSeat]:
+        """The latest first."""
+        return self._select("WHERE project = ? ORDER BY seen_at DESC", project)
+
+    def in_room(self, room: str) -> list[RemoteSeat]:
+        joined = "JOIN members ON members.device = remote_seats.device AND seat = name"
+        return self._select(f"{joined} WHERE room = ? AND members.device > '' AND present", room)
+
+    def replace(self, seat: RemoteSeat, told: RemoteSeat, now: float) -> None:
+        """Takes over what a card says. What this machine keeps for itself stays."""
+        changes = {key: getattr(told, key) for key in _TOLD}
+        if any(getattr(seat, key) != value for key, value in changes.items()):
+            self._set(seat, seen_at=now, **changes)
+
+    def set_unknown(self, seat: RemoteSeat) -> None:
+        self._set(seat, liveness="unknown", away=True, wakeable=False)
+
+    def set_picked(self, seat: RemoteSeat, position: int) -> None:
+        self._set(seat, picked=position)
