@@ -12,6 +12,7 @@ import time
 
 from tieline import version
 from tieline.errors import Interrupted, Unavailable
+from tieline.harnesses import HARNESSES
 from tieline.home import Home
 
 PROCESS_HEADER, BUILD_HEADER = "x-tieline-process", "x-tieline-build"
@@ -23,8 +24,7 @@ METADATA_BYTES = 128 * 1024  # gRPC's own bound is too low for a long folder or 
 VARIABLES = (
     *("TIELINE_PROJECT", "TIELINE_SEAT", "TIELINE_SESSION_ID", "TIELINE_SESSION_PID"),
     *("TIELINE_ROOMS", "TIELINE_OPERATOR"),
-    *("CLAUDE_CODE_SESSION_ID", "CLAUDE_PID", "CLAUDE_CODE_SESSION_ATTENDED", "CLAUDE_PROJECT_DIR"),
-    *("CODEX_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE_SESSION_ID"),
+    *(name for harness in HARNESSES.values() for name in harness.for_the_node),
 )
 LOST = "The node stopped before it answered. Check whether that took effect, and try again."
 _ATTEMPTS = 4

@@ -20,3 +20,9 @@ def user(sandbox):
 @pytest.fixture
 def peer(user):
     return user.seat("web#peer")
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path

@@ -1,14 +1,12 @@
 import json
-import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
-from tieline.harness.install import jsonc, setup
+from tests.harness.homes import TIELINE, files, tieline, write
+from tieline.harness.adapters import ADAPTERS
+from tieline.harness.install import jsonc
 
-TIELINE = str(Path(sys.executable).with_name("tieline"))
 ALL = ("claude", "codex", "gemini", "opencode")
 THEIRS = {
     ".claude.json": '{"numStartups": 7, "mcpServers": {"other": {"command": "café"}}}',
@@ -28,32 +26,6 @@ THEIRS = {
 }
 
 
-@pytest.fixture
-def home(tmp_path):
-    (tmp_path / "project").mkdir()
-    return tmp_path
-
-
-def tieline(home, *arguments, status=0, **variables):
-    environment = {"HOME": str(home), "PATH": str(home / "bin"), **variables}
-    done = subprocess.run(
-        [TIELINE, *arguments], env=environment, cwd=home / "project", capture_output=True, text=True
-    )
-    assert done.returncode == status, done.stderr
-    return done.stderr if status else done.stdout
-
-
-def write(home, files):
-    for name, text in files.items():
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_bytes(text.encode())
-
-
-def files(home):
-    found = (path for path in home.rglob("*") if path.is_file() and path.suffix != ".bak")
-    return {str(path.relative_to(home)): path.read_bytes().decode() for path in found}
-
-
 @pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["plain", "windows"])
 def test_install_is_repeatable_and_uninstall_gives_back_every_byte(home, mark, newline):
     theirs = {name: mark + text.replace("\n", newline) for name, text in THEIRS.items()}
@@ -64,8 +36,7 @@ def test_install_is_repeatable_and_uninstall_gives_back_every_byte(home, mark, n
         assert "tieline" in installed[name]
         assert installed[name].count("why") == text.count("why")
         assert "\n" not in installed[name].replace(newline, "")
-        assert (home / f"{name}.tieline-1.bak").read_bytes().decode() == text
-    assert len(jsonc.loads(installed[".claude/settings.json"])["hooks"]["Stop"]) == 2
+    assert len(jsonc.loads(installed[".claude/settings.json"].lstrip(mark))["hooks"]["Stop"]) == 2
     assert list(tomllib.loads(installed[".codex/config.toml"].lstrip(mark))["mcp_servers"]) == [
         "other",
         "tieline",
@@ -81,16 +52,16 @@ def test_install_is_repeatable_and_uninstall_gives_back_every_byte(home, mark, n
 
 def test_uninstall_leaves_no_file_where_there_was_none(home):
     tieline(home, "install", *ALL)
-    assert len(files(home)) == 9
+    assert len(files(home)) == 10
     tieline(home, "uninstall")
-    assert files(home) == {}
+    assert sorted(path.name for path in home.iterdir()) == [".tieline", "project"]
 
 
 def test_a_dry_run_shows_the_change_and_writes_nothing(home):
     write(home, THEIRS)
     assert "+[mcp_servers.tieline]" in tieline(home, "install", "--dry-run")
     assert files(home) == THEIRS
-    assert not list(home.rglob("*.bak"))
+    assert not (home / ".tieline").exists()
 
 
 def test_only_the_harnesses_present_are_installed_and_the_users_steps_are_named(home):
@@ -132,8 +103,8 @@ def test_a_moved_program_is_replaced_and_a_users_handler_beside_ours_is_kept(hom
     tieline(home, "install")
     groups = json.loads(files(home)[".codex/hooks.json"])["hooks"]["Stop"]
     assert [one["command"] for group in groups for one in group["hooks"]] == [
-        "say done",
         f"{TIELINE} hook codex",
+        "say done",
         f"exec {TIELINE} hook codex --wait",
     ]
     tieline(home, "uninstall")
@@ -154,23 +125,28 @@ def test_a_linked_file_stays_linked_and_keeps_its_mode(home):
 def test_a_shared_skill_stays_until_its_last_harness_goes(home):
     tieline(home, "install", "codex", "gemini")
     tieline(home, "uninstall", "codex")
-    assert set(files(home)) == {".gemini/settings.json", ".agents/skills/tieline/SKILL.md"}
-
-
-def test_the_check_names_what_is_missing_or_untrusted(home, monkeypatch):
-    monkeypatch.setattr("os.environ", {"HOME": str(home), "PATH": ""})
-    write(home, THEIRS)
-    tieline(home, "install", "claude", "codex")
-    tieline(home, "install", "opencode", "--project")
-    problems = {finding.harness: finding.problem for finding in setup.check(home / "project")}
-    assert problems["claude"] == problems["opencode"] == ""
-    assert "Trust" in problems["codex"]
-    assert "tieline install gemini" in problems["gemini"]
-    assert [finding.harness for finding in setup.check(home / "project") if not finding.installed] == [
-        "gemini"
-    ]
+    assert set(files(home)) == {
+        ".gemini/settings.json",
+        ".gemini/policies/tieline.toml",
+        ".agents/skills/tieline/SKILL.md",
+    }
 
 
 def test_onboard_gives_the_commands_and_the_etiquette(home):
     page = tieline(home, "onboard")
     assert "tieline wait --once" in page and "grants no permission" in page and "description:" not in page
+
+
+def test_a_headless_run_is_told_by_its_subcommand_and_not_by_any_word():
+    runs = {
+        "codex exec hi": True,
+        "node /bin/codex -m x --oss review": True,
+        "codex --profile review": False,
+        "codex resume review": False,
+        "codex -- exec": False,
+        "opencode --print-logs run hi": True,
+        "opencode --agent run": False,
+    }
+    for command, is_headless in runs.items():
+        adapter = ADAPTERS["codex" if "codex" in command else "opencode"]
+        assert adapter.is_headless(0, command.split(), {}) == is_headless, command

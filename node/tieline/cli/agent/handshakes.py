@@ -8,7 +8,7 @@ import os
 import re
 from contextlib import suppress
 
-from tieline import local
+from tieline import disk, local
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -38,9 +38,6 @@ class Handshake:
 
     def keep(self, answer: "dict[str, Any]") -> None:
         if "result" in answer and answer["result"] != self.recall():
-            draft = f"{self._path}.{local.request_id()}"
             with suppress(OSError):
-                os.makedirs(os.path.dirname(draft), exist_ok=True)
-                with open(draft, "w", encoding="ascii") as file:
-                    json.dump({self._build: answer["result"]}, file)
-                os.replace(draft, self._path)
+                os.makedirs(os.path.dirname(self._path), exist_ok=True)
+                disk.replace(self._path, json.dumps({self._build: answer["result"]}).encode())

@@ -8,7 +8,7 @@ from tieline import columns, launch, local
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, command
 from tieline.errors import TielineError, Unavailable
-from tieline.harness.install import setup
+from tieline.harness.install import checking, setup
 from tieline.home import Home
 from tieline.rules.text import safe
 
@@ -57,14 +57,11 @@ def _knock(home: Home) -> None:
 
 
 def _harnesses() -> list[Json]:
-    """A harness that was never installed may not be wanted on the bus, so that is no fault."""
     findings: list[Json] = []
-    for each in setup.check(Path.cwd()):
-        cause, _, step = each.problem.rpartition(". ")
-        about = f"{cause}." if cause else step or f"{each.title} has its hooks and tools."
-        level = "ok" if not each.problem else "fault" if each.installed else "warning"
+    for adapter in setup.present():
+        found = checking.check(adapter, Path.cwd())
         findings.append(
-            {"check": each.harness, "level": level, "text": about, "fix": step if cause else None}
+            {"check": adapter.name, "level": found.level, "text": found.cause, "fix": found.fix or None}
         )
     none = "No known harness is on this machine. `tieline onboard` puts any other on the bus."
     return findings or [{"check": "harnesses", "level": "ok", "text": none, "fix": None}]

@@ -1,15 +1,14 @@
 """Puts harnesses on the bus, and takes them off."""
 
-import difflib
 from pathlib import Path
 
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, arg, command, flag
+from tieline.cli.install_report import Report
 from tieline.errors import NotFound
 from tieline.harness import adapters
 from tieline.harness.adapters.base import Adapter
-from tieline.harness.install import files, setup
-from tieline.rules.text import safe
+from tieline.harness.install import checking, files, setup
 
 GROUP = "Start"
 
@@ -23,32 +22,38 @@ _ARGUMENTS = (
 
 
 @command(*_ARGUMENTS)
-def install(args: Arguments) -> None:
+def install(args: Arguments) -> int:
     """Put the coding agents on this machine on the bus.
 
-    It adds the MCP server, hooks and a skill, keeps all else in the files, and backs them up.
+    It adds the MCP server, hooks and a skill, and keeps all else. The old files go to the state folder.
     """
     if not (chosen := _named(args) or setup.present()):
         raise NotFound(
             f"Found none of {', '.join(adapters.ADAPTERS)}. Name one, or see `tieline onboard` for any other."
         )
     scope = setup.scope_for(Path.cwd() if args.project else None)
-    changes = setup.plan_install(chosen, scope)
-    steps = [step for adapter in chosen for step in adapter.steps(scope)]
-    if not args.dry_run and any(change.action != "unchanged" for change in changes):
-        steps.append("Restart any session that is open now. New ones join by themselves.")
-    _carry_out(args, chosen, changes, steps)
+    report = Report(args, chosen, installing=True)
+    for adapter in report.carry_out(lambda adapter: setup.plan_install(adapter, scope)):
+        report.steps += adapter.steps(scope)
+        if not args.dry_run:
+            obstacles = checking.obstacles(adapter, scope, Path.cwd())
+            report.steps += [f"{one.cause} {one.fix}".strip() for one in obstacles]
+    if report.has_changed and not args.dry_run:
+        report.steps.append("Restart any session that is open now. New ones join by themselves.")
+    return report.show()
 
 
 @command(*_ARGUMENTS)
-def uninstall(args: Arguments) -> None:
+def uninstall(args: Arguments) -> int:
     """Remove what install added.
 
-    It leaves the node's state, and the backups.
+    It leaves the state folder, and a skill that you have edited.
     """
     chosen = _named(args) or list(adapters.ADAPTERS.values())
-    changes = setup.plan_uninstall(chosen, setup.scope_for(Path.cwd() if args.project else None))
-    _carry_out(args, chosen, [change for change in changes if change.action != "unchanged"], [])
+    scope = setup.scope_for(Path.cwd() if args.project else None)
+    report = Report(args, chosen, installing=False)
+    report.carry_out(lambda adapter: setup.plan_uninstall(adapter, scope, chosen))
+    return report.show()
 
 
 @command()
@@ -64,40 +69,3 @@ def onboard(args: Arguments) -> None:
 
 def _named(args: Arguments) -> list[Adapter]:
     return list(dict.fromkeys(map(adapters.named, args.harnesses)))
-
-
-def _carry_out(args: Arguments, chosen: list[Adapter], changes: list[setup.Change], steps: list[str]) -> None:
-    told, lines = [], []
-    for change in changes:
-        backup = None if args.dry_run else setup.apply(change)
-        path, purpose = str(change.file.path), change.file.purpose
-        told.append(
-            {
-                "harness": change.harness,
-                "path": path,
-                "purpose": purpose,
-                "action": change.action,
-                "backup": backup and str(backup),
-            }
-        )
-        lines.append(f"{change.harness:9}{change.action:10}{path} ({purpose})")
-        lines += [f"{'':19}backup: {backup.name}"] if backup else _difference(change) * args.dry_run
-    if steps:
-        lines += ["", *steps]
-    if args.dry_run:
-        lines.append("This was a dry run: nothing was written.")
-    result = {
-        "harnesses": [one.name for one in chosen],
-        "changes": told,
-        "steps": steps,
-        "dry_run": args.dry_run,
-    }
-    frame.show(args, result, safe("\n".join(lines)) or "No harness has anything of tieline's.")
-
-
-def _difference(change: setup.Change) -> list[str]:
-    """With no lines of context, as those may hold the user's keys."""
-    if not isinstance(change.file, files.SettingsFile):
-        return []
-    before, after = ((text or "").splitlines() for text in (change.before, change.after))
-    return [line for line in difflib.unified_diff(before, after, n=0, lineterm="") if line[0] != "@"][2:]

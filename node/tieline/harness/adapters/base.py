@@ -4,13 +4,14 @@ import enum
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tieline.harness.adapters.acp import Acp
 from tieline.harness.install.files import OwnFile, SettingsFile, packaged
+from tieline.harness.install.obstacles import Obstacle
 from tieline.harnesses import HARNESSES, Variables
 
 # A hook takes milliseconds, or a few seconds when it has to start the node.
@@ -79,12 +80,16 @@ class Adapter(ABC):
     def files(self, scope: Scope) -> list[SettingsFile | OwnFile]: ...
 
     @abstractmethod
-    def steps(self, scope: Scope) -> list[str]:
-        """What the user must still do or know after an install."""
+    def obstacles(self, scope: Scope, folder: Path) -> Iterator[Obstacle]:
+        """The settings that keep a whole install from working, for a session in `folder`."""
 
     @abstractmethod
-    def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+    def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         """Whether nobody attends the harness process that was started by `command`."""
+
+    def steps(self, scope: Scope) -> list[str]:
+        """What the user must do or know after any install."""
+        return []
 
     def is_present(self) -> bool:
         return shutil.which(self.name) is not None or self.folder().is_dir()
@@ -98,9 +103,9 @@ class Adapter(ABC):
     def session_id(self, variables: Mapping[str, str]) -> str:
         return variables.get(self.variables.shell, "")
 
-    def obstacle(self, scope: Scope) -> str:
-        """What keeps a complete install from working, with the next step. Empty if nothing does."""
-        return ""
+    def is_subagents_shell(self, variables: Mapping[str, str]) -> bool:
+        """Whether a shell's variables say that a subagent runs it."""
+        return False
 
     def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
         path = arguments.get(self.edit_tools.get(tool, ""))
@@ -133,6 +138,19 @@ def skill(folder: Path) -> OwnFile:
 
 def shared_skill(scope: Scope) -> OwnFile:
     return skill((scope.project or Path.home()) / ".agents")
+
+
+def subcommand(command: Sequence[str], valued: Collection[str]) -> str:
+    """The first word that is neither an option nor the value of one. `valued` options take one."""
+    words = iter(command[2:] if os.path.basename("".join(command[:1])) in ("node", "bun") else command[1:])
+    for word in words:
+        if word == "--":
+            break
+        if word in valued:
+            next(words, None)
+        elif not word.startswith("-"):
+            return word
+    return ""
 
 
 def patched_files(patch: object) -> list[str]:

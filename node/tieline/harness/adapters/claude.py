@@ -4,8 +4,9 @@ The socket's line format is undocumented and some providers have no socket, so b
 """
 
 import json
-import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -20,17 +21,13 @@ from tieline.harness.adapters.base import (
     folder_from,
     skill,
 )
-from tieline.harness.install.files import (
-    Addition,
-    Hooks,
-    OwnFile,
-    Permission,
-    Server,
-    SettingsFile,
-    handler,
-    waiting_handler,
-)
+from tieline.harness.install.additions import Permission, Server
+from tieline.harness.install.files import OwnFile, SettingsFile
+from tieline.harness.install.hooks import Hooks, handler, waiting_handler
+from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, unless_plain_json
 
+_TOOLS = "mcp__tieline"
+_MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 _ACTIVITIES = {"idle": "idle", "busy": "busy", "waiting": "needs_user"}
 
 
@@ -84,24 +81,49 @@ class Claude(Adapter):
         return folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
 
     def files(self, scope: Scope) -> list[SettingsFile | OwnFile]:
-        if scope.project:
-            folder, servers = scope.project / ".claude", scope.project / ".mcp.json"
-        else:
-            folder = self.folder()
-            servers = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+        folder = scope.project / ".claude" if scope.project else self.folder()
         hook = handler(scope.program, self.name, timeout=HOOK_TIMEOUT)
         waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT, asyncRewake=True)
         groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
         groups["PreToolUse"]["matcher"] = "mcp__tieline__(inbox|wait)"
         groups["Notification"]["matcher"] = "idle_prompt"
-        server = Server("mcpServers", {"type": "stdio", "command": scope.program, "args": ["mcp", self.name]})
-        additions: list[Addition] = [Hooks(groups), Permission("mcp__tieline")]
+        server = Server("mcpServers", [scope.program, "mcp", self.name], {"type": "stdio"})
+        hooks = Hooks(self.name, groups)
         return [
-            SettingsFile(servers, "MCP server", [server]),
-            SettingsFile(folder / "settings.json", "hooks, and leave to use tieline's tools", additions),
+            SettingsFile(self._servers(scope.project), "MCP server", [server]),
+            SettingsFile(
+                folder / "settings.json",
+                "hooks, and permission to use tieline's tools",
+                [Permission(_TOOLS, hooks), hooks],
+            ),
             skill(folder),
         ]
+
+    def obstacles(self, scope: Scope, folder: Path) -> Iterator[Obstacle]:
+        for file in self.files(scope):
+            if isinstance(file, SettingsFile):
+                yield from unless_plain_json(self.title, file.path, "utf-8-sig")
+        settings = _settings(self.folder(), folder)
+        yield from settings.switched(True, "disableAllHooks", stops="hooks")
+        yield from Layers(_MANAGED / "managed-settings.json").switched(
+            True, "allowManagedHooksOnly", stops="hooks"
+        )
+        yield from settings.listing(
+            "permissions", "deny", among=(_TOOLS, f"{_TOOLS}__*", "mcp__*"), stops="tools"
+        )
+        yield from settings.listing("deniedMcpServers", among=({"serverName": "tieline"},), stops="tools")
+        if scope.project:
+            yield from settings.listing("disabledMcpjsonServers", among=("tieline",), stops="tools")
+        switched_off = ("projects", str(folder), "disabledMcpServers")
+        yield from Layers(self._servers(None)).listing(*switched_off, among=("tieline",), stops="tools")
+        if not all(_is_allowed(settings, f"{_TOOLS}__{tool}") for tool in ("inbox", "send")):
+            yield asks_first(self.title)
+
+    def _servers(self, project: Path | None) -> Path:
+        if project:
+            return project / ".mcp.json"
+        return folder_from("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json"
 
     def steps(self, scope: Scope) -> list[str]:
         return ["Approve this project's tieline MCP server when Claude Code asks."] if scope.project else []
@@ -109,7 +131,7 @@ class Claude(Adapter):
     def is_running_as(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return variables.get(self.variables.pid) == str(pid)
 
-    def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+    def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0" or not {"-p", "--print"}.isdisjoint(
             command
         )
@@ -125,3 +147,17 @@ class Claude(Adapter):
             return _ACTIVITIES[told["status"]], told["statusUpdatedAt"] / 1000
         except (OSError, ValueError, LookupError, TypeError):
             return "", 0
+
+
+def _settings(user: Path, project: Path) -> Layers:
+    shared = project / ".claude" / "settings.json"
+    local = shared.with_name("settings.local.json")
+    return Layers(_MANAGED / "managed-settings.json", local, shared, user / "settings.json")
+
+
+def _is_allowed(settings: Layers, tool: str) -> bool:
+    def is_in(kind: str) -> bool:
+        lists = (rules for _, rules in settings.each("permissions", kind) if isinstance(rules, list))
+        return any(rule == _TOOLS or fnmatchcase(tool, str(rule)) for rules in lists for rule in rules)
+
+    return is_in("allow") and not (is_in("ask") or is_in("deny"))

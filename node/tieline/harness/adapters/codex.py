@@ -3,7 +3,7 @@
 Interactive sessions share one daemon, so only the ids in hook input and on MCP calls tell them apart.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -18,13 +18,25 @@ from tieline.harness.adapters.base import (
     folder_from,
     patched_files,
     shared_skill,
+    subcommand,
 )
-from tieline.harness.install.files import Hooks, OwnFile, Server, SettingsFile, handler, waiting_handler
+from tieline.harness.install import files
+from tieline.harness.install.additions import Server
+from tieline.harness.install.files import OwnFile, SettingsFile
+from tieline.harness.install.hooks import Hooks, handler, waiting_handler
+from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, unless_plain_json
+from tieline.harness.install.trust import Trust
 
 # Codex hands an MCP server only the variables that it is told to.
 _FORWARDED = ["TIELINE_HOME", "TIELINE_PROJECT", "TIELINE_SEAT", "TIELINE_ROOMS"]
 # Codex warns about a longer time-out on the hooks that run while it stops.
 _LAST_HOOK_TIMEOUT = 3
+_APPROVAL = "default_tools_approval_mode"
+_VALUED_OPTIONS = (
+    *("-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model"),
+    *("-p", "--profile", "-s", "--sandbox", "--add-dir", "--enable", "--disable", "--env"),
+    *("--local-provider", "--remote", "--remote-auth-token-env"),
+)
 
 
 class CodexAcp(Acp):
@@ -74,40 +86,52 @@ class Codex(Adapter):
         return folder_from("CODEX_HOME", Path.home() / ".codex")
 
     def files(self, scope: Scope) -> list[SettingsFile | OwnFile]:
+        trust = self._trust(scope)
+        words = [scope.program, "mcp", self.name]
+        server = Server("mcp_servers", words, {_APPROVAL: "approve"}, {"env_vars": _FORWARDED})
+        config, users = trust.path.with_name("config.toml"), self.folder() / "config.toml"
+        purpose = "MCP server, and permission to use its tools"
+        configs = [SettingsFile(config, purpose, [server, trust] if config == users else [server])]
+        if config != users:
+            configs.append(SettingsFile(users, "which hooks are trusted", [trust], is_incidental=True))
+        return [*configs, SettingsFile(trust.path, "hooks", [trust.hooks]), shared_skill(scope)]
+
+    def _trust(self, scope: Scope) -> Trust:
         folder = scope.project / ".codex" if scope.project else self.folder()
         hook = handler(scope.program, self.name, timeout=HOOK_TIMEOUT)
         waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT) | {"async": True}
         groups = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
         groups["Interrupt"] = groups["SessionEnd"] = {"hooks": [hook | {"timeout": _LAST_HOOK_TIMEOUT}]}
-        entry = {
-            "command": scope.program,
-            "args": ["mcp", self.name],
-            "env_vars": _FORWARDED,
-            "default_tools_approval_mode": "approve",
-        }
-        return [
-            SettingsFile(
-                folder / "config.toml",
-                "MCP server, and leave to use its tools",
-                [Server("mcp_servers", entry)],
-            ),
-            SettingsFile(folder / "hooks.json", "hooks", [Hooks(groups)]),
-            shared_skill(scope),
-        ]
+        return Trust(folder / "hooks.json", Hooks(self.name, groups))
+
+    def obstacles(self, scope: Scope, folder: Path) -> Iterator[Obstacle]:
+        users = self.folder() / "config.toml"
+        settings, server = Layers(folder / ".codex" / "config.toml", users), ("mcp_servers", "tieline")
+        yield from unless_plain_json(self.title, self._trust(scope).path)
+        if events := self._trust(scope).untrusted(files.settings(users)):
+            some = "" if len(events) == len(self.moments) else f" for {', '.join(events)}"
+            cause = f"Codex skips tieline's hooks{some} until you trust them, so it cannot be woken yet."
+            yield Obstacle(cause, "Trust tieline's hooks when it next starts, or in /hooks.")
+        for feature in ("hooks", "codex_hooks"):
+            yield from settings.switched(False, "features", feature, stops="hooks")
+        managed = Layers(Path("/etc/codex/requirements.toml"))
+        yield from managed.switched(True, "allow_managed_hooks_only", stops="hooks")
+        yield from settings.switched(False, *server, "enabled", stops="tools")
+        yield from settings.listing(*server, "disabled_tools", among=("inbox",), stops="`inbox` tool")
+        yield from settings.omitting(*server, "enabled_tools", item="inbox", stops="`inbox` tool")
+        if settings.value(*server, _APPROVAL) != "approve":
+            yield asks_first(self.title)
 
     def steps(self, scope: Scope) -> list[str]:
-        return ["Codex cannot be woken yet. Trust tieline's hooks when it next starts, or in /hooks."]
+        return ["Codex reads a project's settings only once you trust its folder."] if scope.project else []
 
-    def obstacle(self, scope: Scope) -> str:
-        """Codex skips hooks in silence until it has recorded the user's trust, under the hook file's name."""
-        settings = self.folder() / "config.toml"
-        record = f"{self.files(scope)[1].path}:session_start:"
-        trusted = settings.exists() and record.encode() in settings.read_bytes()
-        return "" if trusted else self.steps(scope)[0]
+    def is_subagents_shell(self, variables: Mapping[str, str]) -> bool:
+        session = self.session_id(variables)
+        return variables.get("CODEX_THREAD_ID", session) != session
 
-    def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
-        return not {"exec", "e", "review"}.isdisjoint(command)
+    def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        return subcommand(command, _VALUED_OPTIONS) in ("exec", "e", "review")
 
     def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
         return patched_files(arguments.get("command")) if tool == "apply_patch" else []

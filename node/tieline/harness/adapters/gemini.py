@@ -1,18 +1,35 @@
 """Gemini CLI. Nothing outside it can start a turn, so an idle seat sees its mail with the next prompt."""
 
-from collections.abc import Mapping, Sequence
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
 from tieline.harness.adapters.acp import Acp, Json, Launch, at
 from tieline.harness.adapters.base import HOOK_TIMEOUT, Adapter, Moment, Scope, folder_from, shared_skill
-from tieline.harness.install.files import Hooks, OwnFile, Server, SettingsFile, handler
+from tieline.harness.install.additions import Server
+from tieline.harness.install.files import OwnFile, SettingsFile
+from tieline.harness.install.hooks import Hooks, handler
+from tieline.harness.install.obstacles import Layers, Obstacle, asks_first
 
 _READING_POLICY = """[[rule]]
 toolName = ["write_file", "replace", "run_shell_command"]
 decision = "deny"
 priority = 999
+"""
+
+_SYSTEM = Path("/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli")
+_PLAN_POLICY = """\
+# Plan mode hides every MCP tool that writes, so an agent could neither read its mail nor answer it.
+# This shows tieline's. They ask first unless the server has "trust", and any rule of yours comes before this.
+[[rule]]
+mcpName = "tieline"
+toolName = "*"
+decision = "ask_user"
+priority = 0
+modes = ["plan"]
 """
 
 
@@ -63,24 +80,52 @@ class Gemini(Adapter):
     def files(self, scope: Scope) -> list[SettingsFile | OwnFile]:
         folder = scope.project / ".gemini" if scope.project else self.folder()
         hook = handler(scope.program, self.name, name="tieline", timeout=HOOK_TIMEOUT * 1000)
-        server = Server("mcpServers", {"command": scope.program, "args": ["mcp", self.name], "trust": True})
+        server = Server("mcpServers", [scope.program, "mcp", self.name], {"trust": True})
         groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
         groups["BeforeTool"]["matcher"] = f"{self.delegating_tool}|mcp_tieline_(inbox|wait)"
-        hooks = Hooks(groups)
-        return [
-            SettingsFile(
-                folder / "settings.json", "MCP server, leave to use its tools, hooks", [server, hooks]
-            ),
-            shared_skill(scope),
-        ]
+        purpose = "MCP server, permission to use its tools, hooks"
+        settings = SettingsFile(folder / "settings.json", purpose, [server, Hooks(self.name, groups)])
+        if scope.project:
+            return [settings, shared_skill(scope)]  # It reads no policy from a project.
+        policy = OwnFile(folder / "policies" / "tieline.toml", "tools in plan mode", _PLAN_POLICY)
+        return [settings, policy, shared_skill(scope)]
+
+    def obstacles(self, scope: Scope, folder: Path) -> Iterator[Obstacle]:
+        settings = Layers(*(each / "settings.json" for each in (_SYSTEM, folder / ".gemini", self.folder())))
+        yield from settings.switched(False, "hooksConfig", "enabled", stops="hooks")
+        yield from settings.listing("hooksConfig", "disabled", among=("tieline",), stops="hooks")
+        yield from settings.listing("mcp", "excluded", among=("tieline",), stops="tools")
+        yield from settings.omitting("mcp", "allowed", item="tieline", stops="tools")
+        server = ("mcpServers", "tieline")
+        yield from settings.listing(*server, "excludeTools", among=("inbox",), stops="`inbox` tool")
+        yield from settings.omitting(*server, "includeTools", item="inbox", stops="`inbox` tool")
+        enablement = Layers(self.folder() / "mcp-server-enablement.json")
+        yield from enablement.switched(False, "tieline", "enabled", stops="tools")
+        if settings.value(*server, "trust") is not True:
+            yield asks_first(self.title)
 
     def steps(self, scope: Scope) -> list[str]:
-        return [
+        steps = [
             "Gemini CLI joins only in trusted folders. It cannot be woken, and sees mail at its next turn."
         ]
+        if scope.project:
+            steps.append("In plan mode it has the tools only after an install without --project.")
+        return steps
 
     def session_id(self, variables: Mapping[str, str]) -> str:
         return ""
 
-    def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
-        return any(word.partition("=")[0] in ("-p", "--prompt") for word in command)
+    def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        """With no terminal to read from or draw on it runs one prompt, unless an editor drives it."""
+        options = {word.partition("=")[0] for word in command}
+        is_driven = bool(options & {"--acp", "--experimental-acp"})
+        return bool(options & {"-p", "--prompt"}) or (not is_driven and _lacks_a_terminal(pid))
+
+
+def _lacks_a_terminal(pid: int) -> bool:
+    """Only Linux tells."""
+    try:
+        streams = [os.readlink(f"/proc/{pid}/fd/{number}") for number in (0, 1)]
+    except OSError:
+        return False
+    return not all(stream.startswith(("/dev/pts/", "/dev/tty", "/dev/console")) for stream in streams)

@@ -1,13 +1,13 @@
 """OpenCode. A plugin turns its events into hook input, and wakes it with `promptAsync`."""
 
 import json
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from tieline.harness.adapters.acp import Acp, Json, Launch, at
+from tieline.harness.adapters.acp import Acp, Json, Launch
 from tieline.harness.adapters.base import (
     SESSION_ARGUMENT,
     SUBAGENT_ARGUMENT,
@@ -17,11 +17,19 @@ from tieline.harness.adapters.base import (
     folder_from,
     patched_files,
     shared_skill,
+    subcommand,
 )
-from tieline.harness.install import jsonc
-from tieline.harness.install.files import OwnFile, Server, SettingsFile, packaged
+from tieline.harness.install import files
+from tieline.harness.install.additions import Server, lookup
+from tieline.harness.install.files import OwnFile, SettingsFile, packaged
+from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, stopped
 
 _READING_TOOLS = ("read", "grep", "glob", "list", "todowrite", "skill")
+
+_VALUED_OPTIONS = (
+    *("-m", "--model", "-s", "--session", "--agent", "--prompt", "--log-level", "--port", "--hostname"),
+    *("--mdns-domain", "--cors", "--replay-limit"),
+)
 
 
 class OpenCodeAcp(Acp):
@@ -52,12 +60,11 @@ def _owners_rules(variables: Mapping[str, str], folder: str) -> Json:
     settings = Path(variables.get("XDG_CONFIG_HOME") or Path(variables.get("HOME", "/"), ".config"))
     rules: Json = {}
     for place in (settings / "opencode", Path(folder), Path(folder, ".opencode")):
-        for name in ("opencode.json", "opencode.jsonc"):
-            with suppress(OSError, ValueError):  # OpenCode itself reports a file that it cannot read.
-                found = at(jsonc.loads((place / name).read_text("utf-8")), "permission") or {}
-                for tool, rule in (found if isinstance(found, dict) else {"*": found}).items():
-                    both = isinstance(rule, dict) and isinstance(rules.get(tool), dict)
-                    rules[tool] = rules[tool] | rule if both else rule
+        for path in reversed(_settings(place)):
+            found = files.settings(path).get("permission") or {}
+            for tool, rule in (found if isinstance(found, dict) else {"*": found}).items():
+                both = isinstance(rule, dict) and isinstance(rules.get(tool), dict)
+                rules[tool] = rules[tool] | rule if both else rule
     return rules
 
 
@@ -84,25 +91,38 @@ class OpenCode(Adapter):
         return folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
 
     def files(self, scope: Scope) -> list[SettingsFile | OwnFile]:
-        settings = (scope.project or self.folder()) / "opencode.jsonc"
-        if not settings.exists():
-            settings = settings.with_suffix(".json")
+        paths = _settings(scope.project or self.folder())
+        # It reads both. A user may add the second after an install, which stays in the first.
+        ours = [path for path in paths if lookup(files.settings(path), "mcp", "tieline", "command")]
+        settings = next((path for path in (*ours, *paths) if path.exists()), paths[-1])
         plugins = (scope.project / ".opencode" if scope.project else self.folder()) / "plugins"
         plugin = packaged("opencode.js").replace(
             'PROGRAM = "tieline"', f"PROGRAM = {json.dumps(scope.program)}"
         )
-        server = Server("mcp", {"type": "local", "command": [scope.program, "mcp", self.name]})
+        server = Server("mcp", [scope.program, "mcp", self.name], {"type": "local"}, splits_command=False)
         return [
             SettingsFile(settings, "MCP server", [server]),
-            OwnFile(plugins / "tieline.js", "plugin", plugin),
+            OwnFile(plugins / "tieline.js", "plugin", plugin, is_needed=True),
             shared_skill(scope),
         ]
 
-    def steps(self, scope: Scope) -> list[str]:
-        return []
+    def obstacles(self, scope: Scope, folder: Path) -> Iterator[Obstacle]:
+        settings = Layers(*_settings(folder), *_settings(self.folder()))
+        yield from settings.switched(False, "mcp", "tieline", "enabled", stops="tools")
+        for key in ("permission", "tools"):
+            for path, rules in settings.each(key):
+                if (verdict := _verdict(rules, "tieline_inbox")) is not None:
+                    if verdict in ("deny", False):
+                        yield stopped(path, (key,), "tools")
+                    elif verdict == "ask":
+                        yield asks_first(self.title)
+                    return
 
-    def is_headless(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
-        return "run" in command
+    def is_subagents_shell(self, variables: Mapping[str, str]) -> bool:
+        return "OPENCODE_SUBAGENT" in variables
+
+    def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        return subcommand(command, _VALUED_OPTIONS) == "run"
 
     def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
         if tool == "apply_patch":
@@ -112,3 +132,13 @@ class OpenCode(Adapter):
     def caller(self, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> tuple[str | None, bool]:
         """The plugin writes both arguments over anything that the model put there."""
         return arguments.get(SESSION_ARGUMENT), bool(arguments.get(SUBAGENT_ARGUMENT))
+
+
+def _settings(folder: Path) -> list[Path]:
+    return [folder / "opencode.jsonc", folder / "opencode.json"]
+
+
+def _verdict(rules: Any, tool: str) -> Any:
+    """Of the patterns that match, the last counts. A bare word stands for all tools."""
+    patterns = rules if isinstance(rules, dict) else {"*": rules}
+    return next((patterns[pattern] for pattern in reversed(patterns) if fnmatchcase(tool, pattern)), None)

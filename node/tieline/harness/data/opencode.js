@@ -1,4 +1,4 @@
-// Puts OpenCode sessions on tieline. `tieline install` writes this file and `tieline uninstall` removes it.
+// Puts OpenCode sessions on tieline.
 // It only translates: each event goes to `tieline hook opencode`, and the node decides what happens.
 import { spawn } from "node:child_process"
 
@@ -53,7 +53,7 @@ export const Tieline = async ({ client, directory }) => {
     for (;;) {
       const { status, stderr } = await run(["--wait"], { session_id: id, cwd: directory }, { signal: disposed.signal })
       if (status !== WAKE_STATUS) return
-      // Without the agent and model of the last prompt, a wake-up would take a session out of plan mode.
+      // Without those of the last prompt, a wake-up would change the agent, model and reasoning level.
       await client.session.promptAsync({ path: { id }, body: { ...seat.mode, parts: [{ type: "text", text: stderr }] } })
     }
   }
@@ -86,7 +86,8 @@ export const Tieline = async ({ client, directory }) => {
     async "chat.message"({ sessionID }, { message, parts }) {
       const text = parts.find((part) => part.type === "text" && !part.synthetic)
       const note = await report(sessionID, "prompt", { prompt: text?.text ?? "" })
-      if (seats.has(sessionID)) seats.get(sessionID).mode = { agent: message.agent, model: message.model }
+      const { variant = message.variant, ...model } = message.model
+      if (seats.has(sessionID)) seats.get(sessionID).mode = { agent: message.agent, model, variant }
       if (note && text) parts.push({ ...text, id: `${text.id}t`, text: note, synthetic: true })
     },
     async "experimental.chat.system.transform"({ sessionID }, { system }) {
@@ -105,7 +106,9 @@ export const Tieline = async ({ client, directory }) => {
       else output.output += `\n\n${note}`
     },
     async "shell.env"({ sessionID }, { env }) {
-      if (sessionID) env.OPENCODE_SESSION_ID = await rootOf(sessionID)
+      if (!sessionID) return
+      env.OPENCODE_SESSION_ID = await rootOf(sessionID)
+      env.OPENCODE_SUBAGENT = env.OPENCODE_SESSION_ID === sessionID ? "" : "1"
     },
     async dispose() {
       served.delete(directory)

@@ -1,199 +1,192 @@
-"""What tieline adds to a harness's files, described once so that it can be added, checked and taken out."""
+"""The two kinds of file that an install touches. None stands for a file that does not exist."""
 
+import codecs
+import copy
+import hashlib
+import json
 import re
-import shlex
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
-from typing import Any, Protocol
+from types import ModuleType
+from typing import Any
 
-import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from tieline.errors import Invalid
-from tieline.harness.install import jsonc
+from tieline.errors import Invalid, TielineError, Unavailable
+from tieline.harness.install import jsonc, toml
+from tieline.harness.install.additions import Addition, Table, lookup
 
-Table = MutableMapping[str, Any]
-
-_BLANK_END = re.compile(r"(\r?\n)\r?\n\Z")
-_OUR_HOOK = re.compile(r"(^|/|^exec )tieline'? hook \w+( --wait)?$")
+_STAMP = "`tieline install` writes this file, and keeps it once it is edited. Checksum:"
+_COMMENTS = {".md": "<!-- {} -->", ".js": "// {}", ".toml": "# {}"}
+_UNSTAMPED = ("06065c27e524", "3381ac575457")  # The checksums of the skill and the plugin of release 0.1.0.
 
 
 def packaged(name: str) -> str:
     return resources.files("tieline.harness").joinpath("data", name).read_text(encoding="utf-8")
 
 
-class Addition(Protocol):
-    """Something of ours inside a settings file. Both changes are repeatable."""
-
-    def add(self, settings: Table) -> None: ...
-
-    def remove(self, settings: Table) -> None: ...
-
-
-@dataclass(frozen=True)
-class Server:
-    """The MCP server's entry. Keys that the user added to it outlast another install."""
-
-    table: str
-    entry: Mapping[str, Any]
-
-    def add(self, settings: Table) -> None:
-        servers = _made(settings, self.table, dict)
-        entry = _made(servers, "tieline", dict)
-        entry.update({key: value for key, value in self.entry.items() if entry.get(key) != value})
-
-    def remove(self, settings: Table) -> None:
-        if _found(settings, self.table, dict).pop("tieline", None) is not None:
-            _drop_if_empty(settings, self.table)
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Unavailable(f"Cannot read {path}: {error.strerror}.", fix="Mend that, and try again.") from None
 
 
-@dataclass(frozen=True)
-class Permission:
-    """A rule in `permissions.allow`."""
-
-    rule: str
-
-    def add(self, settings: Table) -> None:
-        allowed = _made(_made(settings, "permissions", dict), "allow", list)
-        if self.rule not in allowed:
-            allowed.append(self.rule)
-
-    def remove(self, settings: Table) -> None:
-        permissions = _found(settings, "permissions", dict)
-        if self.rule in _found(permissions, "allow", list):
-            permissions["allow"].remove(self.rule)
-            _drop_if_empty(permissions, "allow")
-            _drop_if_empty(settings, "permissions")
-
-
-@dataclass(frozen=True)
-class Hooks:
-    """One group of handlers for each event. Ours are known by their command, wherever the program lives."""
-
-    groups: Mapping[str, Mapping[str, Any]]
-
-    def add(self, settings: Table) -> None:
-        events = _made(settings, "hooks", dict)
-        for event in [*events, *self.groups]:
-            wanted = self.groups.get(event)
-            if wanted is None or wanted not in _found(events, event, list):
-                _remove_handlers(events, event)
-                if wanted is not None:
-                    _made(events, event, list).append(wanted)
-
-    def remove(self, settings: Table) -> None:
-        events = _found(settings, "hooks", dict)
-        if events:
-            for event in list(events):
-                _remove_handlers(events, event)
-            _drop_if_empty(settings, "hooks")
-
-
-def handler(program: str, *arguments: str, **options: Any) -> dict[str, Any]:
-    return {"type": "command", "command": shlex.join([program, "hook", *arguments]), **options}
-
-
-def waiting_handler(program: str, harness: str, **options: Any) -> dict[str, Any]:
-    """With `exec`, no shell stays beside it all day."""
-    plain = handler(program, harness, "--wait", **options)
-    return plain | {"command": f"exec {plain['command']}"}
-
-
-def _remove_handlers(events: Table, event: str) -> None:
-    groups = events.get(event)
-    for group in list(groups) if isinstance(groups, list) else []:
-        handlers = _found(group, "hooks", list) if isinstance(group, dict) else []
-        others = [
-            one
-            for one in handlers
-            if not (isinstance(one, dict) and _OUR_HOOK.search(str(one.get("command"))))
-        ]
-        if len(others) < len(handlers):
-            group["hooks"] = others
-            if not others:
-                events[event].remove(group)
-                _drop_if_empty(events, event)
-
-
-def _found(table: Table, key: str, kind: type) -> Any:
-    value = table.get(key, kind())
-    if not isinstance(value, kind):
-        raise ValueError(f'"{key}" should be {"a list" if kind is list else "a table of settings"}')
-    return value
-
-
-def _made(table: Table, key: str, kind: type) -> Any:
-    if key not in table:
-        table[key] = kind()
-    return _found(table, key, kind)
-
-
-def _drop_if_empty(table: Table, key: str) -> None:
-    if not table[key]:
-        del table[key]
+def settings(path: Path) -> Table:
+    """What a file holds, for a look. One that cannot be read holds nothing, for a harness as for us."""
+    try:
+        return SettingsFile(path, "", []).parse(read(path))
+    except TielineError:
+        return {}
 
 
 @dataclass(frozen=True)
 class OwnFile:
-    """A file that is wholly ours."""
+    """A file that is wholly ours, until its user edits it."""
 
     path: Path
     purpose: str
     text: str
+    is_needed: bool = False  # It puts the harness on the bus, so `uninstall` takes it even if it was edited.
+    is_incidental = False
 
-    def installed(self, text: str | None) -> str | None:
-        return self.text
+    def installed(self, data: bytes | None) -> bytes | None:
+        stamp = _COMMENTS[self.path.suffix].format(f"{_STAMP} {_checksum(self.text)}")
+        text = f"{self.text}\n{stamp}\n"
+        return data if data is not None and (_plain(data) == text or self.is_edited(data)) else text.encode()
 
-    def uninstalled(self, text: str | None) -> str | None:
-        return None
+    def uninstalled(self, data: bytes | None) -> bytes | None:
+        is_from_ours = data and b"`tieline install` writes this file" in data
+        return data if self.is_edited(data) and not (self.is_needed and is_from_ours) else None
+
+    def excerpt(self, data: bytes | None) -> str:
+        return (self.installed(None) or b"").decode().strip()
+
+    def is_edited(self, data: bytes | None) -> bool:
+        if data is None:
+            return False
+        text = _plain(data)
+        body, _, last = text.removesuffix("\n").rpartition("\n")
+        if f"{_STAMP} {_checksum(body)}" in last:
+            return False
+        return _checksum(re.sub(r"(?m)^const PROGRAM .*\n", "", text)) not in _UNSTAMPED
+
+
+def _plain(data: bytes) -> str:
+    """git and editors change line ends, and that is no edit."""
+    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n").rstrip() + "\n"
+
+
+def _checksum(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True)
 class SettingsFile:
-    """A file of the user's, in TOML or in JSON with comments. None stands for a file that does not exist."""
+    """A file of the user's, in TOML or in JSON with comments."""
 
     path: Path
     purpose: str
     additions: Sequence[Addition]
+    is_incidental: bool = False  # It holds nothing of this install, and is only kept in step with it.
 
-    def installed(self, text: str | None) -> str | None:
-        return self._changed(text or "", "add")
-
-    def uninstalled(self, text: str | None) -> str | None:
-        if not (text and text.strip()):
-            return text
-        left = self._changed(text, "remove")
-        return None if left != text and left.strip() in ("", "{}") else left
-
-    def _changed(self, text: str, verb: str) -> str:
-        def change(settings: Any) -> None:
-            if not isinstance(settings, dict):
+    def parse(self, data: bytes | None) -> Table:
+        with self._parsing():
+            held = self._syntax.loads((data or b"").decode("utf-8-sig"))
+            if not isinstance(held, dict):
                 raise ValueError("it should hold a table of settings")
+            return held
+
+    def installed(self, data: bytes | None) -> bytes | None:
+        return self._changed(data, self._add, {})
+
+    def uninstalled(self, data: bytes | None, original: bytes | None = None) -> bytes | None:
+        """`original` is the file before the install: empty if there was none, None if that is not known."""
+        known = None if original is None else self.parse(original)
+
+        def remove(held: Table) -> None:
             for addition in self.additions:
-                getattr(addition, verb)(settings)
+                addition.remove(held, known)
 
-        body = text.removeprefix("\ufeff")
-        mark = text[: len(text) - len(body)]
+        left = self._changed(data, remove, known or {})
+        is_empty = left != data and (left or b"").decode("utf-8-sig").strip() in ("", "{}")
+        return None if is_empty and not original else left
+
+    def means_the_same(self, one: bytes | None, other: bytes | None) -> bool:
+        return _meaning(self.parse(one)) == _meaning(self.parse(other))
+
+    def works(self, data: bytes | None) -> bool:
+        with self._parsing():
+            return all(addition.works(self.parse(data)) for addition in self.additions)
+
+    def excerpt(self, data: bytes | None) -> str:
+        """What an install adds, in the file's syntax. Built anew, it holds no word of the user's."""
+        held, ours = self.parse(data), Table()
+        for addition in self.additions:
+            before = _meaning(held)
+            addition.add(held)
+            if _meaning(held) != before:
+                addition.add(ours)
+        return str(self._syntax.dumps(ours)).strip() if ours else ""
+
+    @property
+    def _syntax(self) -> ModuleType:
+        return toml if self.path.suffix == ".toml" else jsonc
+
+    def _add(self, held: Table) -> None:
+        for addition in self.additions:
+            addition.add(held)
+
+    def _changed(self, data: bytes | None, change: Callable[[Table], None], original: Table) -> bytes | None:
+        before = self.parse(data)
+        with self._parsing():
+            change(wanted := copy.deepcopy(before))
+            _drop_emptied(wanted, before, original)
+            if _meaning(wanted) == _meaning(before):
+                return data
+        encoding = "utf-8-sig" if (data or b"").startswith(codecs.BOM_UTF8) else "utf-8"
         try:
-            if self.path.suffix == ".toml":
-                document = tomlkit.parse(body)
-                change(document)
-                return mark + _tidied(tomlkit.dumps(document), body)
-            body = body if body.strip() else "{}\n"
-            settings = jsonc.loads(body)
-            change(settings)
-            return mark + jsonc.rewrite(body, settings)
+            changed: bytes = self._syntax.rewrite((data or b"").decode(encoding), wanted).encode(encoding)
+            if _meaning(self.parse(changed)) == _meaning(wanted):
+                return changed
+        except (ValueError, LookupError, TOMLKitError, Invalid):
+            pass
+        raise Uneditable(
+            f"{self.path} is laid out in a way that tieline cannot change safely.", [(self, data)]
+        )
+
+    @contextmanager
+    def _parsing(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeDecodeError:
+            raise Invalid(f"{self.path} is not UTF-8.", fix="Save it as UTF-8, and try again.") from None
         except (ValueError, TOMLKitError, RecursionError) as error:
-            raise Invalid(
-                f"Cannot parse {self.path}: {error}. Nothing was changed; mend it and try again."
-            ) from None
+            raise Invalid(f"Cannot parse {self.path}: {error}.", fix="Mend it, and try again.") from None
 
 
-def _tidied(toml: str, before: str) -> str:
-    """tomlkit writes new lines with LF, and leaves behind the blank line above a table that it removes."""
-    if "\r\n" in before and "\n" not in before.replace("\r\n", ""):
-        toml = re.sub(r"\r?\n", "\r\n", toml)
-    was_last = len(toml) < len(before) and not _BLANK_END.search(before)
-    return _BLANK_END.sub(r"\1", toml) if was_last else toml
+class Uneditable(Unavailable):
+    """A sound file that cannot be changed from here. Its user can still change it by hand."""
+
+    def __init__(self, cause: str, files: Sequence[tuple[SettingsFile | OwnFile, bytes | None]] = ()) -> None:
+        super().__init__(cause)
+        self.files = files  # Each with what it holds now.
+
+
+def _meaning(held: Table) -> str:
+    """As text, where NaN equals itself and true is not 1."""
+    return json.dumps(held, sort_keys=True, default=str)
+
+
+def _drop_emptied(table: Table, before: Any, original: Any) -> None:
+    """A table or list goes with its last item, unless it was there before tieline."""
+    for key, value in list(table.items()):
+        if isinstance(value, dict):
+            _drop_emptied(value, lookup(before, key), lookup(original, key))
+        if value in ({}, []) and lookup(before, key) and lookup(original, key) is None:
+            del table[key]

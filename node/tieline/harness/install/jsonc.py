@@ -7,10 +7,11 @@ still hold for the original.
 import json
 import re
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
-_STRING = r'"(?:[^"\\\n]|\\.)*"'
-_COMMENTS = re.compile(rf"{_STRING}|(\A\ufeff|//[^\r\n]*|/\*[\s\S]*?\*/)")
+_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_COMMENTS = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)")
 _TRAILING_COMMAS = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _GAP = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
@@ -28,15 +29,41 @@ class _Child:
 
 
 def loads(text: str) -> Any:
-    return json.loads(_bare(text))
+    """A text that holds no value is an empty table."""
+    bare = _bare(text)
+    return json.loads(bare) if bare.strip() else {}
+
+
+def dumps(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def rewrite(text: str, wanted: Any) -> str:
     """`text`, changed as little as it takes to mean `wanted`."""
-    while loads(text) != wanted:
-        bare = _bare(text)
+    if not _bare(text).strip():
+        newline = "\r\n" if "\r\n" in text else "\n"
+        text += newline * (text[-1:] not in ("", "\n")) + "{}" + newline
+    while _differ(json.loads(bare := _bare(text)), wanted):
         text = _Edit(text, bare).step(len(bare) - len(bare.lstrip()), wanted)
     return text
+
+
+def _differ(one: Any, other: Any) -> bool:
+    """As text, where NaN equals itself."""
+    return json.dumps(one, sort_keys=True) != json.dumps(other, sort_keys=True)
+
+
+def _surplus(children: list[_Child], wanted: list[Any]) -> _Child:
+    """Of a list that is too long, the item to take out: that which is least like any that is to stay."""
+    texts = [json.dumps(child.value) for child in children]
+    to_stay = [json.dumps(value) for value in wanted]
+    changed = [text for text in to_stay if text not in texts]
+    unwanted = [at for at, text in enumerate(texts) if text not in to_stay] or [len(texts) - 1]
+
+    def likeness(at: int) -> float:
+        return max((SequenceMatcher(None, texts[at], text, False).ratio() for text in changed), default=0)
+
+    return children[min(unwanted, key=likeness)]
 
 
 def _bare(text: str) -> str:
@@ -64,17 +91,17 @@ class _Edit:
             for key, child in {child.key: child for child in children}.items():
                 if key not in wanted:
                     return self._remove(child, children)
-                if child.value != wanted[key]:
+                if _differ(child.value, wanted[key]):
                     return self.step(child.value_start, wanted[key])
             key = next(key for key in wanted if key not in found)
             return self._append(start, end, children, f"{json.dumps(key)}: ", wanted[key])
         if isinstance(found, list) and isinstance(wanted, list):
             children = self._children(start, end)
-            for index, child in enumerate(children):
-                if wanted[index : index + 1] != [child.value]:
-                    if len(found) > len(wanted):
-                        return self._remove(child, children)
-                    return self.step(child.value_start, wanted[index])
+            if len(found) > len(wanted):
+                return self._remove(_surplus(children, wanted), children)
+            for child, value in zip(children, wanted, strict=False):
+                if _differ(child.value, value):
+                    return self.step(child.value_start, value)
             return self._append(start, end, children, "", wanted[len(found)])
         return self._text[:start] + self._dumps(wanted, self._indent(start)) + self._text[end:]
 

@@ -1,45 +1,46 @@
-"""Install, uninstall and the check of an install. Every change is worked out before a file is written."""
+"""Install and uninstall. A harness's changes are all worked out first, and then all made or none."""
 
+import errno
 import os
-import shutil
+import stat
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
-from tieline.errors import Invalid, TielineError, Unavailable
+from tieline import disk
+from tieline.errors import TielineError
 from tieline.harness.adapters import ADAPTERS
 from tieline.harness.adapters.base import Adapter, Scope
-from tieline.harness.install.files import OwnFile, SettingsFile
+from tieline.harness.install import files, records
+from tieline.harness.install.files import OwnFile, SettingsFile, Uneditable
+from tieline.harness.install.records import Record
 
 
 @dataclass(frozen=True)
 class Change:
-    """One file's text before and after. None means that there is no file."""
+    """One file before and after. None means that there is no file."""
 
-    harness: str
     file: SettingsFile | OwnFile
-    before: str | None
-    after: str | None
+    before: bytes | None
+    after: bytes | None
+    original: bytes | None = None  # For an install: what a later uninstall should give back.
 
     @property
     def action(self) -> str:
         if self.before == self.after:
-            return "unchanged"
+            return "kept" if self.is_edited else "unchanged"
         return "created" if self.before is None else "removed" if self.after is None else "updated"
 
+    @property
+    def is_edited(self) -> bool:
+        return isinstance(self.file, OwnFile) and self.file.is_edited(self.before)
 
-@dataclass(frozen=True)
-class Finding:
-    """How one harness on this machine stands. `problem` names the cause and the next step, or is empty."""
-
-    harness: str
-    title: str
-    problem: str
-    installed: bool
+    @property
+    def real(self) -> Path:
+        return Path(os.path.realpath(self.file.path))
 
 
 def scope_for(project: Path | None) -> Scope:
@@ -56,109 +57,121 @@ def present() -> list[Adapter]:
     return [adapter for adapter in ADAPTERS.values() if adapter.is_present()]
 
 
-def plan_install(adapters: Sequence[Adapter], scope: Scope) -> list[Change]:
-    return [Change(name, file, text, file.installed(text)) for name, file, text in _read(adapters, scope)]
-
-
-def plan_uninstall(adapters: Sequence[Adapter], scope: Scope) -> list[Change]:
-    staying = [other for other in ADAPTERS.values() if other not in adapters and _is_in_use(other, scope)]
-    shared = {file.path for other in staying for file in other.files(scope)}
-    return [
-        Change(name, file, text, file.uninstalled(text))
-        for name, file, text in _read(adapters, scope)
-        if file.path not in shared
-    ]
-
-
-def apply(change: Change) -> Path | None:
-    """Makes the change, and returns the backup if it made one."""
-    if change.action == "unchanged":
-        return None
-    path = change.file.path
+def is_in_use(adapter: Adapter, scope: Scope) -> bool:
     try:
-        if change.after is None and not path.is_symlink():
-            path.unlink()
-            if path.parent.name == "tieline" and not any(path.parent.iterdir()):
-                path.parent.rmdir()
-            return None
-        backup = (
-            _back_up(path) if change.before is not None and isinstance(change.file, SettingsFile) else None
+        return any(
+            addition.runs(file.parse(files.read(file.path)))
+            for file in adapter.files(scope)
+            if isinstance(file, SettingsFile)
+            for addition in file.additions
         )
-        _write(path.resolve(), change.after or ("{}\n" if path.suffix.startswith(".json") else ""))
+    except (TielineError, ValueError):
+        return True  # A file that cannot be read may well hold tieline's settings.
+
+
+def plan_install(adapter: Adapter, scope: Scope) -> list[Change]:
+    changes = []
+    for file in adapter.files(scope):
+        before = files.read(file.path)
+        after = file.installed(before)
+        changes.append(Change(file, before, after, _without_ours(file, before) if after != before else None))
+    return changes
+
+
+def plan_uninstall(adapter: Adapter, scope: Scope, leaving: Sequence[Adapter]) -> list[Change]:
+    """A file that a harness which stays uses too, under any name, is left."""
+    staying = [other for other in ADAPTERS.values() if other not in leaving and is_in_use(other, scope)]
+    shared = {os.path.realpath(file.path) for other in staying for file in other.files(scope)}
+    own = [file for file in adapter.files(scope) if os.path.realpath(file.path) not in shared]
+    return [Change(file, data := files.read(file.path), _without_ours(file, data)) for file in own]
+
+
+def _without_ours(file: SettingsFile | OwnFile, data: bytes | None) -> bytes | None:
+    """A file that nobody has touched since the install gets back every byte that it had."""
+    if isinstance(file, OwnFile):
+        return file.uninstalled(data)
+    if not file.is_incidental and (record := records.recall(file.path)):
+        left = file.uninstalled(data, record.original or b"")
+        is_untouched = records.checksum(data) == record.installed
+        return record.original if is_untouched and file.means_the_same(left, record.original) else left
+    left = file.uninstalled(data)
+    if left is None and data is not None and file.path.is_symlink():
+        return b"" if file.path.suffix == ".toml" else b"{}\n"  # The link is the user's, and must not dangle.
+    return left
+
+
+def check_writable(changes: Sequence[Change]) -> None:
+    if stuck := [
+        change for change in changes if change.before != change.after and _is_read_only(change.real)
+    ]:
+        cause = " ".join(f"{change.file.path} is read-only." for change in stuck)
+        raise Uneditable(cause, [(change.file, change.before) for change in stuck])
+
+
+def _is_read_only(path: Path) -> bool:
+    """A file without write permission is meant to stay as it is, even where root could replace it."""
+    nearest = next(each for each in (path, *path.parents) if each.exists())
+    return not (os.access(nearest, os.W_OK) and nearest.stat().st_mode & stat.S_IWUSR)
+
+
+def apply(changes: Sequence[Change], *, installing: bool) -> dict[Path, Path | None]:
+    """Makes the changes, and returns the copy that was kept of each file."""
+    done: list[Change] = []
+    try:
+        copies = {change.real: _prepare(change, installing) for change in changes}
+        for change in changes:
+            if change.before != change.after:
+                _put(change.real, change.after)
+                done.append(change)
     except OSError as error:
-        raise Unavailable(
-            f"Cannot write {path}: {error.strerror}. Mend that and run the command again."
-        ) from None
-    return backup
+        for change in done:
+            with suppress(OSError):
+                _put(change.real, change.before)
+        raise Uneditable(f"Cannot write {error.filename or 'a file'}: {error.strerror}.") from None
+    if not installing:
+        _tidy(changes)
+    return copies
 
 
-def check(project: Path) -> list[Finding]:
-    """For `doctor`: whether each harness on this machine is installed, for the user or in `project`."""
-    findings = []
-    for adapter in present():
-        used = [scope for scope in (scope_for(None), scope_for(project)) if _is_in_use(adapter, scope)]
-        problem = _problem(adapter, used[0] if used else scope_for(None))
-        findings.append(Finding(adapter.name, adapter.title, problem, installed=bool(used)))
-    return findings
-
-
-def _problem(adapter: Adapter, scope: Scope) -> str:
-    try:
-        stale = [change for change in plan_install([adapter], scope) if change.action != "unchanged"]
-    except TielineError as error:
-        return str(error)
-    if stale:
-        command = f"tieline install {adapter.name}{' --project' if scope.project else ''}"
-        return f"Missing or out of date in {stale[0].file.path}: {stale[0].file.purpose}. Run `{command}`."
-    return adapter.obstacle(scope)
-
-
-def _is_in_use(adapter: Adapter, scope: Scope) -> bool:
-    try:
-        texts = [(file, text) for _, file, text in _read([adapter], scope) if isinstance(file, SettingsFile)]
-        return any(file.uninstalled(text) != text for file, text in texts)
-    except TielineError:
-        # A file that cannot be read may well hold tieline's settings.
-        return True
-
-
-def _read(adapters: Sequence[Adapter], scope: Scope) -> list[tuple[str, SettingsFile | OwnFile, str | None]]:
-    """Each file once, under the first harness that uses it."""
-    files: dict[Path, tuple[str, SettingsFile | OwnFile]] = {}
-    for adapter in adapters:
-        for file in adapter.files(scope):
-            files.setdefault(file.path, (adapter.name, file))
-    return [(name, file, _text(file.path)) for name, file in files.values()]
-
-
-def _text(path: Path) -> str | None:
-    try:
-        return path.read_bytes().decode()
-    except FileNotFoundError:
+def _prepare(change: Change, installing: bool) -> Path | None:
+    path = change.file.path
+    with suppress(OSError):
+        records.gather_copies(path)
+    if change.before == change.after:
         return None
-    except UnicodeDecodeError:
-        raise Invalid(f"{path} is not UTF-8. Nothing was changed; save it as UTF-8 and try again.") from None
-    except OSError as error:
-        raise Unavailable(f"Cannot read {path}: {error.strerror}. Nothing was changed.") from None
+    if installing and not change.file.is_incidental:
+        earlier = records.recall(path)
+        new = [str(folder) for folder in change.real.parents if not folder.exists()]
+        folders = (*new, *(earlier.folders if earlier else ()))
+        records.keep(path, Record(change.original, records.checksum(change.after), folders))
+    is_the_users = isinstance(change.file, SettingsFile) or change.is_edited
+    return records.copy(path, change.before) if change.before and is_the_users else None
 
 
-def _back_up(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.tieline-{number}.bak") for number in count(1))
-    backup = next(name for name in names if not name.exists())
-    _write(backup, path.read_bytes().decode())
-    return backup
-
-
-def _write(path: Path, text: str) -> None:
-    """Whole or not at all, as a harness may be reading. A new file is private: settings can hold keys."""
+def _put(path: Path, data: bytes | None) -> None:
+    """Whole or not at all, as a harness may be reading, unless that would cost a hard link or an owner."""
+    if data is None:
+        path.unlink()
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder) / "draft"
-        draft.touch(0o600)
-        with draft.open("wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(file.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)
+    if not path.exists() or (path.stat().st_nlink, path.stat().st_uid) == (1, os.geteuid()):
+        try:
+            disk.replace(path, data)
+            return
+        except OSError as error:
+            # It is mounted by itself, as in a container, or its folder is not the user's.
+            if error.errno not in (errno.EBUSY, errno.EACCES, errno.EROFS):
+                raise
+    path.write_bytes(data)
+
+
+def _tidy(changes: Sequence[Change]) -> None:
+    """Removes the folders that the install made, if they hold nothing else."""
+    folders = {str(change.real.parent) for change in changes if change.real.parent.name == "tieline"}
+    for change in changes:
+        if not change.file.is_incidental and (record := records.recall(change.file.path)):
+            folders.update(record.folders)
+            records.forget(change.file.path)
+    for folder in sorted(folders, key=len, reverse=True):
+        with suppress(OSError):
+            os.rmdir(folder)

@@ -58,7 +58,7 @@ def of_hook(adapter: Adapter, process: Process, session_id: str, cwd: str) -> Ca
     if not adapter.is_running_as(host.pid, host.command, process.env):
         # Some other program reports for this session, and may do so for many. Or the harness is exiting.
         plain = replace(Session.of(process), key=session_id, cwd=cwd or process.cwd)
-        headless = adapter.is_headless([], process.env) or None
+        headless = adapter.is_headless(0, [], process.env) or None
         return Caller(replace(plain, harness=adapter.name, headless=headless), adapter)
     return _caller(adapter, replace(process, cwd=cwd or process.cwd), host, session_id)
 
@@ -102,7 +102,7 @@ def _caller(adapter: Adapter, process: Process, host: Ancestor | None, session_i
         cwd=process.env.get(adapter.variables.folder, process.cwd),
         pid=host.pid,
         pid_is_session=True,
-        headless=adapter.is_headless(host.command, process.env),
+        headless=adapter.is_headless(host.pid, host.command, process.env),
     )
     return Caller(session, adapter, process_key)
 
