@@ -1,8 +1,7 @@
-"""Terms and queries, against a real FTS5 table."""
+"""Terms and queries, against the real word index."""
 
 import unicodedata
 
-import apsw
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -10,15 +9,17 @@ from hypothesis import strategies as st
 from tieline import limits
 from tieline.errors import Invalid, TooLarge
 from tieline.rules import words
+from tieline.store.database import MEMORY, Store
 
 ID = "3fa85f6457174562"
 
 
+STORE = Store(MEMORY)
+
+
 def finds(text, typed, **how):
-    db = apsw.Connection("")
-    db.execute(f'CREATE VIRTUAL TABLE t USING fts5 (terms, tokenize = "{words.TOKENIZER}")')
-    db.execute("INSERT INTO t VALUES (?)", [words.indexed(ID, text)])
-    return bool(db.execute("SELECT count(*) FROM t(?)", [words.query(typed, **how)]).get)
+    STORE.run("INSERT OR REPLACE INTO search (rowid, terms) VALUES (1, ?)", words.indexed(ID, text))
+    return bool(STORE.value("SELECT count(*) FROM search(?)", words.query(typed, **how)))
 
 
 @pytest.mark.parametrize(

@@ -23,18 +23,24 @@ def running(node: Node) -> AbstractContextManager[None]:
         await store.write(core.sweep)
 
     async def round_() -> None:
-        nonlocal head
         if not os.path.exists(node.home.http_socket):
             node.machine.stopping.set()  # No client can reach it, so it makes way for one that they can.
         if store.fault:
             await store.write(lambda: store.set_meta("probe", core.ctx.now()))
         await store.write(core.attendance.refresh)
+
+    async def index() -> None:
+        """A job of its own, as making the whole index anew can take minutes."""
+        nonlocal head
         before, head = head, core.ctx.tables.journal.head()
         if head - before < _RUSH:
             await core.history.index()
 
     return clockwork.every(
-        {partial(_unless_store_fails, job): seconds for job, seconds in ((beat, _BEAT), (round_, 6))}
+        {
+            partial(_unless_store_fails, job): seconds
+            for job, seconds in ((beat, _BEAT), (round_, 6), (index, 6))
+        }
     )
 
 

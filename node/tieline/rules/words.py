@@ -13,10 +13,10 @@ from tieline import limits
 from tieline.errors import Invalid, TooLarge
 
 # These are terms by themselves, as is every symbol outside ASCII. Other punctuation only parts words.
+# The index lists them as `tokenchars`, so a change to what a term is needs a migration that makes it anew.
 _OPERATORS = "+#=<>|&~^$%@"
 # No text yields this character, so it sets an entry's id apart from its words.
 _ID_MARK = "_"
-TOKENIZER = f"ascii tokenchars '{_OPERATORS}{_ID_MARK}'"
 
 # Scripts that leave no space after a word, by how Unicode's names begin. Each character is a term.
 _UNSPACED = (

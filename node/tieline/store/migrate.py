@@ -29,6 +29,7 @@ def migrate(connection: apsw.Connection, path: str) -> None:
     connection.pragma("journal_mode", "wal")
     connection.pragma("synchronous", "full")
     connection.pragma("fullfsync", True)
+    connection.pragma("secure_delete", True)  # Else a free page keeps what was erased from it.
     connection.pragma("temp_store", "memory")
     connection.pragma("cache_size", -16_000)
     connection.pragma("journal_size_limit", 32 * 1024 * 1024)

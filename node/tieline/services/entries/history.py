@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tieline import limits
-from tieline.errors import Invalid, TooLarge
-from tieline.rules import names
+from tieline.rules import names, words
 from tieline.services.context import Context
 from tieline.services.entries import views
 from tieline.services.entries.index import Entries
@@ -17,7 +16,9 @@ from tieline.store.entries import END, Edge, Filed
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 
-_INDEX_STEP = 200  # Entries indexed in one transaction: few enough not to hold up a send.
+# One transaction indexes until it reaches either bound, so that it does not hold up a send.
+_INDEX_ENTRIES = 200
+_INDEX_BYTES = 64 * 1024
 
 
 @dataclass
@@ -51,7 +52,7 @@ class History:
 
     async def search(self, seat: Seat, request: api.SearchRequest) -> api.Entries:
         """The latest entries that hold every word, oldest first."""
-        query, rooms = match_query(request.words), self._rooms(seat, request.room)
+        query, rooms = words.query(request.words), self._rooms(seat, request.room)
         await self.index()
         most = (request.limit or limits.HISTORY) + 1
         found = self.ctx.tables.words.find(query, seat.name, rooms, most, direct_too=not request.room)
@@ -76,13 +77,15 @@ class History:
         return self.ctx.tables.entries.after(self.ctx.tables.words.reached(), most)
 
     def _index_some(self) -> None:
-        bodies = [(filed.seq, self.entries.body(filed)) for filed in self._unindexed(_INDEX_STEP)]
-        self.ctx.tables.words.add(
-            [
-                (seq, "\n".join([e.call.subject, e.tldr, e.text, *(f.name for f in e.attachments)]))
-                for seq, e in bodies
-            ]
-        )
+        rows, size = [], 0
+        for filed in self._unindexed(_INDEX_ENTRIES):
+            entry = self.entries.body(filed)
+            texts = [entry.call.subject, entry.tldr, entry.text, *(file.name for file in entry.attachments)]
+            rows.append((filed.seq, words.indexed(filed.id, "\n".join(texts))))
+            size += entry.ByteSize()
+            if size >= _INDEX_BYTES:
+                break
+        self.ctx.tables.words.add(rows)
 
     def _rooms(self, seat: Seat, typed: str) -> list[str]:
         if typed:
@@ -109,16 +112,3 @@ class History:
                 f"There is more before {shown[-1].id}. Raise `limit`, or give history that id as `before`."
             )
         return result
-
-
-def match_query(words: str) -> str:
-    """Every word as a quoted phrase, so that none is read as query syntax."""
-    typed = words.replace("\0", " ").split()
-    if not typed:
-        raise Invalid("There is nothing to search for. Give one or more words.")
-    if len(typed) > limits.SEARCH_WORDS or len(words) > limits.LONG_TEXT:
-        raise TooLarge(
-            f"A search is limited to {limits.SEARCH_WORDS} words and {limits.LONG_TEXT:,} characters. "
-            "Use fewer."
-        )
-    return " ".join('"{}"'.format(word.replace('"', '""')) for word in typed)

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from tieline.errors import Invalid
-from tieline.rules import entries, names
+from tieline.rules import entries, names, words
 from tieline.services.context import Context
-from tieline.services.entries.history import History, match_query
+from tieline.services.entries.history import History
 from tieline.services.operator.rows import Json, Rows
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.rooms import Rooms
@@ -76,7 +76,7 @@ class Flow:
 
     def _filter(self, query: Query) -> Filter:
         return Filter(
-            match=match_query(query.words) + "*" if query.words.strip() else "",
+            match=words.query(query.words, unfinished=True) if query.words.strip() else "",
             type=query.type if query.type in ("", "CALL") else entries.checked_type(query.type),
             room=None if query.room == "@" else query.room and self.rooms.known(query.room),
             place=self._place(query.seat) if query.seat else None,

@@ -34,6 +34,7 @@ class Pruning:
             await store.write(partial(self._prune_events, span, cutoff, confirmed, result))
         await self._prune_chunks(min(last, confirmed), last, result)
         await store.write(lambda: self._tidy(cutoff, result))
+        await self.ctx.tables.words.compact()
         await file.shrink(store)
         if result.kept:
             result.notices.append(
@@ -54,7 +55,7 @@ class Pruning:
         return last, confirmed
 
     def _prune_events(self, span: tuple[int, int], cutoff: float, confirmed: int, result: api.Pruned) -> None:
-        tables = self.ctx.tables
+        tables, dropped = self.ctx.tables, []
         for event in tables.journal.old(*span, cutoff):
             filed = tables.entries.at(event.seq)
             if (event.travels and event.seq > confirmed) or (filed and self._is_needed(filed, cutoff)):
@@ -64,7 +65,9 @@ class Pruning:
             result.events += 1
             if filed:
                 self._drop_entry(filed)
-                result.entries += 1
+                dropped.append(filed.seq)
+        tables.words.remove_many(dropped)
+        result.entries += len(dropped)
 
     def _is_needed(self, filed: Filed, cutoff: float) -> bool:
         """An open ask, unread mail, a failure that its sender was only just told of, or a live call."""
@@ -85,7 +88,6 @@ class Pruning:
         tables.entries.remove(filed)
         tables.inbox.forget(filed.id)
         tables.receipts.forget(filed.id)
-        tables.words.remove(filed.seq)
         if call := tables.calls.get(filed.id):
             tables.calls.remove(call)
 
