@@ -75,7 +75,7 @@ def test_search_takes_words_as_words_and_keeps_to_what_the_seat_may_read(lab):
     lead.send("FACT", 'Le café: "NOT" ready OR not*')
     lead.send("FACT", "A secret café", to=["api"], direct=True)
     assert [len(seat.json("search", "CAFE")["entries"]) for seat in (lead, other)] == [2, 1]
-    for words, found in (('"not OR', 1), ("cafe* NEAR(", 0), ("text:café", 0), ("'; --", 0)):
+    for words, found in (('"not OR', 1), ("cafe* NEAR(", 0), ("text:café", 0), ("'; DROP --", 0)):
         assert len(other.call("Search", words=words)["entries"]) == found
 
 
