@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 else:
     Json = dict
 
-_REPEATS = 5  # How often a request that is safe to repeat is made, if the node keeps going away.
+_ATTEMPTS = 5  # At one request, while the node keeps going away.
 
 
 class Command:
@@ -142,38 +142,39 @@ def call(
     method: str,
     request: Json | None = None,
     *,
-    repeatable: bool = False,
     waits: bool = False,
     start: bool = True,
+    repeatable: bool = False,
 ) -> Answer:
-    """`repeatable` says that it is safe to make twice, and `waits` that it may take any time."""
-    node = _node(args)
-    for left in reversed(range(_REPEATS if repeatable else 1)):
-        try:
-            with _post(node, method, request or {}, waits=waits, start=start) as response:
-                return Answer(json.loads(response.read()))
-        except errors.Interrupted:
-            if not left:
-                raise
-            node.pause()
-    raise AssertionError
+    """`waits` says that it may take any time."""
+    (answer,) = follow(args, method, lambda: request or {}, waits=waits, start=start)
+    return answer
 
 
 def run(args: Arguments, method: str, request: Json | None = None, *, repeatable: bool = False) -> None:
-    answer = call(args, method, request, repeatable=repeatable)
+    answer = call(args, method, request)
     show(args, answer.result, answer.text)
 
 
-def follow(args: Arguments, method: str, request: Callable[[], Json]) -> Iterator[Answer]:
-    """A stream that carries on when the node restarts. `request` is asked again each time."""
-    node = _node(args)
+def follow(
+    args: Arguments, method: str, request: Callable[[], Json], *, waits: bool = True, start: bool = True
+) -> Iterator[Answer]:
+    """Carries on when the node restarts. The node knows a repeat by its key, and does nothing twice."""
+    node, patience = _node(args), None if waits else local.PATIENCE
+    headers, losses = {"x-tieline-text": "1", "x-tieline-request": local.request_id()}, 0
     while True:
+        body = _encoded(request())
         try:
-            with _post(node, method, request(), waits=True, start=True) as response:
-                for line in iter(response.chunk, b"") if response.status == 200 else [response.read()]:
+            with node.post(f"/v1/{method}", body, headers, start=start, timeout=patience) as response:
+                if is_stream := "transfer-encoding" in response.headers:
+                    losses = 0
+                for line in iter(response.chunk, b"") if is_stream else [response.read()]:
                     yield Answer(json.loads(line))
                 return
         except errors.Interrupted:
+            if (losses := losses + 1) == _ATTEMPTS:
+                raise
+            headers["x-tieline-retry"] = "1"
             node.pause()
 
 
@@ -182,10 +183,8 @@ def _node(args: Arguments) -> local.Local:
     return local.Local(Home(), local.describe(environment))
 
 
-def _post(node: local.Local, method: str, request: Json, *, waits: bool, start: bool) -> local.Response:
+def _encoded(request: Json) -> bytes:
     try:
-        body = json.dumps(request, ensure_ascii=False).encode()
+        return json.dumps(request, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise errors.Invalid("An argument is not UTF-8 text. Convert it, or attach it as a file.") from None
-    patience = None if waits else local.PATIENCE
-    return node.post(f"/v1/{method}", body, {"x-tieline-text": "1"}, start=start, timeout=patience)

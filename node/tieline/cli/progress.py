@@ -15,7 +15,7 @@ _STANDSTILL = 5.0  # Seconds without progress after which the command stops watc
 
 def upload(args: Arguments, entry: str) -> None:
     def measure() -> tuple[int, int]:
-        trace = frame.call(args, "Status", {"id": entry}, repeatable=True).result
+        trace = frame.call(args, "Status", {"id": entry}).result
         total = sum(file["size"] for file in trace["entry"]["attachments"])
         remote = [each["file_bytes"] for each in trace["recipients"] if each["evidence"] == "remote"]
         return min(remote, default=total), total
@@ -26,7 +26,7 @@ def upload(args: Arguments, entry: str) -> None:
 
 def download(args: Arguments, entry: str) -> None:
     def measure() -> tuple[int, int]:
-        files = frame.call(args, "Show", {"id": entry}, repeatable=True).result["attachments"]
+        files = frame.call(args, "Show", {"id": entry}).result["attachments"]
         return sum(file["arrived"] for file in files), sum(file["size"] for file in files)
 
     _watch("Receiving", measure)

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from tieline import local
 from tieline.client.channel import Channel
 from tieline.home import Home
 from tieline_proto import node_pb2 as api
 
+Result = TypeVar("Result")
 Path = str | os.PathLike[str]
 
 
@@ -65,26 +66,25 @@ class Client:
         self._channel.close()
 
     def whoami(self) -> api.Identity:
-        return self._channel.repeatable(lambda node: node.Whoami, api.Empty())
+        return self._call("Whoami", api.Identity)
 
     def agents(self, *, idle: bool = False, all: bool = False) -> api.Seats:
-        return self._channel.repeatable(lambda node: node.Agents, api.AgentsRequest(idle=idle, all=all))
+        return self._call("Agents", api.Seats, idle=idle, all=all)
 
     def focus(self, text: str | None = None, *, files: Iterable[Path] = ()) -> api.FocusResult:
-        request = api.FocusRequest(text=text, files=_absolute(files))
-        return self._channel.repeatable(lambda node: node.Focus, request)
+        return self._call("Focus", api.FocusResult, text=text, files=_absolute(files))
 
     def quiet(self, duration: float = 0, *, off: bool = False) -> api.Seat:
-        return self._channel.repeatable(lambda node: node.Quiet, api.QuietRequest(duration=duration, off=off))
+        return self._call("Quiet", api.Seat, duration=duration, off=off)
 
     def busy(self, reason: str = "", *, off: bool = False) -> api.Seat:
-        return self._channel.repeatable(lambda node: node.Busy, api.BusyRequest(reason=reason, off=off))
+        return self._call("Busy", api.Seat, reason=reason, off=off)
 
     def rooms(self, action: str = "", room: str = "") -> api.RoomList:
-        return self._channel.repeatable(lambda node: node.Rooms, api.RoomsRequest(action=action, room=room))
+        return self._call("Rooms", api.RoomList, action=action, room=room)
 
     def release(self) -> api.Done:
-        return self._channel.once(lambda node: node.Release, api.Empty())
+        return self._call("Release", api.Done)
 
     def send(
         self,
@@ -95,95 +95,91 @@ class Client:
         re: str = "",
         **options: Unpack[SendOptions],
     ) -> api.Sent:
-        request = _request(options, type=type, text=text, to=[to] if isinstance(to, str) else to, re=re)
-        return self._channel.repeatable(lambda node: node.Send, request)
+        return self._call(
+            "Send",
+            api.Sent,
+            **_fields(options, type=type, text=text, to=[to] if isinstance(to, str) else list(to), re=re),
+        )
 
     def reply(self, id: str, text: str, **options: Unpack[SendOptions]) -> api.Sent:
-        return self._channel.repeatable(lambda node: node.Reply, _request(options, re=id, text=text))
+        return self._call("Reply", api.Sent, **_fields(options, re=id, text=text))
 
     def ask(self, name: str, text: str, *, timeout: float = 600, **options: Unpack[SendOptions]) -> api.Entry:
         """Raises TimedOut, and leaves the question open, if no answer comes."""
-        request = api.AwaitRequest(
-            id=self.send("QUESTION", text, to=name, **options).id, timeout=timeout or 1e-3
-        )
-        return self._channel.repeatable(lambda node: node.AwaitAnswer, request)
+        asked = self.send("QUESTION", text, to=name, **options)
+        return self._call("AwaitAnswer", api.Entry, id=asked.id, timeout=timeout or 1e-3)
 
     def inbox(self, *, peek: bool = False, limit: int = 0) -> api.Entries:
-        request = api.InboxRequest(peek=peek, limit=limit, request_id=local.request_id())
-        return self._channel.repeatable(lambda node: node.Inbox, request)
+        return self._call("Inbox", api.Entries, peek=peek, limit=limit)
 
     def unread(self, count: int = 0) -> api.Entries:
-        return self._channel.once(lambda node: node.Unread, api.UnreadRequest(count=count))
+        return self._call("Unread", api.Entries, count=count)
 
     def wait(self, *, once: bool = False, timeout: float = 0, now: bool = False) -> Iterator[api.Wakeup]:
         """Yields each wake-up, across restarts of the node. Raises TimedOut if the time ends with none."""
         left = local.remaining(timeout)
-        return self._channel.follow(
-            lambda node: node.Wait, lambda: api.WaitRequest(once=once, timeout=left(), mid_turn=now)
-        )
+        return self._channel.answers("Wait", lambda: {"once": once, "timeout": left(), "mid_turn": now})
 
     def history(self, *, room: str = "", thread: str = "", before: str = "", limit: int = 0) -> api.Entries:
-        request = api.HistoryRequest(room=room, thread=thread, before=before, limit=limit)
-        return self._channel.repeatable(lambda node: node.History, request)
+        return self._call("History", api.Entries, room=room, thread=thread, before=before, limit=limit)
 
     def search(self, words: str, *, room: str = "", limit: int = 0) -> api.Entries:
-        request = api.SearchRequest(words=words, room=room, limit=limit)
-        return self._channel.repeatable(lambda node: node.Search, request)
+        return self._call("Search", api.Entries, words=words, room=room, limit=limit)
 
     def show(self, id: str, *, part: int = 0) -> api.Entry:
-        return self._channel.repeatable(lambda node: node.Show, api.ShowRequest(id=id, part=part))
+        return self._call("Show", api.Entry, id=id, part=part)
 
     def save(self, id: str, folder: Path = ".") -> api.Saved:
         """Raises TimedOut if the files have not all arrived."""
-        return self._channel.once(lambda node: node.Save, api.SaveRequest(id=id, folder=_absolute(folder)[0]))
+        return self._call("Save", api.Saved, id=id, folder=_absolute(folder)[0])
 
     def status(self, id: str) -> api.Trace:
-        return self._channel.repeatable(lambda node: node.Status, api.EntryRequest(id=id))
+        return self._call("Status", api.Trace, id=id)
 
     def pending(self) -> api.Board:
-        return self._channel.repeatable(lambda node: node.Pending, api.Empty())
+        return self._call("Pending", api.Board)
 
     def working(self, id: str, note: str = "") -> api.Done:
-        return self._channel.repeatable(lambda node: node.Working, api.WorkingRequest(id=id, note=note))
+        return self._call("Working", api.Done, id=id, note=note)
 
     def withdraw(self, id: str) -> api.Trace:
-        return self._channel.repeatable(lambda node: node.Withdraw, api.EntryRequest(id=id))
+        return self._call("Withdraw", api.Trace, id=id)
 
     def call(self, name: str, subject: str, opening: str, *, tldr: str = "") -> api.Call:
-        request = api.RingRequest(to=name, subject=subject, opening=opening, tldr=tldr)
-        return self._channel.once(lambda node: node.Ring, request)
+        return self._call("Ring", api.Call, to=name, subject=subject, opening=opening, tldr=tldr)
 
     def answer(self, note: str = "", *, tldr: str = "") -> api.Call:
-        return self._channel.once(lambda node: node.Answer, api.SpeakRequest(text=note, tldr=tldr))
+        return self._call("Answer", api.Call, text=note, tldr=tldr)
 
     def decline(self, reason: str = "") -> api.Call:
-        return self._channel.once(lambda node: node.Decline, api.SpeakRequest(text=reason))
+        return self._call("Decline", api.Call, text=reason)
 
     def say(self, text: str, *, progress: bool = False, tldr: str = "", call: str = "") -> api.Call:
-        request = api.SpeakRequest(text=text, progress=progress, tldr=tldr, call=call)
-        return self._channel.once(lambda node: node.Say, request)
+        return self._call("Say", api.Call, text=text, progress=progress, tldr=tldr, call=call)
 
     def hangup(self, summary: str = "", *, tldr: str = "") -> api.Call:
-        return self._channel.once(lambda node: node.Hangup, api.SpeakRequest(text=summary, tldr=tldr))
+        return self._call("Hangup", api.Call, text=summary, tldr=tldr)
 
     def calls(self, id: str = "", *, limit: int = 0) -> api.CallList:
-        return self._channel.repeatable(lambda node: node.Calls, api.CallsRequest(id=id, limit=limit))
+        return self._call("Calls", api.CallList, id=id, limit=limit)
 
     def peers(self) -> api.PeerList:
-        return self._channel.repeatable(lambda node: node.Peers, api.Empty())
+        return self._call("Peers", api.PeerList)
 
     def sync(self, *, timeout: float = 0) -> api.PeerList:
-        return self._channel.repeatable(lambda node: node.Sync, api.SyncRequest(timeout=timeout))
+        return self._call("Sync", api.PeerList, timeout=timeout)
 
     def stats(self) -> api.Statistics:
-        return self._channel.repeatable(lambda node: node.Stats, api.Empty())
+        return self._call("Stats", api.Statistics)
+
+    def _call(self, method: str, _answer: type[Result], /, **fields: Any) -> Result:
+        answers: list[Result] = list(self._channel.answers(method, lambda: fields))
+        return answers[0]
 
 
 def _absolute(paths: Path | Iterable[Path]) -> list[str]:
     return [os.path.abspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def _request(options: SendOptions, **fields: Any) -> api.SendRequest:
-    fields |= {**options, "attach": _absolute(options.get("attach", ()))}
-    fields["request_id"] = options.get("request_id") or local.request_id()
-    return api.SendRequest(**fields)
+def _fields(options: SendOptions, **fields: Any) -> dict[str, Any]:
+    return {**fields, **options, "attach": _absolute(options.get("attach", ()))}

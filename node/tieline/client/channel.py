@@ -1,77 +1,86 @@
 """The client's gRPC connection: it starts the node, outlives its restarts, and raises our own errors."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import grpc
 
 from tieline import errors, local
+from tieline_proto import node_pb2 as api
 from tieline_proto.node_pb2_grpc import NodeStub
 
+_METHODS = api.DESCRIPTOR.services_by_name["Node"].methods_by_name
 _OPTIONS = [
     ("grpc.max_receive_message_length", -1),
     ("grpc.max_metadata_size", local.METADATA_BYTES),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.default_authority", "localhost"),
 ]
-_REPEATS = 5
-Q = TypeVar("Q")
-R = TypeVar("R")
-Unary = Callable[[NodeStub], "grpc.UnaryUnaryMultiCallable[Q, R]"]
-Stream = Callable[[NodeStub], "grpc.UnaryStreamMultiCallable[Q, R]"]
+_ATTEMPTS = 5  # At one request, while the node keeps going away.
+
+
+class _Connection:
+    def __init__(self, node: local.Local) -> None:
+        node.post("/", b"").close()  # Starts a node, or replaces an older one.
+        self.channel = grpc.insecure_channel(node.home.grpc_target(), _OPTIONS)
+        self.stub, self._pid = NodeStub(self.channel), 0
+        with suppress(OSError, ValueError):
+            self._pid = int(Path(node.home.pid).read_text(encoding="ascii"))
+
+    def has_node(self) -> bool:
+        try:
+            os.kill(self._pid, 0)
+        except OSError:
+            return False
+        return True
 
 
 class Channel:
     def __init__(self, node: local.Local) -> None:
         self._node = node
-        self._metadata = ((local.PROCESS_HEADER, node.process),)
-        self._shared: tuple[grpc.Channel, NodeStub] | None = None
+        self._shared: _Connection | None = None
 
     def close(self) -> None:
         if shared := self._shared:
             self._shared = None
-            shared[0].close()
+            shared.channel.close()
 
-    def once(self, method: "Unary[Q, R]", request: Q) -> R:
-        """On a new connection, so that a failure is never just the news of an earlier restart."""
-        with self._open() as channel:
-            return self._call(method(NodeStub(channel)), request)
-
-    def repeatable(self, method: "Unary[Q, R]", request: Q) -> R:
-        for left in reversed(range(_REPEATS)):
-            if not (shared := self._shared):
-                shared = self._shared = (channel := self._open()), NodeStub(channel)
-            try:
-                return self._call(method(shared[1]), request)
-            except errors.Interrupted:
-                self._shared = None
-                if not left:
-                    raise
-                if left < _REPEATS - 1:
-                    self._node.pause()
-        raise AssertionError
-
-    def follow(self, method: "Stream[Q, R]", request: Callable[[], Q]) -> Iterator[R]:
+    def answers(self, method: str, fields: Callable[[], Mapping[str, Any]]) -> Iterator[Any]:
+        """One answer, or a stream's many. The node knows a repeat by its key, and does nothing twice."""
+        metadata = {local.PROCESS_HEADER: self._node.process, "x-tieline-request": local.request_id()}
+        is_stream, losses = _METHODS[method].server_streaming, 0
         while True:
+            request = _request(method, fields())
+            if not (shared := self._shared) or not shared.has_node():
+                shared = self._shared = _Connection(self._node)
             try:
-                with self._open() as channel:
-                    try:
-                        yield from method(NodeStub(channel))(request(), metadata=self._metadata)
-                    except grpc.RpcError as error:
-                        raise _refusal(error) from None
+                answer = getattr(shared.stub, method)(request, metadata=tuple(metadata.items()))
+                try:
+                    yield from answer if is_stream else [answer]
+                finally:
+                    if is_stream:
+                        answer.cancel()
                 return
-            except errors.Interrupted:
+            except grpc.RpcError as error:
+                refusal = _refusal(error)
+            losses += not is_stream
+            if not isinstance(refusal, errors.Interrupted) or losses == _ATTEMPTS:
+                raise refusal
+            self._shared, metadata["x-tieline-retry"] = None, "1"
+            if is_stream or losses > 1:
                 self._node.pause()
 
-    def _open(self) -> grpc.Channel:
-        self._node.post("/", b"").close()  # Starts a node, or replaces an older one.
-        return grpc.insecure_channel(self._node.home.grpc_target(), _OPTIONS)
 
-    def _call(self, method: "grpc.UnaryUnaryMultiCallable[Q, R]", request: Q) -> R:
-        try:
-            return method(request, metadata=self._metadata)
-        except grpc.RpcError as error:
-            raise _refusal(error) from None
+def _request(method: str, fields: Mapping[str, Any]) -> Any:
+    try:
+        return getattr(api, _METHODS[method].input_type.name)(**fields)
+    except (ValueError, TypeError, OverflowError, SystemError) as error:
+        raise errors.Invalid(
+            f"An argument cannot be sent: {error!s:.200}. Check its type and value."
+        ) from None
 
 
 def _refusal(error: Any) -> errors.TielineError:

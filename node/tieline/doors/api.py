@@ -6,10 +6,13 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from tieline import limits
 from tieline.doors.callers import Caller
-from tieline.doors.methods.row import Invocation, Method, Runs, Who
+from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.node import Node
 from tieline.errors import Conflict, Forbidden, TielineError, Unavailable
+from tieline.rules import text
+from tieline.rules.authority import Kind
 
 
 class Api:
@@ -17,7 +20,12 @@ class Api:
         self._node, self._core, self._store = node, node.core, node.core.ctx.store
 
     async def call(self, method: Method, caller: Caller, request: Any) -> Any:
-        on = self.admit(method, caller, request)
+        try:
+            on = self.admit(method, caller, request)
+        except Forbidden:
+            if method.logged and not caller.has_token:
+                await self._log(caller, "refused", f"was refused {method.name}, which is the person's alone")
+            raise
         try:
             result = await self._run(method, on, request)
         except Unavailable:
@@ -25,6 +33,8 @@ class Api:
         except TielineError as error:
             await self._refused(method, caller, request, error)
             raise
+        if method.logged and (deed := method.logged(request)):
+            await self._log(caller, "person" if caller.is_person() else "agent", deed)
         if self._core.seats.outdated:
             with suppress(Unavailable):
                 await self._store.write(self._core.attendance.catch_up)
@@ -38,9 +48,10 @@ class Api:
                 yield message
 
     def admit(self, method: Method, caller: Caller, request: Any) -> Invocation:
-        if not caller.is_user and (method.who is Who.USER or getattr(request, "attach", None)):
-            what = method.name if method.who is Who.USER else "An attachment"
-            raise Forbidden(f"{what} is not open to a seat's token. Use the tieline command.")
+        if isinstance(method.who, Kind):
+            caller.check(method.who, method.name)
+        else:
+            caller.check(method.who(request), f"{method.name}, on those terms,")
         if method.once and caller.is_retry:
             raise Conflict(
                 "The node restarted during this request. Check whether it took effect before you repeat it."
@@ -69,6 +80,16 @@ class Api:
     async def _take_seat(self, method: Method, on: Invocation) -> None:
         if method.runs is not Runs.MACHINE:
             await self._store.write(lambda: on.seat)
+
+    async def _log(self, caller: Caller, kind: str, deed: str) -> None:
+        who, seat = "The person", ""
+        if not caller.is_person():
+            who = "An agent"
+            with suppress(TielineError):
+                who = seat = (await self._store.write(caller.seat)).name
+        words = f"{who} {text.opening(deed, limits.LINE)}."
+        with suppress(Unavailable):
+            await self._store.write(lambda: self._core.journal.note(kind, words, seat=seat))
 
     async def _refused(self, method: Method, caller: Caller, request: Any, error: TielineError) -> None:
         if note := method.on_refusal:

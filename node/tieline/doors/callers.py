@@ -2,11 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from tieline import harness
 from tieline.doors.node import Node
-from tieline.errors import Forbidden, Unauthenticated
+from tieline.errors import Unauthenticated
+from tieline.harness.session import descent
 from tieline.local import PROCESS_HEADER
+from tieline.rules import authority
+from tieline.rules.authority import Kind
 from tieline.services.seats.sessions import Process
 from tieline.store.seats import Seat
 
@@ -14,14 +18,20 @@ from tieline.store.seats import Seat
 @dataclass(frozen=True)
 class Caller:
     seat: Callable[[], Seat]  # It may take the seat, so it runs inside a write.
-    is_user: bool = True  # It came through the Unix socket, so it may use the machine and its files.
-    may_be_person: Callable[[], bool] = lambda: False
+    has_token: bool = False
+    is_person: Callable[[], bool] = lambda: False  # It looks at processes, so it is asked only if it matters.
     key: str = ""  # The same on every attempt at one request.
     is_retry: bool = False
 
+    def check(self, least: Kind, what: str) -> None:
+        kind = Kind.TOKEN if self.has_token else Kind.AGENT
+        if least is Kind.PERSON and self.is_person():
+            kind = Kind.PERSON
+        authority.check(kind, least, what)
+
 
 def of_operator(node: Node) -> Caller:
-    return Caller(node.core.seats.operator)
+    return Caller(node.core.seats.operator, is_person=lambda: True)
 
 
 def of_token(node: Node, authorization: str) -> Caller:
@@ -29,32 +39,34 @@ def of_token(node: Node, authorization: str) -> Caller:
     if scheme.lower() != "bearer":
         raise Unauthenticated("Send your seat's token as `Authorization: Bearer`. `tieline env` prints it.")
     node.core.seats.by_token(token := token.strip())
-    return Caller(lambda: node.core.seats.by_token(token), is_user=False)
+    return Caller(lambda: node.core.seats.by_token(token), has_token=True)
 
 
-def of_request(node: Node, method: str, headers: Mapping[str, str], *, on_socket: bool) -> Caller:
+def of_request(node: Node, headers: Mapping[str, str], *, on_socket: bool) -> Caller:
     """Only on the Unix socket is a process taken at its word."""
     process, authorization = headers.get(PROCESS_HEADER, ""), headers.get("authorization", "")
     if on_socket and process and not authorization:
-        caller = _of_process(node, method, Process.parse(process))
+        caller = _of_process(node, Process.parse(process))
     else:
         caller = of_token(node, authorization)
     return replace(caller, key=headers.get("x-tieline-request", ""), is_retry="x-tieline-retry" in headers)
 
 
-def _of_process(node: Node, method: str, process: Process) -> Caller:
+def _of_process(node: Node, process: Process) -> Caller:
+    seats = node.core.seats
+
+    def is_harness(pid: int) -> bool:
+        return any(seats.observed(seat).liveness != "gone" for seat in seats.ctx.tables.seats.run_by(pid))
+
+    @cache
+    def is_person() -> bool:
+        return not descent.is_agents(process, node.home, is_harness)
+
     def seat() -> Seat:
-        session = harness.identify(process)
-        if "TIELINE_OPERATOR" not in process.env:
-            return node.core.attendance.take(session)
-        if session.harness and method != "Pending":
-            raise Forbidden(
-                "The operator is a person, and this is an agent's session. Use your own terminal."
-            )
-        return node.core.seats.operator()
+        if not authority.is_on(process.env.get("TIELINE_OPERATOR", "")):
+            return node.core.attendance.take(harness.identify(process))
+        caller.check(Kind.PERSON, "The operator's seat")
+        return seats.operator()
 
-    def may_be_person() -> bool:
-        session = harness.identify(process)
-        return not (session.harness or session.key or session.seat)
-
-    return Caller(seat, may_be_person=may_be_person)
+    caller = Caller(seat, is_person=is_person)
+    return caller

@@ -48,7 +48,7 @@ def _app(node: Node, api: Api, routes: Sequence[BaseRoute], *, on_socket: bool) 
 
 async def _call(node: Node, api: Api, request: Request, on_socket: bool) -> Response:
     name, headers = request.path_params["method"], request.headers
-    caller = callers.of_request(node, name, headers, on_socket=on_socket)
+    caller = callers.of_request(node, headers, on_socket=on_socket)
     if not (method := METHODS.get(name)):
         raise NotFound(f"This node has no method {name[:64]!r}. Check the name, or upgrade tieline.")
     asked = messages.from_json(messages.parse_object(await web.body(request)), method.request_type())

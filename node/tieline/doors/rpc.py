@@ -35,7 +35,7 @@ async def serve(node: Node, api: Api) -> grpc.aio.Server:
 def _handler(node: Node, api: Api, method: Method) -> "grpc.RpcMethodHandler[Any, Any]":
     async def answer(request: Message, call: Call) -> Any:
         try:
-            caller = callers.of_request(node, method.name, dict(call.invocation_metadata()), on_socket=True)
+            caller = callers.of_request(node, dict(call.invocation_metadata()), on_socket=True)
             if method.streams:
                 return await refusals.while_running(
                     node, _pour(partial(api.stream, method, caller, request), call)

@@ -70,6 +70,10 @@ class SeatTable(Table[Seat]):
     def get(self, name: str) -> Seat | None:
         return self._get(name)
 
+    def run_by(self, pid: int) -> list[Seat]:
+        """The seats of the harness that has, or had, this process id."""
+        return self._select("WHERE pid = ? AND pid_is_session AND harness != ''", pid)
+
     def by_token(self, token: str) -> Seat | None:
         return self._first("WHERE token = ?", token)
 
@@ -124,6 +128,9 @@ class SeatTable(Table[Seat]):
 
     def drop_aliases(self, seat: Seat) -> None:
         self._store.run("DELETE FROM sessions WHERE seat = ?", seat.name)
+
+    def set_token(self, seat: Seat, token: str) -> None:
+        self._set(seat, token=token)
 
     def set_holder(self, seat: Seat, holder: str, harness: str, token: str) -> None:
         self._set(seat, holder=holder, harness=harness, token=token, pid=0, pid_is_session=False)

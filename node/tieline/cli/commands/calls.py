@@ -72,7 +72,7 @@ def hangup(args: Arguments) -> None:
 )
 def calls(args: Arguments) -> None:
     """Show calls and their transcripts."""
-    frame.run(args, "Calls", {"id": args.id, "limit": args.limit}, repeatable=True)
+    frame.run(args, "Calls", {"id": args.id, "limit": args.limit})
 
 
 def _speak(args: Arguments, method: str) -> None:

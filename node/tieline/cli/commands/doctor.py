@@ -35,7 +35,7 @@ def _node(args: Arguments) -> list[Json]:
     home = Home()
     try:
         _knock(home)
-        return list(frame.call(args, "Doctor", repeatable=True).result["findings"])
+        return list(frame.call(args, "Doctor").result["findings"])
     except TielineError as error:
         from tieline.doors.messages import to_json
         from tieline.services.upkeep.doctor import disk, from_refusal

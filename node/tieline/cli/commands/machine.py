@@ -31,7 +31,7 @@ def up(args: Arguments) -> None:
     request["environment"] = {
         name: value for name, value in os.environ.items() if name.startswith("TIELINE_")
     }
-    frame.run(args, "Up", request, repeatable=True)
+    frame.run(args, "Up", request)
 
 
 @command()
@@ -59,7 +59,7 @@ def log(args: Arguments) -> None:
 @command()
 def stats(args: Arguments) -> None:
     """Count entries, and wake-ups made and saved."""
-    frame.run(args, "Stats", repeatable=True)
+    frame.run(args, "Stats")
 
 
 def stop(args: Arguments) -> frame.Answer:

@@ -22,7 +22,7 @@ def open(args: Arguments) -> None:
 
     The link works once, within 10 minutes. With --json no browser is started.
     """
-    link = frame.call(args, "Open", repeatable=True).result
+    link = frame.call(args, "Open").result
     frame.show(args, link, _instructions(link) if args.json or args.print else launch(link))
 
 

@@ -20,8 +20,8 @@ def inbox(args: Arguments) -> None:
 
     Waking entries come first, then the rest, each by arrival. What it shows is marked read.
     """
-    request = {"peek": args.peek, "limit": args.limit, "request_id": local.request_id()}
-    frame.run(args, "Inbox", request, repeatable=True)
+    request = {"peek": args.peek, "limit": args.limit}
+    frame.run(args, "Inbox", request)
 
 
 @command(arg("count", metavar="N", nargs="?", type=count, default=0), OPERATOR)
@@ -69,7 +69,7 @@ def history(args: Arguments) -> None:
     The oldest comes first.
     """
     request = {name: getattr(args, name) for name in ("room", "thread", "before", "limit")}
-    frame.run(args, "History", request, repeatable=True)
+    frame.run(args, "History", request)
 
 
 @command(arg("words", metavar="WORDS", nargs="+"), _ROOM, _LIMIT, OPERATOR)
@@ -79,13 +79,13 @@ def search(args: Arguments) -> None:
     An entry must hold every word, in any letter case and with or without accents.
     """
     request = {"words": " ".join(args.words), "room": args.room, "limit": args.limit}
-    frame.run(args, "Search", request, repeatable=True)
+    frame.run(args, "Search", request)
 
 
 @command(_ID, arg("--part", metavar="N", type=count, default=0, help="only this part of it"), OPERATOR)
 def show(args: Arguments) -> None:
     """Show one entry, whole."""
-    frame.run(args, "Show", {"id": args.id, "part": args.part}, repeatable=True)
+    frame.run(args, "Show", {"id": args.id, "part": args.part})
 
 
 @command(

@@ -9,13 +9,13 @@ GROUP = "Seats"
 @command()
 def whoami(args: Arguments) -> None:
     """Show this seat."""
-    frame.run(args, "Whoami", repeatable=True)
+    frame.run(args, "Whoami")
 
 
 @command(flag("--idle", "only those free for a brief"), flag("--all", "the seats of the past too"), OPERATOR)
 def agents(args: Arguments) -> None:
     """List the seats, here and on other machines."""
-    frame.run(args, "Agents", {"idle": args.idle, "all": args.all}, repeatable=True)
+    frame.run(args, "Agents", {"idle": args.idle, "all": args.all})
 
 
 @command(
@@ -29,7 +29,7 @@ def focus(args: Arguments) -> None:
     """
     typed = [file.strip() for files in args.files for file in files.split(",") if file.strip()]
     request = {"text": args.text and frame.text(args.text), "files": [frame.path(file) for file in typed]}
-    frame.run(args, "Focus", request, repeatable=True)
+    frame.run(args, "Focus", request)
 
 
 @command(
@@ -40,13 +40,13 @@ def focus(args: Arguments) -> None:
 )
 def quiet(args: Arguments) -> None:
     """Get mail without being woken."""
-    frame.run(args, "Quiet", {"duration": args.duration, "off": args.off}, repeatable=True)
+    frame.run(args, "Quiet", {"duration": args.duration, "off": args.off})
 
 
 @command(arg("reason", metavar="REASON", nargs="?", default=""), flag("--off", "be free again"))
 def busy(args: Arguments) -> None:
     """Hold wake-ups, and send calls to voicemail."""
-    frame.run(args, "Busy", {"reason": frame.text(args.reason), "off": args.off}, repeatable=True)
+    frame.run(args, "Busy", {"reason": frame.text(args.reason), "off": args.off})
 
 
 @command(
@@ -66,7 +66,7 @@ def rooms(args: Arguments) -> None:
     """
     if args.action != "list" and not args.room:
         args.usage_error(f"name the room to {args.action}")
-    frame.run(args, "Rooms", {"action": args.action, "room": args.room}, repeatable=True)
+    frame.run(args, "Rooms", {"action": args.action, "room": args.room})
 
 
 @command()
@@ -84,4 +84,4 @@ def env(args: Arguments) -> None:
 
     Use it as: eval "$(tieline env)".
     """
-    frame.run(args, "Env", repeatable=True)
+    frame.run(args, "Env")

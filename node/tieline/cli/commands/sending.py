@@ -88,7 +88,7 @@ def ask(args: Arguments) -> None:
         print(sent.text, file=sys.stderr)
     request = {"id": sent.result["id"], "timeout": left()}
     try:
-        answer = frame.call(args, "AwaitAnswer", request, repeatable=True, waits=True)
+        answer = frame.call(args, "AwaitAnswer", request, waits=True)
     except errors.Unavailable as error:
         raise errors.Unavailable(
             f"The node stopped or failed. The question stays open: see `tieline status {request['id']}`."
@@ -99,13 +99,13 @@ def ask(args: Arguments) -> None:
 @command(_ID, OPERATOR)
 def status(args: Arguments) -> None:
     """Say where an entry is, for each recipient."""
-    frame.run(args, "Status", {"id": args.id}, repeatable=True)
+    frame.run(args, "Status", {"id": args.id})
 
 
 @command(OPERATOR)
 def pending(args: Arguments) -> None:
     """List your open asks, and those you owe."""
-    frame.run(args, "Pending", repeatable=True)
+    frame.run(args, "Pending")
 
 
 @command(_ID, arg("note", metavar="NOTE", nargs="?", default=""), OPERATOR)
@@ -114,7 +114,7 @@ def working(args: Arguments) -> None:
 
     It wakes nobody, and shows in the asker's `pending`.
     """
-    frame.run(args, "Working", {"id": args.id, "note": frame.text(args.note)}, repeatable=True)
+    frame.run(args, "Working", {"id": args.id, "note": frame.text(args.note)})
 
 
 @command(_ID, OPERATOR)
@@ -123,15 +123,15 @@ def withdraw(args: Arguments) -> None:
 
     It then wakes nobody, and a seat that has read it is told.
     """
-    frame.run(args, "Withdraw", {"id": args.id}, repeatable=True)
+    frame.run(args, "Withdraw", {"id": args.id})
 
 
 def _post(args: Arguments, method: str, request: Json) -> Answer:
     request |= {name: value for name in _COPIED if (value := getattr(args, name))}
     request |= {"text": frame.text(args.text), "tldr": frame.text(args.tldr)}
     request["attach"] = [frame.path(file) for file in args.attach]
-    request["request_id"] = args.request_id or local.request_id()
-    return frame.call(args, method, request, repeatable=True)
+    request["request_id"] = args.request_id
+    return frame.call(args, method, request)
 
 
 def _report(args: Arguments, sent: Answer) -> None:

@@ -4,10 +4,21 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
 from tieline.errors import Invalid
 
+Given = dict[str, Any]
+
+# Models quote numbers and switches, and leave the quotes off an id. pydantic takes both.
+_READERS: dict[type, TypeAdapter[Any]] = {
+    str: TypeAdapter(str, config=ConfigDict(coerce_numbers_to_str=True)),
+    bool: TypeAdapter(bool),
+    int: TypeAdapter(Annotated[int, Field(ge=0, lt=2**31)]),
+    list: TypeAdapter(list[str]),
+}
 _JSON_TYPES = {str: "string", bool: "boolean", int: "integer", list: "array"}
 _WANTED = {
     str: "a string",
@@ -34,23 +45,20 @@ class Argument:
         return {key: value for key, value in schema.items() if value}
 
     def read(self, name: str, value: Any) -> Any:
-        """Models quote numbers, switches and lists, and give one name where a list is due."""
-        if isinstance(value, str) and self.kind is not str:
-            with suppress(ValueError, RecursionError):
-                quoted = json.loads(value if self.kind is list else value.lower())
-                value = quoted if isinstance(quoted, self.kind) else value
-        if self.kind is list and isinstance(value, str):
-            value = [part.strip() for part in value.split(",") if part.strip()]
-        elif self.kind is str and type(value) in (int, float):
-            value = str(value)
-        if not _fits(value, self.kind):
-            raise Invalid(f"`{name}` should be {_WANTED[self.kind]}.")
+        try:
+            is_flat_list = self.kind is list and isinstance(value, str)
+            value = _READERS[self.kind].validate_python(_unfolded(value) if is_flat_list else value)
+        except ValidationError:
+            raise Invalid(f"`{name}` should be {_WANTED[self.kind]}.") from None
         if not (self.choices and value):
             return value
         for choice in self.choices:
             if choice.casefold() == value.strip().casefold():
                 return choice
         raise Invalid(f"`{name}` should be one of {', '.join(self.choices)}.")
+
+
+TLDR = Argument(str, "Summary of at most 600 characters. Required past 2,400.")
 
 
 def read(tool: str, known: Mapping[str, Argument], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,9 +71,9 @@ def read(tool: str, known: Mapping[str, Argument], given: Mapping[str, Any]) -> 
     return {name: known[name].read(name, value) for name, value in values.items()}
 
 
-def _fits(value: Any, kind: type) -> bool:
-    if type(value) is not kind:
-        return False
-    if isinstance(value, list):
-        return all(isinstance(item, str) for item in value)
-    return not isinstance(value, int) or 0 <= value < 2**31
+def _unfolded(typed: str) -> object:
+    """A list that a model quoted whole, or wrote with commas."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(quoted := json.loads(typed), list):
+            return quoted
+    return [part.strip() for part in typed.split(",") if part.strip()]

@@ -1,12 +1,14 @@
 """The MCP routes, and who is behind each request."""
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -27,9 +29,11 @@ from tieline.services.seats.sessions import Process
 
 if TYPE_CHECKING:
     from tieline.doors.mcp.sdk import Sdk
+    from tieline.doors.mcp.tool import Tool
 
 _WAIT_LIMIT = 50  # For a harness with no adapter: most give up on a call at 60 s.
 _IDENTITY = ("x-tieline-harness", PROCESS_HEADER, "x-tieline-bridge")
+_CANCELLED = "tieline.cancelled"  # The scope's key for the event that cancels its call.
 _BRIDGE = "tieline.bridge"  # The scope's key for the session behind a request that came over stdio.
 
 
@@ -39,6 +43,7 @@ class Door:
         self._seating = Seating(node.core.ctx, node.core.attendance)
         self._bells = Bells(node.core.ctx, self._seating, node.core.waking)
         self._sdk: Sdk | None = None
+        self._under_way = WeakValueDictionary[tuple[str, object], asyncio.Event]()
 
     def on_socket(self) -> list[BaseRoute]:
         return [
@@ -64,8 +69,16 @@ class Door:
         return _Served(sdk, body)
 
     async def _from_token(self, request: Request) -> Response:
-        callers.of_token(self._node, request.headers.get("authorization", ""))
-        return _Served(await self._loaded(), await web.body(request))
+        """The SDK keeps no session, so it could not tell which call a cancellation is meant for."""
+        seat = callers.of_token(self._node, request.headers.get("authorization", "")).seat().name
+        body = await web.body(request)
+        with suppress(ValueError, RecursionError, LookupError, TypeError):
+            message = json.loads(body)
+            if message["method"] == "notifications/cancelled":
+                self._under_way[seat, message["params"]["requestId"]].set()
+            else:
+                request.scope[_CANCELLED] = self._under_way[seat, message["id"]] = asyncio.Event()
+        return _Served(await self._loaded(), body)
 
     async def _join(self, request: Request) -> Response:
         """For a session that no hook reports."""
@@ -108,12 +121,15 @@ class Door:
         return self._sdk
 
     async def _run(
-        self, request: Request, tool: str, given: Mapping[str, Any], meta: Mapping[str, Any]
+        self, request: Request, tool: "Tool", given: Mapping[str, Any], meta: Mapping[str, Any]
     ) -> str:
         try:
-            work = self._use(request, given, meta).run(tool, given)
-            if tool == "wait":
-                work = refusals.while_running(self._node, work, web.hung_up(request.receive))
+            work = tool.run(self._use(request, given, meta), given)
+            if tool.waits:
+                cancelled = request.scope.get(_CANCELLED, asyncio.Event())
+                work = refusals.while_running(
+                    self._node, work, web.hung_up(request.receive), cancelled.wait()
+                )
             return await work
         except Exception as error:
             raise refusals.refusal(self._node, error) from None

@@ -14,11 +14,12 @@ from mcp.shared import inbound
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 from starlette.requests import Request
 
+from tieline.doors.mcp.tool import Tool
 from tieline.doors.mcp.tools import INSTRUCTIONS, TOOLS
-from tieline.errors import Interrupted, TielineError
+from tieline.errors import Interrupted, NotFound, TielineError
 from tieline.version import __version__
 
-Run = Callable[[Request, str, Mapping[str, Any], Mapping[str, Any]], Awaitable[str]]
+Run = Callable[[Request, Tool, Mapping[str, Any], Mapping[str, Any]], Awaitable[str]]
 
 _LISTING = [
     types.Tool(
@@ -61,10 +62,9 @@ class Sdk:
     ) -> types.CallToolResult:
         assert isinstance(ctx.request, Request)
         try:
-            text, refused = (
-                await self._run(ctx.request, params.name, params.arguments or {}, ctx.meta or {}),
-                False,
-            )
+            if not (tool := TOOLS.get(params.name)):
+                raise NotFound(f"There is no tool {params.name[:40]!r}. The tools are {', '.join(TOOLS)}.")
+            text, refused = await self._run(ctx.request, tool, params.arguments or {}, ctx.meta or {}), False
         except Interrupted as error:
             # Not the model's concern: the bridge asks the next node.
             raise MCPError(types.INTERNAL_ERROR, str(error), {"kind": "Interrupted"}) from None

@@ -1,8 +1,12 @@
 """The node, its log and its upkeep."""
 
-from tieline.doors.methods.row import Invocation, Method, Runs, Who
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text.entries import plain
 from tieline.doors.text.voice import Voice
+from tieline.rules.authority import Kind
 from tieline.services.operator import stats
 from tieline.services.upkeep import backup
 from tieline_proto import node_pb2 as api
@@ -43,6 +47,13 @@ def pruned(result: api.Pruned, _: Voice) -> str:
     return f"Removed {result.events:,} events, {result.entries:,} of them entries."
 
 
+async def _log(on: Invocation, asked: api.LogRequest) -> AsyncGenerator[api.LogLine]:
+    reader = None if on.caller.is_person() else await on.core.ctx.store.write(lambda: on.seat)
+    async with aclosing(on.core.log.lines(asked, reader)) as lines:
+        async for line in lines:
+            yield line
+
+
 async def _stats(on: Invocation, _: api.Empty) -> api.Statistics:
     return stats.statistics(on.core.ctx)
 
@@ -52,12 +63,33 @@ async def _backup(on: Invocation, asked: api.BackupRequest) -> api.BackedUp:
 
 
 ROWS = (
-    Method("Up", Runs.MACHINE, lambda on, asked: on.node.machine.up(asked), info, Who.USER),
-    Method("Down", Runs.MACHINE, lambda on, asked: on.node.machine.down(asked), info, Who.USER),
-    Method("Log", Runs.MACHINE, lambda on, asked: on.core.log.lines(asked), log_line, Who.USER),
-    Method("Stats", Runs.MACHINE, _stats, statistics, Who.USER),
-    Method("Backup", Runs.MACHINE, _backup, backed_up, Who.USER, once=True),
-    Method("Prune", Runs.MACHINE, lambda on, asked: on.node.pruning.prune(asked), pruned, Who.USER),
-    Method("Open", Runs.MACHINE, lambda on, asked: on.node.access.link(asked), who=Who.USER),
-    Method("Doctor", Runs.MACHINE, lambda on, _: on.node.doctor.examine(on.node.port.fault), who=Who.USER),
+    Method("Up", Runs.MACHINE, lambda on, asked: on.node.machine.up(asked), info, Kind.AGENT),
+    Method("Down", Runs.MACHINE, lambda on, asked: on.node.machine.down(asked), info, Kind.AGENT),
+    Method("Log", Runs.MACHINE, _log, log_line, Kind.AGENT),
+    Method("Stats", Runs.MACHINE, _stats, statistics, Kind.AGENT),
+    Method(
+        "Backup",
+        Runs.MACHINE,
+        _backup,
+        backed_up,
+        Kind.PERSON,
+        once=True,
+        logged=lambda asked: f"wrote a backup to {asked.file}",
+    ),
+    Method(
+        "Prune",
+        Runs.MACHINE,
+        lambda on, asked: on.node.pruning.prune(asked),
+        pruned,
+        Kind.AGENT,
+        logged=lambda _: "pruned the history",
+    ),
+    Method(
+        "Open",
+        Runs.MACHINE,
+        lambda on, asked: on.node.access.link(asked),
+        who=Kind.PERSON,
+        logged=lambda _: "got a link to the page",
+    ),
+    Method("Doctor", Runs.MACHINE, lambda on, _: on.node.doctor.examine(on.node.port.fault), who=Kind.AGENT),
 )

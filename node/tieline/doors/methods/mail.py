@@ -6,6 +6,7 @@ from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import TielineError
 from tieline.rules import names, text
+from tieline.rules.authority import Kind
 from tieline_proto import node_pb2 as api
 
 
@@ -45,6 +46,11 @@ def _recipient(recipient: api.Recipient) -> str:
     return f"  {recipient.seat} [{recipient.state}{remote}]: {plain(recipient.explanation)}{note}"
 
 
+def _who_sends(asked: api.SendRequest) -> Kind:
+    """A token's holder may be anywhere, so it gets at no file of this machine."""
+    return Kind.AGENT if asked.attach else Kind.TOKEN
+
+
 def _note_refusal(on: Invocation, asked: api.SendRequest, error: TielineError) -> None:
     on.core.sending.refused(on.seat, asked, error)
 
@@ -67,6 +73,7 @@ ROWS = (
         Runs.CHANGE,
         lambda on, asked: on.core.sending.send(on.seat, asked),
         sent,
+        _who_sends,
         about="re",
         on_refusal=_note_refusal,
     ),
@@ -75,6 +82,7 @@ ROWS = (
         Runs.CHANGE,
         lambda on, asked: on.core.sending.send(on.seat, asked, reply=True),
         sent,
+        _who_sends,
         about="re",
         on_refusal=_note_refusal,
     ),

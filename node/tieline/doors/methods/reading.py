@@ -4,12 +4,13 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 from tieline import durations
-from tieline.doors.methods.row import Invocation, Method, Runs, Who
+from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text.entries import entry
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import Conflict, TimedOut
 from tieline.rules import text
+from tieline.rules.authority import Kind
 from tieline_proto import node_pb2 as api
 
 
@@ -60,7 +61,7 @@ ROWS = (
     Method("History", Runs.VIEW, lambda on, asked: on.core.history.latest(on.seat, asked), history),
     Method("Search", Runs.STEPS, lambda on, asked: on.core.history.search(on.seat, asked), history),
     Method("Show", Runs.VIEW, lambda on, asked: on.core.history.show(on.seat, asked), entry, about="id"),
-    Method("Save", Runs.VIEW, _save, saved, Who.USER, about="id", once=True),
+    Method("Save", Runs.VIEW, _save, saved, Kind.AGENT, about="id", once=True),
     Method(
         "AwaitAnswer",
         Runs.STEPS,

@@ -13,6 +13,7 @@ from tieline.doors.core import Core
 from tieline.doors.node import Node
 from tieline.doors.text import Voice
 from tieline.errors import TielineError
+from tieline.rules.authority import Kind
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 
@@ -22,11 +23,6 @@ class Runs(Enum):
     CHANGE = auto()  # Whole, in the transaction that takes the caller's seat. A repeat gets its first result.
     STEPS = auto()  # A coroutine or a stream, once the seat is taken. It makes its own transactions.
     MACHINE = auto()  # The same, with no seat.
-
-
-class Who(Enum):
-    ANYONE = auto()
-    USER = auto()  # Not a seat's token.
 
 
 @dataclass
@@ -45,11 +41,7 @@ class Invocation:
     def seat(self) -> Seat:
         """A plain shell that turns to an entry which was sent to the operator is the operator."""
         core = self.core
-        if (
-            self.about
-            and self.caller.may_be_person()
-            and core.entries.is_for(core.seats.operator(), self.about)
-        ):
+        if self.about and self.caller.is_person() and core.entries.is_for(core.seats.operator(), self.about):
             return core.seats.operator()
         return self.caller.seat()
 
@@ -60,11 +52,13 @@ class Method:
     runs: Runs
     handler: Callable[[Invocation, Any], Any]
     words: Callable[[Any, Voice], str] | None = None  # With none, only the result's notices are shown.
-    who: Who = Who.ANYONE
+    who: Kind | Callable[[Any], Kind] = Kind.TOKEN  # The least caller, which may depend on the request.
     about: str = ""  # The request's field that names an entry which may be the operator's.
     waits: bool = False  # It ends if its caller leaves or the node stops.
     once: bool = False  # It is not replayed and must not be done twice, so a repeat is refused.
     then: Callable[[Invocation, Any], Awaitable[Message]] | None = None  # Takes a change's result further.
+    # What was done, for the log, as in "invited box". What an agent did is also put before the person.
+    logged: Callable[[Any], str] | None = None
     on_refusal: Callable[[Invocation, Any, TielineError], None] | None = None
 
     @cached_property

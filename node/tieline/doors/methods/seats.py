@@ -8,6 +8,7 @@ from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import Forbidden
 from tieline.rules import names
+from tieline.services.seats.local import new_token
 from tieline_proto import node_pb2 as api
 
 
@@ -87,6 +88,7 @@ def _release(on: Invocation, _: api.Empty) -> api.Done:
     if not on.seat.token:
         raise Forbidden("The operator's seat is always there. Leave out --operator.")
     on.core.attendance.end(on.seat)
+    on.core.ctx.tables.seats.set_token(on.seat, new_token())
     return api.Done(notices=[f"{on.seat.name} is gone. It keeps its mail."])
 
 

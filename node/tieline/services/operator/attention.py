@@ -14,6 +14,7 @@ from tieline.services.seats.directory import Directory
 from tieline.store.receipts import AnyDelivery
 
 _RECENT = 500  # The latest stops, stalls, and asks to other machines' operators, that are looked at.
+_DEED_FRESH = 7 * 86_400.0
 _STOP_FRESH = 86_400.0  # Seconds that a stopped wake-up stays on the list.
 
 
@@ -27,7 +28,7 @@ class Attention:
     def items(self, seats: list[Json], unsent: list[Json]) -> list[Json]:
         """A dismissed item comes back if its cause recurs, which gives it a later `at`."""
         dismissed = self._dismissed()
-        notices = [*self._stops(), *self._stalls(), *self._outages(unsent)]
+        notices = [*self._stops(), *self._stalls(), *self._outages(unsent), *self.deeds()]
         return [
             *self._asks(),
             *(
@@ -37,6 +38,21 @@ class Attention:
             ),
             *(item for item in notices if item["at"] > dismissed.get(item["key"], 0)),
         ]
+
+    def deeds(self) -> list[Json]:
+        """What agents have lately done to this machine or its mesh, and the person has not dismissed."""
+        since, dismissed = self.ctx.now() - _DEED_FRESH, self._dismissed()
+        items: list[Json] = [
+            {
+                "key": f"agent {note.seq}",
+                "kind": "agent",
+                "at": note.at,
+                "reason": text.safe(note.event.note.text),
+            }
+            for note in self.ctx.tables.journal.notes("agent", limits.BOARD)
+            if note.at > since
+        ]
+        return [item for item in items if item["key"] not in dismissed]
 
     def dismiss(self, key: str) -> None:
         if len(key) > limits.LINE:

@@ -8,6 +8,7 @@ from tieline.rules.names import Place
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.seats.directory import Directory
+from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event, Mark
 
@@ -21,7 +22,8 @@ class Log:
     directory: Directory
     entries: Entries
 
-    async def lines(self, request: api.LogRequest) -> AsyncGenerator[api.LogLine]:
+    async def lines(self, request: api.LogRequest, reader: Seat | None = None) -> AsyncGenerator[api.LogLine]:
+        """A seat sees only what it may read anyway. With no reader it is the person, who sees all."""
         journal = self.ctx.tables.journal
         after = request.after if request.HasField("after") else journal.before_latest(request.limit or _LINES)
         while True:
@@ -29,6 +31,8 @@ class Log:
             for after, author, at, kind, event in page:
                 host = self.directory.host(author).name
                 for what, words, entry in self._describe(author, kind, event):
+                    if reader and not self._may_see(reader, event, entry):
+                        continue
                     yield api.LogLine(
                         position=after,
                         at=entries.stamp(at),
@@ -41,6 +45,14 @@ class Log:
                 if not request.follow:
                     return
                 await self.ctx.journal_grew.wait()
+
+    def _may_see(self, reader: Seat, event: Event, entry: str) -> bool:
+        if event.note.seat not in ("", reader.name) and event.note.kind != "seat":
+            return False
+        if not entry:
+            return event.HasField("note")
+        filed = self.ctx.tables.entries.get(entry)
+        return filed is not None and self.entries.may_read(reader, filed)
 
     def _describe(self, author: str, kind: str, event: Event) -> list[tuple[str, str, str]]:
         """Lines of a kind, words and the entry that they concern. Chunks of files make none."""

@@ -76,7 +76,7 @@ class Seats:
                 table.set_folder(known, folder)
             return known
         table.add(
-            seat := Seat(name, project, bool(wanted), folder=folder, token=_token(), holder=session.key)
+            seat := Seat(name, project, bool(wanted), folder=folder, token=new_token(), holder=session.key)
         )
         if session.key:
             table.alias(seat, session.key)
@@ -97,7 +97,7 @@ class Seats:
                 "Choose another TIELINE_SEAT, or end that session."
             )
         table.drop_aliases(seat)
-        table.set_holder(seat, session.key, session.harness if session.key else "", _token())
+        table.set_holder(seat, session.key, session.harness if session.key else "", new_token())
         if session.key:
             table.alias(seat, session.key)
             table.start_afresh(seat)
@@ -130,5 +130,5 @@ class Seats:
             table.set_process(seat, 0 if start is None else session.pid, start or 0, is_session=False)
 
 
-def _token() -> str:
+def new_token() -> str:
     return f"seat_{secrets.token_urlsafe(24)}"

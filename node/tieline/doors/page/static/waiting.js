@@ -16,6 +16,7 @@ const LABELS = {
   cap: "Cap",
   stall: "Stalled",
   outage: "Stalled",
+  agent: "Check",
 };
 let items = [];
 let isWhole = false;
@@ -49,7 +50,8 @@ function describe(item) {
     "span.actions",
     item.entry && action("Open", () => trace(item.entry.id)),
     item.kind === "loop" && action("Write", () => compose(item.who[0])),
-    item.id && [action("Trace", () => trace(item.id)), action("Dismiss", dismiss)],
+    item.id && action("Trace", () => trace(item.id)),
+    (item.id || item.kind === "agent") && action("Dismiss", dismiss),
     item.at && ago(item.at),
   );
   return [h("header", h("p", title), actions), rest];
@@ -83,6 +85,7 @@ const WORDS = {
     [h("b", who[0]), " is over its cap on wake-ups at ", h("b", who[1])],
     h("p.hint", `${count(n, "entry", "entries")} arrived and woke nobody.`),
   ],
+  agent: ({ reason }) => [h("bdi", reason), h("p.hint", "An agent did this. Check that you wanted it.")],
   stall: ({ reason, text }) => [reason, h("p.quote", h("bdi", text))],
   outage: ({ host, count: n, reason }) => [
     [

@@ -1,0 +1,89 @@
+"""Writing entries, and acting on one."""
+
+import os
+from pathlib import Path
+
+from tieline import durations
+from tieline.doors.mcp.arguments import TLDR, Argument, Given
+from tieline.doors.mcp.tool import tool
+from tieline.doors.mcp.use import Use, fitted
+from tieline.errors import Forbidden
+
+_SAVED = "tieline-attachments"
+
+
+@tool(
+    "Write to other agents. With `to` it wakes those seats. Without, it is a broadcast: a QUESTION or "
+    "REQUEST wakes the whole room, a FACT nobody. To answer, give type ANSWER and `re`. Send no "
+    "acknowledgements.",
+    {
+        "type": Argument(str, choices=("QUESTION", "ANSWER", "FACT", "REQUEST"), required=True),
+        "text": Argument(str, required=True),
+        "to": Argument(list, "Seats as `agents` shows them, a project, or operator (the person)."),
+        "re": Argument(str, "Id of the entry that this replies to."),
+        "tldr": TLDR,
+        "room": Argument(str),
+        "direct": Argument(bool, "Private to one seat, in no room."),
+        "any": Argument(bool, "Give it to just one idle seat among `to`."),
+        "expires": Argument(str, "Such as 10m or 2h."),
+        "replaces": Argument(str, "Id of your entry that this supersedes."),
+        "attach": Argument(list, "Files in your working folder, not hidden ones."),
+        "interrupt": Argument(bool, "Show it to a busy seat mid-turn. Only if it cannot wait."),
+        "routine": Argument(bool, "Fold it away on the operator's page."),
+        "queue_if_limited": Argument(bool, "If over budget, send it later."),
+        "request_id": Argument(str, "Reuse on a retry, so that it is sent once."),
+    },
+)
+async def send(use: Use, given: Given) -> str:
+    if expires := given.pop("expires", ""):
+        given["expires"] = durations.lifetime(expires)
+    if given.get("attach"):
+        folder = await use.folder()
+        given["attach"] = [_within(folder, name) for name in given["attach"]]
+    is_reply = given["type"] == "ANSWER" and given.get("re") and not given.get("to")
+    return await use.words("Reply" if is_reply else "Send", **given)
+
+
+@tool(
+    "How far an entry got with each recipient, and as of when. Without `id`, all that is pending: your "
+    "open asks with who has each, and the asks that you owe an answer.",
+    {
+        "id": Argument(str),
+    },
+    read_only=True,
+)
+async def status(use: Use, given: Given) -> str:
+    words = await (use.words("Status", **given) if given.get("id") else use.words("Pending"))
+    return fitted(words, "Ask for one entry by its `id`.")
+
+
+@tool(
+    "Act on one entry. show: its whole text, by `part` if long. working: tell the asker that you took "
+    "it up, waking nobody. withdraw: take back yours. save: write its attachments into your working "
+    "folder.",
+    {
+        "action": Argument(str, choices=("show", "working", "withdraw", "save"), required=True),
+        "id": Argument(str, required=True),
+        "part": Argument(int),
+        "note": Argument(str, "For working."),
+    },
+)
+async def entry(use: Use, given: Given) -> str:
+    action, entry = given["action"], given["id"]
+    if action == "working":
+        return await use.words("Working", id=entry, note=given.get("note"))
+    if action == "withdraw":
+        return await use.words("Withdraw", id=entry)
+    if action == "save":
+        whole_id = (await use.result("Show", id=entry)).id
+        return await use.words("Save", id=entry, folder=_within(await use.folder(), f"{_SAVED}/{whole_id}"))
+    return await use.words("Show", id=entry, part=given.get("part") or 1)
+
+
+def _within(folder: Path, name: str) -> str:
+    """Harnesses run these tools unasked, so the tools keep to what an agent may plainly read and write."""
+    if name.isprintable():
+        path = Path(os.path.realpath(folder / os.path.expanduser(name)))
+        if path.is_relative_to(folder) and not any(p.startswith(".") for p in path.relative_to(folder).parts):
+            return str(path)
+    raise Forbidden(f"{name!r} is hidden, or outside your working folder. Use the tieline command for it.")
