@@ -57,6 +57,9 @@ SUBJECTS = 10  # Subjects, and changed files, that an entry lists.
 SUBJECT = 120
 CARD_SAMPLE = 24  # Commits by which a card tells what a repository has.
 LACK_SAMPLE = 256  # The same, when asking for the rest.
+LACKS = 8  # How often one machine may ask for the rest of one entry.
+CARD_PROJECTS = 50
+FETCH_WAIT = 60.0  # Seconds for which `fetch` waits for what has not arrived.
 GIT_TIME = 600.0  # Seconds that one git command may take.
 GIT_GLANCE = 10.0  # The same, for one that only says which repository a folder is in.
 

@@ -952,21 +952,25 @@ class InboxRequest(_message.Message):
     PEEK_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    WHOLE_FIELD_NUMBER: _builtins.int
     peek: _builtins.bool
     limit: _builtins.int
     """0 fills one answer. Any other number is honoured in full."""
     request_id: _builtins.str
     """A retry with the last one gets the same entries."""
+    whole: _builtins.bool
+    """Clip no text, and cut none into parts."""
     def __init__(
         self,
         *,
         peek: _builtins.bool = ...,
         limit: _builtins.int = ...,
         request_id: _builtins.str = ...,
+        whole: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "peek", b"peek", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "peek", b"peek", "request_id", b"request_id", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1002,6 +1006,7 @@ class HistoryRequest(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     SINCE_FIELD_NUMBER: _builtins.int
     SENDER_FIELD_NUMBER: _builtins.int
+    WHOLE_FIELD_NUMBER: _builtins.int
     room: _builtins.str
     thread: _builtins.str
     limit: _builtins.int
@@ -1009,6 +1014,8 @@ class HistoryRequest(_message.Message):
     since: _builtins.str
     """An entry's id, a date or time, or a duration back from now."""
     sender: _builtins.str
+    whole: _builtins.bool
+    """Clip no text, and cut none into parts."""
     def __init__(
         self,
         *,
@@ -1018,10 +1025,11 @@ class HistoryRequest(_message.Message):
         before: _builtins.str = ...,
         since: _builtins.str = ...,
         sender: _builtins.str = ...,
+        whole: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit", "room", b"room", "sender", b"sender", "since", b"since", "thread", b"thread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit", "room", b"room", "sender", b"sender", "since", b"since", "thread", b"thread", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1034,19 +1042,23 @@ class SearchRequest(_message.Message):
     WORDS_FIELD_NUMBER: _builtins.int
     ROOM_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
+    WHOLE_FIELD_NUMBER: _builtins.int
     words: _builtins.str
     room: _builtins.str
     limit: _builtins.int
+    whole: _builtins.bool
+    """Clip no text, and cut none into parts."""
     def __init__(
         self,
         *,
         words: _builtins.str = ...,
         room: _builtins.str = ...,
         limit: _builtins.int = ...,
+        whole: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "room", b"room", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "room", b"room", "whole", b"whole", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1474,9 +1486,12 @@ class GatherRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     LATER_FIELD_NUMBER: _builtins.int
+    WHOLE_FIELD_NUMBER: _builtins.int
     timeout: _builtins.float
     later: _builtins.bool
     """Return at once. The caller is woken when the last is answered."""
+    whole: _builtins.bool
+    """Clip no text, and cut none into parts."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """None for every open ask of the caller's."""
@@ -1487,10 +1502,11 @@ class GatherRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         timeout: _builtins.float = ...,
         later: _builtins.bool = ...,
+        whole: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "later", b"later", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "later", b"later", "timeout", b"timeout", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 
 from tieline import limits
-from tieline_proto.events_pb2 import Entry
+from tieline_proto.events_pb2 import Attachment, Entry, Lack, Rest
 
 BUNDLE_NAME = "commits.bundle"
 
@@ -46,4 +46,25 @@ def is_well_formed(entry: Entry) -> bool:
         and bool(told.parts or told.bases)
         and max(len(told.subjects), len(told.files)) <= limits.SUBJECTS
         and all(len(line) <= limits.LINE for line in (told.branch, *told.subjects, *told.files))
+    )
+
+
+def bundle_of(entry: Entry) -> list[Attachment]:
+    return list(entry.attachments[len(entry.attachments) - entry.commits.parts :])
+
+
+def files_of(entry: Entry) -> list[Attachment]:
+    """Its attachments, apart from the bundle."""
+    return list(entry.attachments[: len(entry.attachments) - entry.commits.parts])
+
+
+def is_sound_lack(lack: Lack) -> bool:
+    listed = [*lack.has, *lack.missing]
+    return len(listed) <= 2 * limits.LACK_SAMPLE and all(map(is_commit, listed))
+
+
+def is_sound_rest(rest: Rest) -> bool:
+    """Its parts are checked as any attachments are."""
+    return len(rest.lack) <= limits.NAME and (
+        rest.refusal in list(Refusal) if rest.refusal else bool(rest.parts)
     )

@@ -16,6 +16,7 @@ import apsw
 
 from tieline.errors import Unavailable
 from tieline.store.migrate import migrate
+from tieline.store.slow import patiently
 
 T = TypeVar("T")
 MEMORY = ":memory:"
@@ -152,12 +153,15 @@ class Store:
 
     async def write(self, work: Callable[[], T]) -> T:
         """Runs `work` in a transaction shared with all that is waiting, and returns once that is on disk."""
+        return await patiently(lambda: self._queued(work))
+
+    def _queued(self, work: Callable[[], T]) -> asyncio.Future[T]:
         loop = asyncio.get_running_loop()
         done: asyncio.Future[T] = loop.create_future()
         if not self._queue:
             loop.call_soon(self._commit_queue)
         self._queue.append((work, done))
-        return await done
+        return done
 
     def checkpoint(self, past: int = _LOG_PAGES) -> None:
         """Moves a long write-ahead log into the database. A timer does it, so that no send waits for it."""

@@ -1,17 +1,20 @@
 """The owners of the tables that every service may use. The mesh makes its own: `lanes` and `roster`."""
 
 from tieline.store.calls import CallTable
+from tieline.store.commits import CommitTable
 from tieline.store.counters import Buckets, Edits, Holds, Tallies, Twins
 from tieline.store.database import Store
 from tieline.store.entries import EntryTable
 from tieline.store.inbox import InboxTable, ProjectMail
 from tieline.store.journal import Chunks, JournalTable
 from tieline.store.outbox import ParkedTable, RequestTable
+from tieline.store.projects import ProjectTable
 from tieline.store.receipts import ReceiptTable
 from tieline.store.remote import RemoteSeatTable
 from tieline.store.rooms import RoomTable
 from tieline.store.search import WordIndex
 from tieline.store.seats import SeatTable
+from tieline.store.tasks import GatherTable, TaskTable
 
 
 class Tables:
@@ -27,6 +30,10 @@ class Tables:
         self.project_mail = ProjectMail(store)
         self.receipts = ReceiptTable(store)
         self.calls = CallTable(store)
+        self.tasks = TaskTable(store)
+        self.gathers = GatherTable(store)
+        self.projects = ProjectTable(store)
+        self.commits = CommitTable(store)
         self.parked = ParkedTable(store)
         self.requests = RequestTable(store)
         self.buckets = Buckets(store)

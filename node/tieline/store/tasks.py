@@ -1,0 +1,67 @@
+"""Who has which task, whose turn died on one, and which answers a seat waits for together."""
+
+from tieline.rules.names import Place
+from tieline.rules.tasks import Halt
+from tieline.store.table import Owner
+
+
+class TaskTable(Owner):
+    """Owns `tasks` and `halts`."""
+
+    def give(self, entry: str, place: Place, until: float | None) -> None:
+        self._store.run("INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?)", entry, *place, until)
+
+    def of(self, place: Place, now: float) -> str | None:
+        sql = "SELECT entry FROM tasks WHERE device = ? AND seat = ? AND until {} LIMIT 1"
+        found: str | None = self._store.value(sql.format("IS NULL"), *place)
+        return found or self._store.value(sql.format("> ?"), *place, now)
+
+    def take_from(self, entry: str, place: Place) -> None:
+        self._store.run("DELETE FROM tasks WHERE entry = ? AND device = ? AND seat = ?", entry, *place)
+
+    def end(self, entry: str) -> None:
+        self._store.run("DELETE FROM tasks WHERE entry = ?", entry)
+
+    def halt(self, entry: str, place: Place, cause: Halt, now: float) -> bool:
+        """Whether that is news."""
+        return bool(
+            self._store.run("INSERT OR IGNORE INTO halts VALUES (?, ?, ?, ?, ?)", entry, *place, cause, now)
+        )
+
+    def halts(self, entry: str) -> dict[Place, Halt]:
+        found = self._store.rows("SELECT device, seat, cause FROM halts WHERE entry = ?", entry)
+        return {Place(device, seat): Halt(cause) for device, seat, cause in found}
+
+    def has_halted(self, place: Place, since: float) -> bool:
+        return bool(
+            self._store.value("SELECT 1 FROM halts WHERE device = ? AND seat = ? AND at > ?", *place, since)
+        )
+
+    def resume(self, place: Place) -> None:
+        self._store.run("DELETE FROM halts WHERE device = ? AND seat = ?", *place)
+
+    def forget_orphans(self) -> None:
+        self._store.run("DELETE FROM tasks WHERE entry NOT IN (SELECT id FROM entries)")
+        self._store.run("DELETE FROM halts WHERE entry NOT IN (SELECT id FROM entries)")
+
+
+class GatherTable(Owner):
+    def add(self, seat: str, asks: list[str]) -> None:
+        self._store.run_many("INSERT OR IGNORE INTO gathers VALUES (?, ?)", [(seat, ask) for ask in asks])
+
+    def of(self, seat: str) -> list[str]:
+        return self._store.column("SELECT ask FROM gathers WHERE seat = ?", seat)
+
+    def holds(self, seat: str, ask: str | None) -> bool:
+        return bool(self._store.value("SELECT 1 FROM gathers WHERE seat = ? AND ask = ?", seat, ask))
+
+    def end_if_complete(self, seat: str) -> bool:
+        """Ends the seat's gathering if none of its asks is open or still parked."""
+        return bool(
+            self._store.run(
+                "DELETE FROM gathers WHERE seat = ?1 AND NOT EXISTS (SELECT 1 FROM gathers AS other"
+                " WHERE seat = ?1 AND (ask IN (SELECT id FROM parked)"
+                " OR EXISTS (SELECT 1 FROM entries WHERE id = other.ask AND state = 'open')))",
+                seat,
+            )
+        )
