@@ -2056,9 +2056,12 @@ class Pruned(_message.Message):
     ENTRIES_FIELD_NUMBER: _builtins.int
     KEPT_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
     events: _builtins.int
     entries: _builtins.int
     kept: _builtins.int
+    before: _builtins.str
+    """The cut-off, in RFC 3339."""
     @_builtins.property
     def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -2068,10 +2071,11 @@ class Pruned(_message.Message):
         entries: _builtins.int = ...,
         kept: _builtins.int = ...,
         notices: _abc.Iterable[_builtins.str] | None = ...,
+        before: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "events", b"events", "kept", b"kept", "notices", b"notices"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "entries", b"entries", "events", b"events", "kept", b"kept", "notices", b"notices"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
