@@ -495,13 +495,16 @@ class Mark(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     WAKE_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    WAVE_FIELD_NUMBER: _builtins.int
     entry: _builtins.str
     seat: _builtins.str
     state: _builtins.str
-    """delivered, spared, woken, read, working, inherited or undeliverable."""
+    """delivered, spared, woken, read, working, inherited, undeliverable, wave or passed."""
     wake: _builtins.str
-    """With delivered and spared: "due", or the rule that spares the seat."""
+    """With delivered and spared: "due", or the rule that spares the seat. With wave: "waiting" or "due"."""
     note: _builtins.str
+    wave: _builtins.int
+    """With wave: the one that triage put the seat in, from 1."""
     def __init__(
         self,
         *,
@@ -510,10 +513,11 @@ class Mark(_message.Message):
         state: _builtins.str = ...,
         wake: _builtins.str = ...,
         note: _builtins.str = ...,
+        wave: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "note", b"note", "seat", b"seat", "state", b"state", "wake", b"wake"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "note", b"note", "seat", b"seat", "state", b"state", "wake", b"wake", "wave", b"wave"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1208,6 +1208,7 @@ class Recipient(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     ANSWER_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
+    WAVE_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     state: _builtins.str
     evidence: _builtins.str
@@ -1221,6 +1222,8 @@ class Recipient(_message.Message):
     outcome: _builtins.str
     answer: _builtins.str
     """The id of its latest answer."""
+    wave: _builtins.int
+    """The wave that triage put the seat in, from 1."""
     @_builtins.property
     def hops(self) -> _containers.RepeatedCompositeFieldContainer[Global___Hop]: ...
     @_builtins.property
@@ -1241,10 +1244,11 @@ class Recipient(_message.Message):
         outcome: _builtins.str | None = ...,
         answer: _builtins.str | None = ...,
         run: Global___Run | None = ...,
+        wave: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "_run", b"_run", "answer", b"answer", "as_of", b"as_of", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "run", b"run"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "_run", b"_run", "_wave", b"_wave", "answer", b"answer", "as_of", b"as_of", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "run", b"run", "wave", b"wave"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "_run", b"_run", "answer", b"answer", "as_of", b"as_of", "entry", b"entry", "evidence", b"evidence", "explanation", b"explanation", "file_bytes", b"file_bytes", "hops", b"hops", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "run", b"run", "seat", b"seat", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_as_of", b"_as_of", "_note", b"_note", "_note_age_seconds", b"_note_age_seconds", "_outcome", b"_outcome", "_run", b"_run", "_wave", b"_wave", "answer", b"answer", "as_of", b"as_of", "entry", b"entry", "evidence", b"evidence", "explanation", b"explanation", "file_bytes", b"file_bytes", "hops", b"hops", "note", b"note", "note_age_seconds", b"note_age_seconds", "outcome", b"outcome", "run", b"run", "seat", b"seat", "state", b"state", "wave", b"wave"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
     _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
@@ -1258,6 +1262,8 @@ class Recipient(_message.Message):
     _WhichOneofArgType__outcome: _TypeAlias = _typing.Literal["_outcome", b"_outcome"]  # noqa: Y015
     _WhichOneofReturnType__run: _TypeAlias = _typing.Literal["run"]  # noqa: Y015
     _WhichOneofArgType__run: _TypeAlias = _typing.Literal["_run", b"_run"]  # noqa: Y015
+    _WhichOneofReturnType__wave: _TypeAlias = _typing.Literal["wave"]  # noqa: Y015
+    _WhichOneofArgType__wave: _TypeAlias = _typing.Literal["_wave", b"_wave"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__answer) -> _WhichOneofReturnType__answer | None: ...
     @_typing.overload
@@ -1270,6 +1276,8 @@ class Recipient(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__outcome) -> _WhichOneofReturnType__outcome | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__run) -> _WhichOneofReturnType__run | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__wave) -> _WhichOneofReturnType__wave | None: ...
 
 Global___Recipient: _TypeAlias = Recipient  # noqa: Y015
 
