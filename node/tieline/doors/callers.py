@@ -53,20 +53,15 @@ def of_request(node: Node, headers: Mapping[str, str], *, on_socket: bool) -> Ca
 
 
 def _of_process(node: Node, process: Process) -> Caller:
-    seats = node.core.seats
-
-    def is_harness(pid: int) -> bool:
-        return any(seats.observed(seat).liveness != "gone" for seat in seats.ctx.tables.seats.run_by(pid))
-
     @cache
     def is_person() -> bool:
-        return not descent.is_agents(process, node.home, is_harness)
+        return not descent.is_agents(process, node.home, node.harnesses.has)
 
     def seat() -> Seat:
         if not authority.is_on(process.env.get("TIELINE_OPERATOR", "")):
             return node.core.attendance.take(harness.identify(process))
         caller.check(Kind.PERSON, "The operator's seat")
-        return seats.operator()
+        return node.core.seats.operator()
 
     caller = Caller(seat, is_person=is_person)
     return caller

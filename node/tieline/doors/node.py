@@ -1,10 +1,11 @@
 """What every door opens onto."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tieline.doors.access import Access
 from tieline.doors.core import Core
 from tieline.doors.port import Port
+from tieline.harness.hosts import Harnesses
 from tieline.home import Home
 from tieline.services.mesh.mesh import Mesh
 from tieline.services.upkeep.doctor import Doctor
@@ -22,3 +23,4 @@ class Node:
     pruning: Pruning
     port: Port
     access: Access
+    harnesses: Harnesses = field(default_factory=Harnesses)
