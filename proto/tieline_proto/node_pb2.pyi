@@ -509,6 +509,7 @@ class SendRequest(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     REASSIGN_FIELD_NUMBER: _builtins.int
     NEW_FIELD_NUMBER: _builtins.int
+    NO_GUESTS_FIELD_NUMBER: _builtins.int
     type: _builtins.str
     """A direct entry may leave it out: ANSWER if its addressee has an ask open, else REQUEST."""
     text: _builtins.str
@@ -533,6 +534,8 @@ class SendRequest(_message.Message):
     """An ask of the caller's to hand on, with its files, commits and thread."""
     new: _builtins.bool
     """To a project that is on call: start a fresh agent, even if one is live there."""
+    no_guests: _builtins.bool
+    """Refuse it if a guest's machine would read it."""
     @_builtins.property
     def to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -562,10 +565,11 @@ class SendRequest(_message.Message):
         outcome: _builtins.str = ...,
         reassign: _builtins.str = ...,
         new: _builtins.bool = ...,
+        no_guests: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "branch", b"branch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "any", b"any", "attach", b"attach", "branch", b"branch", "direct", b"direct", "expires", b"expires", "folder", b"folder", "interrupt", b"interrupt", "new", b"new", "outcome", b"outcome", "queue_if_limited", b"queue_if_limited", "re", b"re", "reassign", b"reassign", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "any", b"any", "attach", b"attach", "branch", b"branch", "direct", b"direct", "expires", b"expires", "folder", b"folder", "interrupt", b"interrupt", "new", b"new", "no_guests", b"no_guests", "outcome", b"outcome", "queue_if_limited", b"queue_if_limited", "re", b"re", "reassign", b"reassign", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__branch: _TypeAlias = _typing.Literal["branch"]  # noqa: Y015
     _WhichOneofArgType__branch: _TypeAlias = _typing.Literal["_branch", b"_branch"]  # noqa: Y015
@@ -929,17 +933,21 @@ class AwaitRequest(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
+    PEEK_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     timeout: _builtins.float
+    peek: _builtins.bool
+    """Leaves the answer unread."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         timeout: _builtins.float = ...,
+        peek: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "peek", b"peek", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -953,13 +961,19 @@ class InboxRequest(_message.Message):
     LIMIT_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     WHOLE_FIELD_NUMBER: _builtins.int
+    SKIP_FIELD_NUMBER: _builtins.int
+    READER_FIELD_NUMBER: _builtins.int
     peek: _builtins.bool
     limit: _builtins.int
-    """0 fills one answer. Any other number is honoured in full."""
+    """0 fills one answer. Any other number is honoured, up to 3 MiB of entries."""
     request_id: _builtins.str
     """A retry with the last one gets the same entries."""
     whole: _builtins.bool
     """Clip no text, and cut none into parts."""
+    skip: _builtins.int
+    """With peek, how many entries to pass over."""
+    reader: _builtins.int
+    """With peek, a process that will call MarkRead. Meanwhile no other gets them."""
     def __init__(
         self,
         *,
@@ -967,14 +981,44 @@ class InboxRequest(_message.Message):
         limit: _builtins.int = ...,
         request_id: _builtins.str = ...,
         whole: _builtins.bool = ...,
+        skip: _builtins.int = ...,
+        reader: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "peek", b"peek", "request_id", b"request_id", "whole", b"whole"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "peek", b"peek", "reader", b"reader", "request_id", b"request_id", "skip", b"skip", "whole", b"whole"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___InboxRequest: _TypeAlias = InboxRequest  # noqa: Y015
+
+@_typing.final
+class MarkReadRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    PART_FIELD_NUMBER: _builtins.int
+    CHARACTERS_FIELD_NUMBER: _builtins.int
+    part: _builtins.int
+    """If only this part of the one entry was shown."""
+    characters: _builtins.int
+    """How much text was shown, for `stats`."""
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        part: _builtins.int = ...,
+        characters: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["characters", b"characters", "ids", b"ids", "part", b"part"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MarkReadRequest: _TypeAlias = MarkReadRequest  # noqa: Y015
 
 @_typing.final
 class UnreadRequest(_message.Message):
@@ -1328,6 +1372,7 @@ class Board(_message.Message):
     MORE_FIELD_NUMBER: _builtins.int
     FINISHED_FIELD_NUMBER: _builtins.int
     DIALOGS_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
     more: _builtins.bool
     @_builtins.property
@@ -1350,6 +1395,8 @@ class Board(_message.Message):
     def dialogs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Dialog]:
         """For the operator."""
 
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -1360,10 +1407,11 @@ class Board(_message.Message):
         more: _builtins.bool = ...,
         finished: _abc.Iterable[Global___Trace] | None = ...,
         dialogs: _abc.Iterable[Global___Dialog] | None = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "dialogs", b"dialogs", "finished", b"finished", "more", b"more", "owed", b"owed", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "dialogs", b"dialogs", "finished", b"finished", "more", b"more", "notices", b"notices", "owed", b"owed", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1756,9 +1804,12 @@ class UpRequest(_message.Message):
     LISTEN_FIELD_NUMBER: _builtins.int
     ADDRESSES_FIELD_NUMBER: _builtins.int
     ENVIRONMENT_FIELD_NUMBER: _builtins.int
+    WHOLE_ENVIRONMENT_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     listen: _builtins.str
     """"off" stops listening."""
+    whole_environment: _builtins.bool
+    """A variable that `environment` lacks is forgotten."""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1772,10 +1823,11 @@ class UpRequest(_message.Message):
         listen: _builtins.str | None = ...,
         addresses: _abc.Iterable[_builtins.str] | None = ...,
         environment: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        whole_environment: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_listen", b"_listen", "host", b"host", "listen", b"listen"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_listen", b"_listen", "addresses", b"addresses", "environment", b"environment", "host", b"host", "listen", b"listen"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_listen", b"_listen", "addresses", b"addresses", "environment", b"environment", "host", b"host", "listen", b"listen", "whole_environment", b"whole_environment"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__host: _TypeAlias = _typing.Literal["host"]  # noqa: Y015
     _WhichOneofArgType__host: _TypeAlias = _typing.Literal["_host", b"_host"]  # noqa: Y015
@@ -2663,6 +2715,99 @@ class LeaveRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___LeaveRequest: _TypeAlias = LeaveRequest  # noqa: Y015
+
+@_typing.final
+class TrustRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_FIELD_NUMBER: _builtins.int
+    ALLOW_FIELD_NUMBER: _builtins.int
+    DENY_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    """Empty for every machine."""
+    @_builtins.property
+    def allow(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """wake, interrupt, approve or start."""
+
+    @_builtins.property
+    def deny(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        host: _builtins.str = ...,
+        allow: _abc.Iterable[_builtins.str] | None = ...,
+        deny: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allow", b"allow", "deny", b"deny", "host", b"host"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrustRequest: _TypeAlias = TrustRequest  # noqa: Y015
+
+@_typing.final
+class TrustTable(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MACHINES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def machines(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trusted]: ...
+    def __init__(
+        self,
+        *,
+        machines: _abc.Iterable[Global___Trusted] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["machines", b"machines"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TrustTable: _TypeAlias = TrustTable  # noqa: Y015
+
+@_typing.final
+class Trusted(_message.Message):
+    """What another machine may cause on this one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    WAKE_FIELD_NUMBER: _builtins.int
+    INTERRUPT_FIELD_NUMBER: _builtins.int
+    APPROVE_FIELD_NUMBER: _builtins.int
+    START_FIELD_NUMBER: _builtins.int
+    PROJECTS_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    role: _builtins.str
+    wake: _builtins.bool
+    interrupt: _builtins.bool
+    approve: _builtins.bool
+    start: _builtins.bool
+    """In every project that is on call."""
+    @_builtins.property
+    def projects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those for which it was granted `start` singly."""
+
+    def __init__(
+        self,
+        *,
+        host: _builtins.str = ...,
+        role: _builtins.str = ...,
+        wake: _builtins.bool = ...,
+        interrupt: _builtins.bool = ...,
+        approve: _builtins.bool = ...,
+        start: _builtins.bool = ...,
+        projects: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approve", b"approve", "host", b"host", "interrupt", b"interrupt", "projects", b"projects", "role", b"role", "start", b"start", "wake", b"wake"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trusted: _TypeAlias = Trusted  # noqa: Y015
 
 @_typing.final
 class TunnelSocket(_message.Message):
