@@ -24,6 +24,7 @@ BELL_ENTRIES = 50  # Entries that one wake-up lists. It counts them all.
 PARKED = 1_000  # Entries that one seat may have waiting for its budget.
 TWINS = 64  # Earlier copies whose warning a new copy updates.
 CHAIN = 256  # Wake-ups that an entry's chain recalls, and so the highest loop limit.
+ROUND = 8  # Wake-ups that another machine may claim between two of one seat's entries.
 CARD_SEATS = 2_000
 CARD_GONE_SEATS = 100  # Gone unnamed seats that a card still lists, so that they can be replied to.
 CARD_ROOMS = 1_000
@@ -37,6 +38,7 @@ STDIN_BYTES = 16 * 1024 * 1024  # A hook's event, which holds a tool's whole res
 
 # Seconds.
 CLOCK_DRIFT = 60.0  # How far ahead a peer's clock may pull this node's logical one.
+FRESH_CARD = 5.0  # A machine that was heard this lately has no seat that is not known here.
 BEHIND_HOLD = 10.0  # How long wake-ups wait for the rest of a peer's backlog.
 COPY_WINDOW = 3_600.0  # Separate sends this close together are copies.
 FOCUS_FRESH = 4 * 3_600.0  # Triage ignores an older focus.

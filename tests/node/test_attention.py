@@ -126,7 +126,7 @@ def test_a_seat_that_read_something_now_stale_is_told(bus, pair, how):
     lead.withdraw(old) if how == "withdrawn" else lead.send("REQUEST", "Keep it.", replaces=old)
     bus.sync()
     *news, notice = dev.inbox()
-    assert f"{old} from {dev.peer}, which you read, is {how}" in notice["text"]
+    assert f"{old}, which you read, is {how}" in notice["text"]
     assert [entry["wakes"] for entry in news] == [True] * (how == "replaced")
     assert dev.show(old)["state"] == how
 

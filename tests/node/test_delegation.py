@@ -48,7 +48,7 @@ def test_the_lead_is_woken_once_when_the_seat_with_its_ask_is_gone(bus, pair):
     lead, dev = pair
     lead.send("REQUEST", "Profile it.", lead.peer)
     bus.sync(), dev.end(), bus.sync()
-    assert lead.woken() and f"{lead.peer} is gone" in lead.texts()[0]
+    assert lead.woken() and "every seat that it went to is gone" in lead.texts()[0]
     bus.advance(9000)
     assert lead.woken() == []
 

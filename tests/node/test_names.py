@@ -40,15 +40,40 @@ def test_every_form_of_name_works(bus, desk, box, typed, woken):
 
 @pytest.mark.parametrize(
     ("typed", "cause"),
-    [("api@box#ghost", "What is known of box is 5 min old"), ("ghost@box", "No project"), ("api@bxo", "box")],
+    [("api@box#ghost", "Did you mean api@box#dev"), ("ghost@box", "No project"), ("api@bxo", "box")],
 )
 def test_an_invented_remote_name_is_refused(bus, desk, box, typed, cause):
     lead, _ = desk.seat("web#lead"), box.seat("api#dev")
     bus.sync()
-    bus.advance(300)
     with pytest.raises(NotFound, match=cause):
         lead.send("QUESTION", "Hello?", typed)
     assert lead.history() == []
+
+
+def test_a_send_to_a_seat_that_is_not_known_yet_waits_and_then_arrives_or_bounces(bus, desk, box):
+    lead, box.online = desk.seat("web#lead"), False
+    dev = box.seat("api#dev")
+    sent, lost = (lead.send("QUESTION", f"Is it {to}?", to) for to in ("api@box#dev", "api@box#ghost"))
+    assert "Not known here yet: api@box#dev" in " ".join(sent["notices"])
+    box.online = True
+    bus.sync()
+    assert dev.woken() == [sent["id"]] and lead.states(lost["id"]) == {"api@box#ghost": "undeliverable"}
+    assert lead.woken() and [notice["re"] for notice in lead.inbox()] == [lost["id"]]
+
+
+def test_a_name_means_the_live_seat_where_the_one_here_is_gone(bus, desk, box):
+    lead, _ = desk.seat("web#lead"), box.seat("api#dev")
+    desk.seat("api#dev").end()
+    bus.sync()
+    assert lead.send("QUESTION", "Ready?", "api#dev")["to"] == ["api@box#dev"]
+
+
+def test_an_ask_to_the_operator_that_expires_wakes_its_asker_once(bus, desk):
+    lead = desk.seat("web#lead")
+    sent = lead.send("QUESTION", "May I?", "operator", expires=60)
+    bus.advance(61)
+    bus.advance(61)
+    assert lead.woken() and lead.texts() == [f"Your ask {sent['id']} has expired with no answer."]
 
 
 def test_a_seat_on_two_other_machines_must_be_named_with_its_host(bus, desk):

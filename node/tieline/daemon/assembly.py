@@ -10,6 +10,7 @@ from tieline.home import Home
 from tieline.services.attendance import Attendance
 from tieline.services.calls.calling import Calling
 from tieline.services.calls.lifecycle import Lifecycle
+from tieline.services.clock import ClockSteps
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.history import History
@@ -124,7 +125,10 @@ def core(ctx: Context) -> Core:
         mailroom=Mailroom(ctx, journal, rooms, directory, cards, intake, bounces),
         log=Log(ctx, directory, entries),
         overview=_overview(ctx, presence, history, status),
-        sweeps=[service.sweep for service in (parking, asks, calls, presence, waking, copies, replays)],
+        sweeps=[
+            service.sweep
+            for service in (ClockSteps(ctx), parking, asks, calls, presence, waking, copies, replays)
+        ],
     )
 
 

@@ -41,6 +41,7 @@ class Outlook(Enum):
     HELD = auto()
     COMING = auto()
     DEAF = auto()
+    UNKNOWN = auto()  # A guest's machine is not told what a seat is doing.
 
 
 @dataclass(slots=True)
@@ -88,11 +89,13 @@ def overtaken(stage: Stage, entry_state: str) -> Stage | None:
     return Stage.EXPIRED if entry_state == "expired" else Stage.WITHDRAWN
 
 
-def outlook(reason: str | None, *, gone: bool, held: bool, wakeable: bool) -> Outlook:
+def outlook(reason: str | None, *, gone: bool, held: bool, wakeable: bool | None) -> Outlook:
     if reason:
         return Outlook.SPARED
     if gone:
         return Outlook.GONE
     if held:
         return Outlook.HELD
+    if wakeable is None:
+        return Outlook.UNKNOWN
     return Outlook.COMING if wakeable else Outlook.DEAF

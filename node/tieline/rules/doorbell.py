@@ -1,4 +1,4 @@
-"""The words of a wake-up. They hold only names and ids, never a peer's text, for they may enter a prompt."""
+"""The words of a wake-up. They enter a prompt, so they hold only ids, counts and host names."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,13 @@ _INSTRUCTIONS = (
 _KINDS = {"ring": "a call", "line": "a line of your call", "voicemail": "voicemail", "notice": "a notice"}
 
 
+def _origin(entry: Entry) -> str:
+    host = names.parse(entry.sender).host
+    return f" from {host}" if host else ""
+
+
 def words(entries: Sequence[Entry], count: int, *, instruct: bool) -> str:
-    named = [f"{_KINDS.get(e.kind, e.type)} {e.id} from {e.sender}" for e in entries[:5]]
+    named = [f"{_KINDS.get(e.kind, e.type)} {e.id}{_origin(e)}" for e in entries[:5]]
     more = f" and {count - len(named)} more" if count > len(named) else ""
     bell = f"[tieline] {count} waiting in your inbox: {names.listed(named)}{more}."
     return f"{bell}\n{_INSTRUCTIONS}" if instruct else bell

@@ -37,6 +37,10 @@ def state_now(stored: str, expires_at: float | None, now: float) -> str:
     return "expired" if lapsed and supersedes("expired", stored) else stored
 
 
+def is_far_ahead(rank: int, now: float) -> bool:
+    return rank > (now + limits.CLOCK_DRIFT) * 1e6
+
+
 def next_rank(last: int, now: float) -> int:
     """The hybrid logical clock: wall time in microseconds, but never a step back."""
     return max(last + 1, int(now * 1e6))
@@ -44,7 +48,7 @@ def next_rank(last: int, now: float) -> int:
 
 def follows(last: int, seen: int, now: float) -> int:
     """The clock after seeing a peer's rank. One from far in the future does not move it."""
-    return max(last, seen) if seen <= (now + limits.CLOCK_DRIFT) * 1e6 else last
+    return last if is_far_ahead(seen, now) else max(last, seen)
 
 
 def stamp(seconds: float) -> str:

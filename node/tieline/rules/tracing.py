@@ -15,6 +15,7 @@ _OUTLOOKS = {
     Outlook.GONE: "The session is gone, and gets it if it is resumed.",
     Outlook.HELD: "The seat is busy, so its wake-up is held.",
     Outlook.COMING: "A wake-up is on its way.",
+    Outlook.UNKNOWN: "Its machine does not say when it will be woken.",
     Outlook.DEAF: "Nothing is listening that can wake it, so it sees this at its next turn.",
 }
 

@@ -118,6 +118,14 @@ def is_held(activity: str, *, declared_busy: bool, mid_turn: bool, interrupt: bo
     return activity == "needs_user" or (not interrupt and (declared_busy or activity == "busy"))
 
 
+def believed(chain: Sequence[float], written: int, *, is_guest: bool) -> Sequence[float]:
+    """As much of another machine's row as could be true, given how often the seat has lately written.
+
+    A loop comes back to the seat in each round, and a round with a guest has two steps.
+    """
+    return chain[-(written + 1) * (2 if is_guest else limits.ROUND) :]
+
+
 def recent(chain: Sequence[float], now: float, window: float) -> list[float]:
     """The times of the wake-ups in a row that still count towards the loop limit."""
-    return [at for at in chain if now - at < window][-limits.CHAIN :]
+    return [at for at in chain if abs(now - at) < window][-limits.CHAIN :]

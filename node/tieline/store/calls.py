@@ -63,6 +63,9 @@ class CallTable(Table[Call]):
     def set_active(self, call: Call, now: float) -> None:
         self._set(call, active_at=now)
 
+    def pull_back(self, now: float) -> None:
+        self._store.run("UPDATE calls SET active_at = ?1 WHERE state != 'ended' AND active_at > ?1", now)
+
     def set_screened(self, call: Call) -> None:
         self._set(call, screened=True)
 

@@ -17,12 +17,18 @@ class Buckets(Owner):
     def spend(self, owner: str, spent: float, now: float) -> None:
         self._store.run("INSERT OR REPLACE INTO buckets VALUES (?, ?, ?)", owner, spent, now)
 
+    def pull_back(self, now: float) -> None:
+        self._store.run("UPDATE buckets SET at = ?1 WHERE at > ?1", now)
+
 
 class Holds(Owner):
     """Devices whose wake-ups wait for the rest of their backlog."""
 
     def begin(self, device: str, until: float) -> None:
         self._store.run("INSERT OR IGNORE INTO holds VALUES (?, ?)", device, until)
+
+    def pull_back(self, latest: float) -> None:
+        self._store.run("UPDATE holds SET until = ?1 WHERE until > ?1", latest)
 
     def end(self, device: str) -> bool:
         return bool(self._store.run("DELETE FROM holds WHERE device = ?", device))

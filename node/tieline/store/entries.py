@@ -160,6 +160,28 @@ class EntryTable(Table[Filed]):
     def set_copies(self, filed: Filed, copies: int) -> None:
         self._set(filed, copies=copies)
 
+    def pull_back(self, latest: float) -> None:
+        self._store.run("UPDATE entries SET stalls_at = ?1 WHERE stalls_at > ?1", latest)
+
+    def rank_anew(self, rank: int) -> int:
+        """Moves the entries above this rank to just after it, in their order. Gives the last rank."""
+        for filed in self._select("WHERE rank > ? ORDER BY rank, id", rank):
+            rank += 1
+            self._store.run(
+                "UPDATE parties SET rank = ?1 WHERE rank = ?2 AND entry = ?3"
+                " AND seat IN (SELECT seat FROM addressees WHERE seq = ?4 UNION SELECT ?5)",
+                *(rank, filed.rank, filed.id, filed.seq, filed.seat),
+            )
+            self._set(filed, rank=rank)
+        return rank
+
+    def written_lately(self, seat: str, since: float) -> int:
+        """How many of the latest entries are the seat's own."""
+        latest = "SELECT author, seat FROM entries WHERE written_at > ? ORDER BY written_at DESC LIMIT 1000"
+        return int(
+            self._store.value(f"SELECT count(*) FROM ({latest}) WHERE author = '' AND seat = ?", since, seat)
+        )
+
     def address(self, filed: Filed, addressees: Iterable[Place]) -> None:
         rows = [(filed.seq, *place) for place in addressees]
         self._store.run_many("INSERT OR IGNORE INTO addressees VALUES (?, ?, ?)", rows)

@@ -146,6 +146,11 @@ class InboxTable(Table[Letter]):
     def set_answered(self, letter: Letter, at: float) -> None:
         self._set(letter, meant=True, answered_at=letter.answered_at or at)
 
+    def pull_back(self, now: float) -> None:
+        self._store.run(
+            "UPDATE inbox SET woken_at = ?1 WHERE wake = 'rung' AND unread AND woken_at > ?1", now
+        )
+
     def settle(self, entry: str) -> None:
         """Nobody owes it an answer any more."""
         self._store.run("UPDATE inbox SET owed = 0 WHERE entry = ? AND owed", entry)

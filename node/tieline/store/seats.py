@@ -153,6 +153,10 @@ class SeatTable(Table[Seat]):
     def set_gone(self, seat: Seat, now: float, away_from: int) -> None:
         self._set(seat, liveness="gone", activity="idle", busy_reason="", seen_at=now, away_from=away_from)
 
+    def pull_back(self, now: float) -> None:
+        times = "activity_at = min(activity_at, ?1), focus_at = min(focus_at, ?1), seen_at = min(seen_at, ?1)"
+        self._store.run(f"UPDATE seats SET {times} WHERE max(activity_at, focus_at, seen_at) > ?1", now)
+
     def set_seen(self, seat: Seat, now: float) -> None:
         self._set(seat, seen_at=now)
 

@@ -63,7 +63,7 @@ def rooms(result: api.RoomList, _: Voice) -> str:
 
 
 def _facts(seat: api.Seat) -> str:
-    here = seat.liveness != "gone"
+    here = seat.liveness != "gone" and seat.activity != "unknown"
     deaf = "headless" if seat.headless else "sees mail only at its next turn"
     facts = (
         seat.you and "you",

@@ -135,9 +135,10 @@ class Lifecycle:
 
     def _fold(self, call: Call) -> None:
         steps = self.ctx.tables.entries.call_steps(call.id)
+        # Both ends must see one order, so the ranks are the writers' own.
         outcome = calls.fold(
-            calls.Taken(step.rank, step.id, step.kind, call.role(step.sender), self.entries.body(step).text)
-            for step in steps
+            calls.Taken(body.rank, step.id, step.kind, call.role(step.sender), body.text)
+            for step, body in zip(steps, map(self.entries.body, steps), strict=True)
         )
         self.ctx.tables.calls.set_outcome(call, outcome)
         if ring := self.ctx.tables.entries.get(call.id):

@@ -87,8 +87,7 @@ class Asks:
                 has_seen = letter.read_at is not None or letter.parts_read or letter.working_at
                 if has_seen and state in ("withdrawn", "replaced") and not was_stale and filed.kind != "ring":
                     what = f"replaced by {filed.replaced_by}" if state == "replaced" else state
-                    sender = self.directory.name(filed.sender)
-                    notice = f"Entry {filed.id} from {sender}, which you read, is {what}. Do not act on it."
+                    notice = f"Entry {filed.id}, which you read, is {what}. Do not act on it."
                     self.filing.tell(letter.seat, notice, about=filed.id)
 
     def seat_gone(self, seat: AnySeat) -> None:
@@ -97,11 +96,17 @@ class Asks:
                 self.directory.seat(each.place) for each in self.entries.deliveries(ask.id) if each.meant
             )
             if all(other.liveness == "gone" for other in others if other):
-                self._stall(ask, f"{self.directory.name(seat.place)} is gone")
+                self._stall(ask, "every seat that it went to is gone")
 
     def sweep(self) -> None:
         now, table = self.ctx.now(), self.ctx.tables.entries
         for filed in table.expiring(now):
+            if filed.state == "open" and not filed.author and filed.kind == "message":
+                # Its asker may have ended its turn to wait for the person. Other asks stall first.
+                waits = any(to.seat == names.OPERATOR for to in self.entries.body(filed).to)
+                self.filing.tell(
+                    filed.seat, f"Your ask {filed.id} has expired with no answer.", about=filed.id, wake=waits
+                )
             self.close(filed, "expired")
         for ask in table.stalling(now):
             self._stall(

@@ -70,4 +70,6 @@ class Bounces:
         ):
             host = self.directory.host(device).name
             notice = f"Your entry {filed.id} {what} {host}. `tieline status {filed.id}` says why."
-            self.filing.tell(filed.seat, notice, about=filed.id)
+            self.filing.tell(
+                filed.seat, notice, about=filed.id, wake=filed.state == "open" and what == _GIVEN_UP
+            )

@@ -1,5 +1,6 @@
 """Puts an entry into the inboxes of local seats, and decides for each whether it is woken."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tieline.rules import calls, entries, names, roles, waking
@@ -162,7 +163,11 @@ class Delivering:
             return
         now, window = self.ctx.now(), self.ctx.settings.loop_window
         own = waking.recent(seat.wake_ups, now, window)
-        behind = waking.recent([now - age for age in entry.chain] + [now] * woken, now, window)
+        ages: Sequence[float] = entry.chain
+        if filed.author and len(ages) > 2:
+            written = self.ctx.tables.entries.written_lately(seat.name, now - window)
+            ages = waking.believed(ages, written, is_guest=self.directory.host(filed.author).party.is_guest)
+        behind = waking.recent([now - age for age in ages] + [now] * woken, now, window)
         self.ctx.tables.seats.set_chain(
             seat, [] if filed.seat == names.OPERATOR else max(behind, own, key=len)
         )

@@ -61,7 +61,7 @@ class Filing:
             room=entry.room or None,
             re=entry.re or None,
             thread=entry.thread or None,
-            rank=entry.rank,
+            rank=self._rank(entry, arrival),
             written_at=event.at,
             received_at=now,
             state="open" if entry.type in entries.ASKS else "plain",
@@ -79,6 +79,14 @@ class Filing:
         if not arrival.history:
             self.delivering.deliver(filed, entry, arrival.read_by)
         return filed
+
+    def _rank(self, entry: Entry, arrival: Arrival) -> int:
+        """A peer's rank from far in the future would end every history, so it counts as of its arrival."""
+        if not arrival.device:
+            return entry.rank
+        rank = self.journal.tick() if entries.is_far_ahead(entry.rank, self.ctx.now()) else entry.rank
+        parent = self.ctx.tables.entries.get(entry.re)
+        return max(rank, parent.rank + 1) if parent else rank
 
 
 def _audience(entry: Entry) -> Audience | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from tieline import limits
 from tieline.durations import spoken
 from tieline.rules import entries, text
+from tieline.rules.masking import masked
 from tieline.rules.names import Place
 from tieline.services.entries.attachments import Attachments
 from tieline.services.journal import Journal
@@ -70,7 +71,8 @@ class Sending:
     def refused(self, seat: Seat, request: api.SendRequest, error: Exception) -> None:
         """A message that never left can be traced too."""
         whom = text.opening(", ".join(request.to) or request.room or request.re or "its room", limits.NAME)
-        words = f"{seat.name} to {whom}, {text.opening(request.text, 80)!r}: {text.opening(str(error), 400)}"
+        opening = text.opening(masked(request.text[: limits.LINE]), 80)
+        words = f"{seat.name} to {whom}, {opening!r}: {text.opening(str(error), 400)}"
         self.journal.note("refused", words, seat=seat.name)
 
 

@@ -18,6 +18,7 @@ from tieline.services.seats.local import Seats
 from tieline.services.seats.waiters import Waiters
 from tieline.store.entries import Filed
 from tieline.store.receipts import AnyDelivery, Receipt
+from tieline.store.remote import RemoteSeat
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Entry, Event
@@ -138,16 +139,19 @@ class Status:
             return furthest, tracing.as_known(_STEPS[furthest] + " The session is gone." * gone, contact)
         if names.is_project(delivery.seat):
             return Stage.DELIVERED, tracing.as_known("It waits for the project's next seat.", contact)
-        held, wakeable = (
-            bool(seat and self.waiters.is_held(seat)),
-            bool(seat and self.waiters.is_wakeable(seat)),
+        outlook = self.waiters.outlook(
+            self.seats.observed(seat or RemoteSeat("", "", activity="unknown")), delivery.reason
         )
-        outlook = stages.outlook(delivery.reason, gone=gone, held=held, wakeable=wakeable)
         return Stage.DELIVERED, tracing.as_known(tracing.unread(outlook, delivery.reason), contact)
 
     def _unconfirmed(self, filed: Filed, device: str, contact: tracing.Contact) -> tuple[Stage, str]:
         if filed.author:
             return Stage.UNSENT, "This machine has heard of no delivery. Only the sender's knows more."
+        if filed.seq <= (self.ctx.store.meta("lanes_paired") or 0):
+            return (
+                Stage.UNDELIVERABLE,
+                "It was written before this machine joined the mesh, so it stays here.",
+            )
         host = self.directory.host(device)
         state = stages.in_transit(self._progress(filed, device), is_member=host.standing == "member")
         if state is Stage.DELIVERED:

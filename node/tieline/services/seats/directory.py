@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from tieline.durations import spoken
+from tieline import limits
 from tieline.errors import Conflict, NotFound
 from tieline.rules import names, roles
 from tieline.rules.names import HERE, OPERATOR, Place
@@ -48,6 +48,11 @@ class Directory:
             return True
         return self.is_member(device) and roles.shared(room, self.host(HERE).party, self.host(device).party)
 
+    def guests_in(self, room: str) -> list[str]:
+        """The other guests' machines that read the room."""
+        hosts = map(self.host, self.ctx.peers.hosts() if room else ())
+        return sorted(host.name for host in hosts if host.party.is_guest and self.shares(host.device, room))
+
     def seat(self, place: Place) -> AnySeat | None:
         tables = self.ctx.tables
         return tables.remote_seats.get(place) if place.device else tables.seats.get(place.seat)
@@ -55,7 +60,8 @@ class Directory:
     def of_project(self, project: str) -> list[AnySeat]:
         """Those that are present, on any machine of the mesh."""
         tables = self.ctx.tables
-        return self._on(None, [*tables.seats.of_project(project), *tables.remote_seats.of_project(project)])
+        found: list[AnySeat] = [*tables.seats.of_project(project), *tables.remote_seats.of_project(project)]
+        return [seat for seat in found if self.is_member(seat.device)]
 
     def seats_at(self, place: Place, room: str | None) -> list[AnySeat]:
         """The seats that an address reaches: for a project, those in the room if it has any there."""
@@ -86,6 +92,7 @@ class Directory:
         if name.id:
             seat_name = f"{name.project}#{name.id}"
             found = self._on(device, [tables.seats.get(seat_name), *tables.remote_seats.by_name(seat_name)])
+            found = [seat for seat in found if seat.liveness != "gone"] or found
             places = [seat.place for seat in found if seat.device == HERE] or [seat.place for seat in found]
             if len(places) > 1:
                 raise Conflict(
@@ -97,6 +104,8 @@ class Directory:
                 here = tables.seats.any_of_project(name.project)
                 found = self._on(device, [here, *tables.remote_seats.ever_of_project(name.project)])[:1]
             places = sorted({Place(seat.device, f"{name.project}#") for seat in found})
+        if not places and device and self._may_have_news(device):
+            return [Place(device, f"{name.project}#{name.id}")]
         if not places:
             raise self._unknown(name, device)
         return places
@@ -107,9 +116,18 @@ class Directory:
         return self.ctx.peers.hosts().get(device) or Host(device, f"device-{device[:8]}", standing="left")
 
     def _on(self, device: str | None, seats: Iterable[AnySeat | None]) -> list[AnySeat]:
-        return [
-            seat for seat in seats if seat and device in (None, seat.device) and self.is_member(seat.device)
-        ]
+        """With no device named, those of any but a guest, which could take any project's name."""
+        known = [seat for seat in seats if seat and self.is_member(seat.device)]
+        if device is not None:
+            return [seat for seat in known if seat.device == device]
+        return [seat for seat in known if not (seat.device and self.host(seat.device).party.is_guest)]
+
+    def _may_have_news(self, device: str) -> bool:
+        """Whether a seat may have started there that this machine has not heard of."""
+        contact = self.contact(device)
+        return contact is not None and not (
+            contact.in_contact and (contact.silent_for or 0) < limits.FRESH_CARD
+        )
 
     def _device(self, typed: str) -> str:
         hosts = {device: self.host(device) for device in (HERE, *self.ctx.peers.hosts())}
@@ -126,17 +144,13 @@ class Directory:
         raise NotFound(f"No machine is named {typed}. {names.near(typed, members)}")
 
     def _unknown(self, name: names.Typed, device: str | None) -> NotFound:
-        seats = self._on(device, [*self.ctx.tables.seats.present(), *self.ctx.tables.remote_seats.present()])
+        present: list[AnySeat] = [*self.ctx.tables.seats.present(), *self.ctx.tables.remote_seats.present()]
+        seats = [seat for seat in present if device in (None, seat.device) and self.is_member(seat.device)]
         places = [seat.place if name.id else Place(seat.device, f"{seat.project}#") for seat in seats]
         wanted = names.written(f"{name.project}#{name.id}", name.host)
-        age = ""
-        if device and (contact := self.contact(device)):
-            age = f" {contact.heard}."
-            if contact.silent_for is not None:
-                age = f" What is known of {contact.host} is {spoken(contact.silent_for)} old."
         near = names.near(wanted, map(self.name, places))
         if meant := [self.name(seat.place) for seat in seats if seat.name.endswith(f"#{name.project}")]:
             near = f"Did you mean {names.listed(meant, 3)}?"
         what = "seat" if name.id else "project"
         step = "`tieline agents` lists the seats, each once its session has started."
-        return NotFound(f"No {what} is known as {wanted}. {near}{age} {step}")
+        return NotFound(f"No {what} is known as {wanted}. {near} {step}")

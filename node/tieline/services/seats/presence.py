@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.rules import entries, names, text
+from tieline.rules.masking import masked
 from tieline.rules.names import HERE, Place
 from tieline.services.context import Context
 from tieline.services.seats.directory import Directory
@@ -36,7 +37,7 @@ class Presence:
     def prompted(self, seat: Seat, prompt: str) -> None:
         """A person typed a prompt, which ends any row of wake-ups. A doorbell is not one."""
         first = next((row for row in prompt[: limits.ANSWER].splitlines() if row.strip()), "")
-        doing = text.opening(first, 120) if self.ctx.settings.share_prompts else ""
+        doing = text.opening(masked(first[: limits.CLIP]), 120) if self._shows_prompt(seat) else ""
         if self.ctx.tables.seats.set_prompt(seat, doing):
             self._changed(seat)
 
@@ -140,7 +141,11 @@ class Presence:
         )
 
     def doing(self, seat: AnySeat) -> str:
-        return seat.doing if self.ctx.settings.share_prompts or seat.device != HERE else ""
+        """The first line of the user's latest prompt."""
+        return seat.doing if seat.device or self._shows_prompt(seat) else ""
+
+    def _shows_prompt(self, seat: AnySeat) -> bool:
+        return self.ctx.settings.share_prompts and not seat.focus
 
     def sweep(self) -> None:
         """A turn whose end was never reported does not hold wake-ups for ever. Quiet runs out."""

@@ -11,6 +11,7 @@ from tieline.services.seats.rooms import MAIN, Rooms
 from tieline.services.seats.waiters import Waiters
 from tieline.store.remote import RemoteSeat
 from tieline.store.rooms import Room
+from tieline.store.seats import Seat
 from tieline_proto import events_pb2 as events
 
 _LIVENESS = ("live", "unknown", "gone")
@@ -27,6 +28,7 @@ class SeatCards:
 
     def write(self, device: str) -> events.Presence:
         """Between a guest and anyone else, only shared rooms and the seats in them show."""
+        reader = self.directory.host(device).party
         limited = not self.directory.shares(device, None)
         rooms = [
             events.RoomCard(name=name, archived=bool(archived), rank=rank)
@@ -39,23 +41,32 @@ class SeatCards:
         for seat in [*self.ctx.tables.seats.present(), *away][: limits.CARD_SEATS]:
             seat_rooms = [room for room in self.rooms.of(seat) if room in shared]
             if seat_rooms or not limited:
-                card.seats.add(
+                told = card.seats.add(
                     name=seat.name,
                     named=bool(seat.named),
                     away=seat.away,
-                    harness=seat.harness,
                     liveness=seat.liveness,
-                    activity=self.presence.activity(seat, in_calls),
-                    wakeable=self.waiters.is_wakeable(seat),
-                    headless=bool(seat.headless),
-                    quiet=seat.quiet_until > self.ctx.now(),
-                    busy_reason=seat.busy_reason,
-                    focus=seat.focus,
-                    doing="" if limited else self.presence.doing(seat),
-                    files=seat.files.splitlines(),
                     rooms=seat_rooms,
                 )
+                if not reader.is_guest:
+                    self._add_state(told, seat, in_calls)
+                if not limited:
+                    self._add_work(told, seat, with_prompt=reader.role == "admin")
         return card
+
+    def _add_state(self, told: events.SeatCard, seat: Seat, in_calls: set[names.Place]) -> None:
+        told.harness = seat.harness
+        told.activity = self.presence.activity(seat, in_calls)
+        told.wakeable = self.waiters.is_wakeable(seat)
+        told.headless = bool(seat.headless)
+        told.quiet = seat.quiet_until > self.ctx.now()
+
+    def _add_work(self, told: events.SeatCard, seat: Seat, *, with_prompt: bool) -> None:
+        """Nothing of this passes between a guest and anyone else."""
+        told.busy_reason = seat.busy_reason
+        told.focus = seat.focus
+        told.doing = self.presence.doing(seat) if with_prompt else ""
+        told.files.extend(seat.files.splitlines())
 
     def hear(self, device: str, card: events.Presence) -> list[RemoteSeat]:
         """Gives the seats that have just gone."""
@@ -102,7 +113,7 @@ class SeatCards:
             away=told.away,
             harness=names.slug(told.harness[: limits.NAME]),
             liveness=told.liveness if told.liveness in believed else "unknown",
-            activity=told.activity if told.activity in _ACTIVITIES else "busy",
+            activity=told.activity if told.activity in _ACTIVITIES else "unknown",
             wakeable=told.wakeable and not told.away,
             headless=told.headless,
             quiet_until=FOREVER if told.quiet else 0,

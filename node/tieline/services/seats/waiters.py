@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tieline.rules import waking
+from tieline.rules import delivery, waking
+from tieline.rules.delivery import Outlook
 from tieline.services.context import Context, Signal
 from tieline.store.remote import AnySeat, RemoteSeat
 
@@ -40,6 +41,13 @@ class Waiters:
         mid_turn = bool(queue and any(waiter.mid_turn for waiter in queue.waiters))
         return waking.is_held(
             seat.activity, declared_busy=bool(seat.busy_reason), mid_turn=mid_turn, interrupt=interrupt
+        )
+
+    def outlook(self, seat: AnySeat, reason: str | None) -> Outlook:
+        """What becomes of a wake-up for the seat, as things stand."""
+        wakeable = None if seat.activity == "unknown" else self.is_wakeable(seat)
+        return delivery.outlook(
+            reason, gone=seat.liveness == "gone", held=self.is_held(seat), wakeable=wakeable
         )
 
     def stir(self, seat: str) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tieline import limits
-from tieline.rules import delivery, entries, names, text
+from tieline.rules import entries, names, text
 from tieline.rules.delivery import Outlook
 from tieline.rules.names import HERE, Place
 from tieline.rules.waking import Reason
@@ -26,6 +26,7 @@ _NOTICES = {
     "held": "Busy, so the wake-up is held until the seat is free: {}.",
     "interrupt": "Busy: {}. It is shown after the current tool call, or else when the turn ends.",
     "deaf": "Nothing is listening that can wake {}: it will be seen only at the next turn.",
+    "unknown": "Not known here yet: {}. At the next contact it arrives, or you are told that it cannot.",
     "vacant": "No seat of {} is live. The entry waits there for the project's next seat.",
 }
 
@@ -58,6 +59,8 @@ class Forecasting:
                 [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)
             )
             addressed |= {seat.place: seat for seat in found}
+            if not found and place.device and not names.is_project(place.seat):
+                groups["unknown"].append(self.directory.name(place))
             if not found and names.is_project(place.seat):
                 groups["vacant"].append(names.written(place.seat, self.directory.host(place.device).name))
         room = [] if places else self.directory.seats_in(entry.room)
@@ -78,6 +81,8 @@ class Forecasting:
         result.notices += [_NOTICES[remark].format(names.listed(seats)) for remark, seats in groups.items()]
         devices = {place.device for place in (*everyone, *places)} - {HERE}
         result.notices += self._distance(sender, entry, devices)
+        if guests := self.directory.guests_in(entry.room):
+            result.notices.append(f"A guest's machine can read this: {names.listed(guests)}.")
         if self.directory.host(HERE).joining:
             result.notices.append("This machine's join is still pending, so this entry stays here.")
         if len(entry.text) > limits.LONG_TEXT:
@@ -100,8 +105,7 @@ class Forecasting:
     def _remark(self, entry: Entry, seat: AnySeat, reason: Reason | None) -> str | None:
         if seat.liveness == "gone":
             return "gone"
-        held, wakeable = self.waiters.is_held(seat), self.waiters.is_wakeable(seat)
-        match delivery.outlook(reason, gone=False, held=held, wakeable=wakeable):
+        match self.waiters.outlook(seat, reason):
             case Outlook.SPARED:
                 return reason if reason in _NOTICES else None
             case Outlook.HELD if self.directory.in_contact(seat.device):
