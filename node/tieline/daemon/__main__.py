@@ -16,7 +16,7 @@ from tieline.home import Home, this_machine
 
 
 def main(arguments: list[str]) -> int:
-    """With no argument a client has started it. In the foreground they are an UpRequest as JSON, and `up`'s switches."""
+    """A client gives no argument. In the foreground they are an UpRequest as JSON, and `up`'s switches."""
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     return _in_foreground(arguments[0], arguments[1:]) if arguments else _detached()
@@ -82,7 +82,7 @@ def _take(home: Home, lock: filelock.BaseFileLock, *, by_force: bool) -> bool:
                     os.kill(pid, signal.SIGTERM)
     raise Unavailable(
         f"Process {launch.running(home)} holds {home.lock} but does not answer.",
-        fix="If it is a node on this machine, end it. If on another, give this one a TIELINE_HOME of its own.",
+        fix="If it runs on this machine, end it. If on another, give this one a TIELINE_HOME of its own.",
     )
 
 
