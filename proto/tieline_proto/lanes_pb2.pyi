@@ -467,6 +467,7 @@ class Holding(_message.Message):
     COMPLETE_FIELD_NUMBER: _builtins.int
     FULL_FIELD_NUMBER: _builtins.int
     PROOF_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
     recipient: _builtins.str
     lane: _builtins.int
     epoch: _builtins.int
@@ -474,6 +475,8 @@ class Holding(_message.Message):
     """The spans are all that is held. Otherwise they add to what was told before."""
     full: _builtins.bool
     """A parcel was turned away, as by the quota, and to resend it now is no use."""
+    failed: _builtins.bool
+    """The carrier's disk is full or failing. Such a holding says nothing else."""
     @_builtins.property
     def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___Span]: ...
     @_builtins.property
@@ -490,10 +493,11 @@ class Holding(_message.Message):
         complete: _builtins.bool = ...,
         full: _builtins.bool = ...,
         proof: Global___Envelope | None = ...,
+        failed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["proof", b"proof"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "epoch", b"epoch", "full", b"full", "lane", b"lane", "proof", b"proof", "recipient", b"recipient", "spans", b"spans"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["complete", b"complete", "epoch", b"epoch", "failed", b"failed", "full", b"full", "lane", b"lane", "proof", b"proof", "recipient", b"recipient", "spans", b"spans"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

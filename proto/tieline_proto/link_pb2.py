@@ -26,51 +26,53 @@ from tieline_proto import lanes_pb2 as tieline__proto_dot_lanes__pb2
 from tieline_proto import mesh_pb2 as tieline__proto_dot_mesh__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18tieline_proto/link.proto\x12\x0ftieline.link.v1\x1a\x19tieline_proto/lanes.proto\x1a\x18tieline_proto/mesh.proto\"\xc0\x05\n\x05\x46rame\x12\'\n\x05hello\x18\x01 \x01(\x0b\x32\x16.tieline.link.v1.HelloH\x00\x12/\n\tchallenge\x18\x02 \x01(\x0b\x32\x1a.tieline.link.v1.ChallengeH\x00\x12\'\n\x05proof\x18\x03 \x01(\x0b\x32\x16.tieline.link.v1.ProofH\x00\x12/\n\tinventory\x18\x04 \x01(\x0b\x32\x1a.tieline.link.v1.InventoryH\x00\x12+\n\x07records\x18\x05 \x01(\x0b\x32\x18.tieline.link.v1.RecordsH\x00\x12+\n\x07refusal\x18\x06 \x01(\x0b\x32\x18.tieline.link.v1.RefusalH\x00\x12,\n\x07traffic\x18\x07 \x01(\x0b\x32\x19.tieline.lanes.v1.TrafficH\x00\x12%\n\x04ping\x18\x08 \x01(\x0b\x32\x15.tieline.link.v1.PingH\x00\x12%\n\x04pong\x18\t \x01(\x0b\x32\x15.tieline.link.v1.PongH\x00\x12,\n\x04join\x18\n \x01(\x0b\x32\x1c.tieline.link.v1.JoinRequestH\x00\x12-\n\x06\x61nswer\x18\x0b \x01(\x0b\x32\x1b.tieline.link.v1.JoinAnswerH\x00\x12%\n\x04meet\x18\x0c \x01(\x0b\x32\x15.tieline.link.v1.MeetH\x00\x12-\n\x08newcomer\x18\r \x01(\x0b\x32\x19.tieline.link.v1.NewcomerH\x00\x12-\n\x08\x61\x64option\x18\x0e \x01(\x0b\x32\x19.tieline.link.v1.AdoptionH\x00\x12+\n\x07\x65nquiry\x18\x0f \x01(\x0b\x32\x18.tieline.link.v1.EnquiryH\x00\x12\x16\n\x0cintroduction\x18\x10 \x01(\x0cH\x00\x42\x06\n\x04kind\"X\n\x05Hello\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07\x64ialler\x18\x03 \x01(\t\x12\x10\n\x08listener\x18\x04 \x01(\t\x12\r\n\x05nonce\x18\x05 \x01(\x0c\"+\n\tChallenge\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05nonce\x18\x02 \x01(\x0c\"E\n\x05Proof\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"K\n\x07\x45nquiry\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tsignature\x18\x04 \x01(\x0c\"\x18\n\tInventory\x12\x0b\n\x03ids\x18\x01 \x03(\x0c\"A\n\x07Records\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\x0c\n\x04more\x18\x02 \x01(\x08\"n\n\x07Refusal\x12\'\n\x06reason\x18\x01 \x01(\x0e\x32\x17.tieline.link.v1.Reason\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\x0f\n\x07version\x18\x03 \x01(\r\"\x17\n\x04Ping\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\",\n\x04Pong\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\x12\x13\n\x0b\x61nswered_ms\x18\x02 \x01(\x03\"\x8c\x01\n\x04\x43ode\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\x0c\x12\x0f\n\x07\x65xpires\x18\x04 \x01(\x04\x12*\n\x08\x63ontacts\x18\x05 \x03(\x0b\x32\x18.tieline.link.v1.Contact\x12\n\n\x02id\x18\x06 \x01(\x0c\x12\r\n\x05proof\x18\x07 \x01(\x0c\")\n\x07\x43ontact\x12\x0b\n\x03pin\x18\x01 \x01(\x0c\x12\x11\n\taddresses\x18\x02 \x03(\t\"\xa9\x01\n\x0bJoinRequest\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07inviter\x18\x03 \x01(\t\x12\x0c\n\x04\x63ode\x18\x04 \x01(\x0c\x12)\n\x04keys\x18\x05 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\r\n\x05proof\x18\x06 \x01(\x0c\x12\x0f\n\x07held_ms\x18\x07 \x01(\x04\x12\x11\n\twithdrawn\x18\x08 \x01(\x08\"w\n\nJoinAnswer\x12\x0f\n\x07request\x18\x01 \x01(\x0c\x12\x11\n\x07welcome\x18\x02 \x01(\x0cH\x00\x12*\n\x07refusal\x18\x03 \x01(\x0e\x32\x17.tieline.link.v1.ReasonH\x00\x12\x0e\n\x04held\x18\x04 \x01(\x08H\x00\x42\t\n\x07outcome\"B\n\x07Welcome\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\r\n\x05rooms\x18\x02 \x03(\t\"3\n\x04Meet\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\t\"R\n\x08Newcomer\x12)\n\x04keys\x18\x01 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\r\n\x05relay\x18\x03 \x01(\x08\"8\n\x08\x41\x64option\x12\x0c\n\x04mesh\x18\x01 \x01(\t\x12\x0f\n\x07welcome\x18\x02 \x01(\x0c\x12\r\n\x05proof\x18\x03 \x01(\x0c*\xfd\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x13\n\x0fREASON_STRANGER\x10\x01\x12\x12\n\x0eREASON_VERSION\x10\x02\x12\x0f\n\x0bREASON_BUSY\x10\x03\x12\x17\n\x13REASON_NOT_A_MEMBER\x10\x04\x12\x12\n\x0eREASON_UPGRADE\x10\x05\x12\x15\n\x11REASON_WRONG_CODE\x10\x06\x12\x14\n\x10REASON_USED_CODE\x10\x07\x12\x17\n\x13REASON_EXPIRED_CODE\x10\x08\x12\x16\n\x12REASON_CLOSED_CODE\x10\t\x12\x16\n\x12REASON_ROSTER_FULL\x10\n2B\n\x04Mesh\x12:\n\x04Link\x12\x16.tieline.link.v1.Frame\x1a\x16.tieline.link.v1.Frame(\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18tieline_proto/link.proto\x12\x0ftieline.link.v1\x1a\x19tieline_proto/lanes.proto\x1a\x18tieline_proto/mesh.proto\"\xfa\x05\n\x05\x46rame\x12\'\n\x05hello\x18\x01 \x01(\x0b\x32\x16.tieline.link.v1.HelloH\x00\x12/\n\tchallenge\x18\x02 \x01(\x0b\x32\x1a.tieline.link.v1.ChallengeH\x00\x12\'\n\x05proof\x18\x03 \x01(\x0b\x32\x16.tieline.link.v1.ProofH\x00\x12/\n\tinventory\x18\x04 \x01(\x0b\x32\x1a.tieline.link.v1.InventoryH\x00\x12+\n\x07records\x18\x05 \x01(\x0b\x32\x18.tieline.link.v1.RecordsH\x00\x12+\n\x07refusal\x18\x06 \x01(\x0b\x32\x18.tieline.link.v1.RefusalH\x00\x12,\n\x07traffic\x18\x07 \x01(\x0b\x32\x19.tieline.lanes.v1.TrafficH\x00\x12%\n\x04ping\x18\x08 \x01(\x0b\x32\x15.tieline.link.v1.PingH\x00\x12%\n\x04pong\x18\t \x01(\x0b\x32\x15.tieline.link.v1.PongH\x00\x12,\n\x04join\x18\n \x01(\x0b\x32\x1c.tieline.link.v1.JoinRequestH\x00\x12-\n\x06\x61nswer\x18\x0b \x01(\x0b\x32\x1b.tieline.link.v1.JoinAnswerH\x00\x12%\n\x04meet\x18\x0c \x01(\x0b\x32\x15.tieline.link.v1.MeetH\x00\x12-\n\x08newcomer\x18\r \x01(\x0b\x32\x19.tieline.link.v1.NewcomerH\x00\x12-\n\x08\x61\x64option\x18\x0e \x01(\x0b\x32\x19.tieline.link.v1.AdoptionH\x00\x12+\n\x07\x65nquiry\x18\x0f \x01(\x0b\x32\x18.tieline.link.v1.EnquiryH\x00\x12\x16\n\x0cintroduction\x18\x10 \x01(\x0cH\x00\x12\'\n\x05piece\x18\x11 \x01(\x0b\x32\x16.tieline.link.v1.PieceH\x00\x12\x0f\n\x05taken\x18\x12 \x01(\x04H\x00\x42\x06\n\x04kind\"A\n\x05Piece\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\r\n\x05\x66irst\x18\x02 \x01(\x08\x12\x0c\n\x04last\x18\x03 \x01(\x08\x12\r\n\x05\x66iles\x18\x04 \x01(\x08\"X\n\x05Hello\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07\x64ialler\x18\x03 \x01(\t\x12\x10\n\x08listener\x18\x04 \x01(\t\x12\r\n\x05nonce\x18\x05 \x01(\x0c\"+\n\tChallenge\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\r\n\x05nonce\x18\x02 \x01(\x0c\"E\n\x05Proof\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"K\n\x07\x45nquiry\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x03 \x01(\t\x12\x11\n\tsignature\x18\x04 \x01(\x0c\"\x18\n\tInventory\x12\x0b\n\x03ids\x18\x01 \x03(\x0c\"A\n\x07Records\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\x0c\n\x04more\x18\x02 \x01(\x08\"n\n\x07Refusal\x12\'\n\x06reason\x18\x01 \x01(\x0e\x32\x17.tieline.link.v1.Reason\x12)\n\x08\x65vidence\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\x0f\n\x07version\x18\x03 \x01(\r\"\x17\n\x04Ping\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\",\n\x04Pong\x12\x0f\n\x07sent_ms\x18\x01 \x01(\x03\x12\x13\n\x0b\x61nswered_ms\x18\x02 \x01(\x03\"\x8c\x01\n\x04\x43ode\x12\x0e\n\x06secret\x18\x01 \x01(\x0c\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\x0c\x12\x0f\n\x07\x65xpires\x18\x04 \x01(\x04\x12*\n\x08\x63ontacts\x18\x05 \x03(\x0b\x32\x18.tieline.link.v1.Contact\x12\n\n\x02id\x18\x06 \x01(\x0c\x12\r\n\x05proof\x18\x07 \x01(\x0c\")\n\x07\x43ontact\x12\x0b\n\x03pin\x18\x01 \x01(\x0c\x12\x11\n\taddresses\x18\x02 \x03(\t\"\xa9\x01\n\x0bJoinRequest\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04mesh\x18\x02 \x01(\t\x12\x0f\n\x07inviter\x18\x03 \x01(\t\x12\x0c\n\x04\x63ode\x18\x04 \x01(\x0c\x12)\n\x04keys\x18\x05 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\r\n\x05proof\x18\x06 \x01(\x0c\x12\x0f\n\x07held_ms\x18\x07 \x01(\x04\x12\x11\n\twithdrawn\x18\x08 \x01(\x08\"w\n\nJoinAnswer\x12\x0f\n\x07request\x18\x01 \x01(\x0c\x12\x11\n\x07welcome\x18\x02 \x01(\x0cH\x00\x12*\n\x07refusal\x18\x03 \x01(\x0e\x32\x17.tieline.link.v1.ReasonH\x00\x12\x0e\n\x04held\x18\x04 \x01(\x08H\x00\x42\t\n\x07outcome\"B\n\x07Welcome\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\x12\r\n\x05rooms\x18\x02 \x03(\t\"3\n\x04Meet\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x0c\n\x04\x63ode\x18\x02 \x01(\x0c\x12\x0c\n\x04mesh\x18\x03 \x01(\t\"R\n\x08Newcomer\x12)\n\x04keys\x18\x01 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\r\n\x05relay\x18\x03 \x01(\x08\"8\n\x08\x41\x64option\x12\x0c\n\x04mesh\x18\x01 \x01(\t\x12\x0f\n\x07welcome\x18\x02 \x01(\x0c\x12\r\n\x05proof\x18\x03 \x01(\x0c*\xfd\x01\n\x06Reason\x12\x16\n\x12REASON_UNSPECIFIED\x10\x00\x12\x13\n\x0fREASON_STRANGER\x10\x01\x12\x12\n\x0eREASON_VERSION\x10\x02\x12\x0f\n\x0bREASON_BUSY\x10\x03\x12\x17\n\x13REASON_NOT_A_MEMBER\x10\x04\x12\x12\n\x0eREASON_UPGRADE\x10\x05\x12\x15\n\x11REASON_WRONG_CODE\x10\x06\x12\x14\n\x10REASON_USED_CODE\x10\x07\x12\x17\n\x13REASON_EXPIRED_CODE\x10\x08\x12\x16\n\x12REASON_CLOSED_CODE\x10\t\x12\x16\n\x12REASON_ROSTER_FULL\x10\n2B\n\x04Mesh\x12:\n\x04Link\x12\x16.tieline.link.v1.Frame\x1a\x16.tieline.link.v1.Frame(\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tieline_proto.link_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_REASON']._serialized_start=2107
-  _globals['_REASON']._serialized_end=2360
+  _globals['_REASON']._serialized_start=2232
+  _globals['_REASON']._serialized_end=2485
   _globals['_FRAME']._serialized_start=99
-  _globals['_FRAME']._serialized_end=803
-  _globals['_HELLO']._serialized_start=805
-  _globals['_HELLO']._serialized_end=893
-  _globals['_CHALLENGE']._serialized_start=895
-  _globals['_CHALLENGE']._serialized_end=938
-  _globals['_PROOF']._serialized_start=940
-  _globals['_PROOF']._serialized_end=1009
-  _globals['_ENQUIRY']._serialized_start=1011
-  _globals['_ENQUIRY']._serialized_end=1086
-  _globals['_INVENTORY']._serialized_start=1088
-  _globals['_INVENTORY']._serialized_end=1112
-  _globals['_RECORDS']._serialized_start=1114
-  _globals['_RECORDS']._serialized_end=1179
-  _globals['_REFUSAL']._serialized_start=1181
-  _globals['_REFUSAL']._serialized_end=1291
-  _globals['_PING']._serialized_start=1293
-  _globals['_PING']._serialized_end=1316
-  _globals['_PONG']._serialized_start=1318
-  _globals['_PONG']._serialized_end=1362
-  _globals['_CODE']._serialized_start=1365
-  _globals['_CODE']._serialized_end=1505
-  _globals['_CONTACT']._serialized_start=1507
-  _globals['_CONTACT']._serialized_end=1548
-  _globals['_JOINREQUEST']._serialized_start=1551
-  _globals['_JOINREQUEST']._serialized_end=1720
-  _globals['_JOINANSWER']._serialized_start=1722
-  _globals['_JOINANSWER']._serialized_end=1841
-  _globals['_WELCOME']._serialized_start=1843
-  _globals['_WELCOME']._serialized_end=1909
-  _globals['_MEET']._serialized_start=1911
-  _globals['_MEET']._serialized_end=1962
-  _globals['_NEWCOMER']._serialized_start=1964
-  _globals['_NEWCOMER']._serialized_end=2046
-  _globals['_ADOPTION']._serialized_start=2048
-  _globals['_ADOPTION']._serialized_end=2104
-  _globals['_MESH']._serialized_start=2362
-  _globals['_MESH']._serialized_end=2428
+  _globals['_FRAME']._serialized_end=861
+  _globals['_PIECE']._serialized_start=863
+  _globals['_PIECE']._serialized_end=928
+  _globals['_HELLO']._serialized_start=930
+  _globals['_HELLO']._serialized_end=1018
+  _globals['_CHALLENGE']._serialized_start=1020
+  _globals['_CHALLENGE']._serialized_end=1063
+  _globals['_PROOF']._serialized_start=1065
+  _globals['_PROOF']._serialized_end=1134
+  _globals['_ENQUIRY']._serialized_start=1136
+  _globals['_ENQUIRY']._serialized_end=1211
+  _globals['_INVENTORY']._serialized_start=1213
+  _globals['_INVENTORY']._serialized_end=1237
+  _globals['_RECORDS']._serialized_start=1239
+  _globals['_RECORDS']._serialized_end=1304
+  _globals['_REFUSAL']._serialized_start=1306
+  _globals['_REFUSAL']._serialized_end=1416
+  _globals['_PING']._serialized_start=1418
+  _globals['_PING']._serialized_end=1441
+  _globals['_PONG']._serialized_start=1443
+  _globals['_PONG']._serialized_end=1487
+  _globals['_CODE']._serialized_start=1490
+  _globals['_CODE']._serialized_end=1630
+  _globals['_CONTACT']._serialized_start=1632
+  _globals['_CONTACT']._serialized_end=1673
+  _globals['_JOINREQUEST']._serialized_start=1676
+  _globals['_JOINREQUEST']._serialized_end=1845
+  _globals['_JOINANSWER']._serialized_start=1847
+  _globals['_JOINANSWER']._serialized_end=1966
+  _globals['_WELCOME']._serialized_start=1968
+  _globals['_WELCOME']._serialized_end=2034
+  _globals['_MEET']._serialized_start=2036
+  _globals['_MEET']._serialized_end=2087
+  _globals['_NEWCOMER']._serialized_start=2089
+  _globals['_NEWCOMER']._serialized_end=2171
+  _globals['_ADOPTION']._serialized_start=2173
+  _globals['_ADOPTION']._serialized_end=2229
+  _globals['_MESH']._serialized_start=2487
+  _globals['_MESH']._serialized_end=2553
 # @@protoc_insertion_point(module_scope)

@@ -79,8 +79,12 @@ class Frame(_message.Message):
     ADOPTION_FIELD_NUMBER: _builtins.int
     ENQUIRY_FIELD_NUMBER: _builtins.int
     INTRODUCTION_FIELD_NUMBER: _builtins.int
+    PIECE_FIELD_NUMBER: _builtins.int
+    TAKEN_FIELD_NUMBER: _builtins.int
     introduction: _builtins.bytes
     """Records that place the listener, sealed to the device that enquired"""
+    taken: _builtins.int
+    """how many pieces the sender has read since the link opened"""
     @_builtins.property
     def hello(self) -> Global___Hello: ...
     @_builtins.property
@@ -111,6 +115,8 @@ class Frame(_message.Message):
     def adoption(self) -> Global___Adoption: ...
     @_builtins.property
     def enquiry(self) -> Global___Enquiry: ...
+    @_builtins.property
+    def piece(self) -> Global___Piece: ...
     def __init__(
         self,
         *,
@@ -130,16 +136,49 @@ class Frame(_message.Message):
         adoption: Global___Adoption | None = ...,
         enquiry: Global___Enquiry | None = ...,
         introduction: _builtins.bytes = ...,
+        piece: Global___Piece | None = ...,
+        taken: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "traffic", b"traffic"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "piece", b"piece", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "taken", b"taken", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "piece", b"piece", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "taken", b"taken", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "challenge", "proof", "inventory", "records", "refusal", "traffic", "ping", "pong", "join", "answer", "meet", "newcomer", "adoption", "enquiry", "introduction"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "challenge", "proof", "inventory", "records", "refusal", "traffic", "ping", "pong", "join", "answer", "meet", "newcomer", "adoption", "enquiry", "introduction", "piece", "taken"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Frame: _TypeAlias = Frame  # noqa: Y015
+
+@_typing.final
+class Piece(_message.Message):
+    """Part of a serialised Frame. One frame and one of `files` may be under way together."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    FIRST_FIELD_NUMBER: _builtins.int
+    LAST_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    first: _builtins.bool
+    last: _builtins.bool
+    files: _builtins.bool
+    """of a frame with only parcels of lane 1, which others may overtake"""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+        first: _builtins.bool = ...,
+        last: _builtins.bool = ...,
+        files: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "files", b"files", "first", b"first", "last", b"last"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Piece: _TypeAlias = Piece  # noqa: Y015
 
 @_typing.final
 class Hello(_message.Message):

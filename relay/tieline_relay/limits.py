@@ -46,12 +46,17 @@ MAX_STREAMS = 64  # of one connection; a proxy may put several links on one
 
 # Links
 MAX_FRAME_BYTES = 4 << 20
-RECORDS_FRAME_BYTES = 1 << 20
+PIECE_BYTES = 256 << 10  # the most that gRPC holds of a frame
+WHOLE_BYTES = 16 << 10  # a larger frame goes in pieces; it is also the least that may be on its way unread
+MAX_UNTAKEN_BYTES = 16 << 20  # the most, on a line that keeps up
+RECORDS_FRAME_BYTES = 256 << 10
 DIAL_TIME = 10  # to connect and get a first answer
 ROSTER_TIME = 120  # to merge rosters, once both keys are proved
-KEEPALIVE = 10  # between HTTP/2 pings, and to answer one: a silent drop shows within twice this
-PING_INTERVAL = 30  # end to end, for a proxy answers HTTP/2 pings itself; also measures clock skew
-SILENCE = 180  # ends a link; long enough for a full frame on a slow line
+KEEPALIVE = 10  # of silence before an HTTP/2 ping, and again before the connection is closed
+BEAT = 3  # between a dialler's pings. They go end to end, for a proxy answers HTTP/2 pings itself
+DOUBT = 6  # a link that is silent for this long no longer counts as one, though it stays open
+PING_INTERVAL = 30  # between a listener's pings, which only measure clock skew
+SILENCE = 180  # ends a link
 FAREWELL_TIME = 0.8  # a link that is being closed is gone within a second
 CROSSED_DIALS = 5  # two links of one pair made within this time are both ends dialling at once
 MAX_QUEUED_FRAMES = 512  # pairing frames and pongs that wait for a peer that does not read
@@ -59,6 +64,17 @@ TICK = 5
 QUICK_REDIAL = 2  # the longest pause in the first minute of an outage
 ENQUIRY_PAUSE = 5  # between asking an address who listens there now
 SLOW_REDIAL = 30  # the longest pause of all
+
+# What linked devices can cost
+MAX_NEW_RECORDS = 500  # in one frame, as each is a signature to check
+MAX_FRAME_PARTS = 512  # envelopes, holdings or contacts in one frame, beyond two for each device
+MAX_LINKS = 256  # of one mesh with one process
+MAX_HANDSHAKES = 4  # of one device at once
+MAX_HELD_BYTES = 128 << 20  # frames part-way in or out, of one mesh's links together, or of all strangers
+MEMBER_SHARE = 0.8  # of the process's time, for one device
+GUEST_SHARE = 0.2
+MESH_SHARE = 0.5  # for one mesh, on a relay that serves several
+WORK_CREDIT = 10  # a device may be this far ahead of its share
 
 # How long a command waits for links
 SPREAD_TIME = 5  # after a pairing or a revocation, for the linked machines to take it in

@@ -27,6 +27,11 @@ class Host:
         """Silently drops every packet from these hosts. With none, drops nothing again."""
         self.filter(*(f"ip saddr {other.ip} drop" for other in others))
 
+    def throttle(self, rate):
+        """Slows what this host sends, behind a queue of two seconds. With None, lifts that."""
+        shape = ["tbf", "rate", rate, "burst", "3000", "latency", "2s"] if rate else ["pfifo"]
+        self.run(need("tc"), "qdisc", "replace", "dev", "eth0", "root", *shape)
+
     def renumber(self):
         """Moves to a new address, as a laptop does when it changes networks."""
         self.ip = self.network.next_address()

@@ -150,6 +150,7 @@ class Dialler:
                 line.problem += ". If it was wiped, adopt it again."
             stranger = isinstance(error, TurnedAway) and error.reason == link_pb2.REASON_STRANGER
             if stranger or isinstance(error, WrongCertificate):
+                self._hub.exchange.replaced.add(device)
                 await self._enquire(line)
         except Exception:
             logger.exception("link_failed")

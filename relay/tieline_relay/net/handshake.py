@@ -77,9 +77,10 @@ async def merge_rosters(wire: Wire, roster: Roster, learn: Callable[[Sequence[Re
     async def take() -> None:
         while True:
             batch = (await wire.expect("records")).records
-            known.update(map(record_id, batch.records))
-            learn(batch.records)
-            known.intersection_update(roster.records)
+            with wire.budget.working():
+                learn(batch.records)
+                known.update(map(record_id, batch.records))
+                known.intersection_update(roster.records)
             if not batch.more:
                 return
 
@@ -89,8 +90,10 @@ async def merge_rosters(wire: Wire, roster: Roster, learn: Callable[[Sequence[Re
 
     inventory = Frame(inventory=link_pb2.Inventory(ids=roster.records))
     theirs = await together(wire.write(inventory), wire.expect("inventory"))
-    missing = roster.missing_from(set(theirs.inventory.ids))
-    known.update(roster.records)
+    with wire.budget.working():
+        missing = roster.missing_from(set(theirs.inventory.ids))
+        known.update(roster.records)
+    del inventory, theirs  # either may be large, and the rest may take long
     await together(give(missing), take())
     return known
 
@@ -100,7 +103,7 @@ def frames_of(records: Iterable[Record]) -> Iterator[Frame]:
     batch: list[Record] = []
     size = 0
     for record in records:
-        if size > limits.RECORDS_FRAME_BYTES:
+        if size > limits.RECORDS_FRAME_BYTES or len(batch) == limits.MAX_NEW_RECORDS:
             yield Frame(records=link_pb2.Records(records=batch, more=True))
             batch, size = [], 0
         batch.append(record)

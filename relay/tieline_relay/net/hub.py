@@ -11,13 +11,15 @@ from tieline_proto import link_pb2
 from tieline_proto.link_pb2 import Frame
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay import limits
-from tieline_relay.errors import MeshError, Unreachable
+from tieline_relay.errors import MeshError, PeerFault, Unreachable
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId
 from tieline_relay.log import note
 from tieline_relay.membership import Membership
 from tieline_relay.net import handshake
+from tieline_relay.net.budget import WorkBudget
 from tieline_relay.net.dial import Route, dial
 from tieline_relay.net.link import Link
+from tieline_relay.net.mesh_gate import MeshGate, check_parts
 from tieline_relay.net.wire import OtherVersion, TurnedAway, Wire, check_version
 from tieline_relay.pairing.desk import Desk
 from tieline_relay.records import record_id
@@ -26,6 +28,7 @@ from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
 from tieline_relay.sync.journal import LaneStore
 from tieline_relay.sync.limits import LINGER
+from tieline_relay.sync.link import split_off_files
 from tieline_relay.tables import MeshTables
 
 
@@ -41,11 +44,13 @@ class Hub:
         self.keys = keys
         self.links: dict[DeviceId, Link] = {}
         self.other_versions: dict[DeviceId, OtherVersion] = {}  # of unlinked members that dialled
+        self.budget = WorkBudget()  # of the whole mesh
+        self.gate = MeshGate(self.budget, self.links)
         self.counts: Counter[str] = Counter()
         self.on_membership: Callable[[Membership], None] = lambda view: None
         stored = tables.records(mesh)
         self.roster = Roster(mesh, stored)
-        self.exchange = Exchange(keys, self.roster, spool, journal, learn=self.learn)
+        self.exchange = Exchange(keys, self.roster, spool, journal, learn=self._learn_in_frame)
         self.desk = Desk(keys.device, self.roster, tables, self.links)
         self._tables = tables
         self._saved = set(map(record_id, stored))
@@ -53,6 +58,7 @@ class Hub:
         self._change = asyncio.Event()
         self._lingering: asyncio.TimerHandle | None = None
         self._closed = False
+        self._checks_left = limits.MAX_NEW_RECORDS
 
     def view(self) -> Membership:
         return self.roster.view(time.time())
@@ -63,11 +69,16 @@ class Hub:
         self._saved.update(map(record_id, records))
         self.learn(records)
 
-    def learn(self, records: Sequence[Record]) -> None:
+    def learn(self, records: Sequence[Record], *, strict: bool = False) -> None:
         """Adds records from elsewhere. A revocation bites even if the disk cannot take it yet."""
-        if not self._closed and self.roster.merge(records):
-            self._save()
-            self._enforce()
+        if self._closed:
+            return
+        try:
+            self.roster.merge(records, strict=strict)
+        finally:
+            if self.view() is not self._enforced:
+                self._save()
+                self._enforce()
 
     def announce(self, addresses: Sequence[str], certificate: bytes) -> None:
         """Publishes where this device listens, unless the roster says so already."""
@@ -112,7 +123,8 @@ class Hub:
         self._save()
         self._enforce()
         for link in self.links.values():
-            link.tick()
+            if link.wire.held or not link.wire.outflow.window.empty:
+                self.exchange.link_busy(link.peer, time.time())
         self.exchange.tick(time.time())
         self.wake()
 
@@ -147,8 +159,11 @@ class Hub:
 
     async def accept(self, wire: Wire, peer: DeviceId, signed: bytes) -> None:
         """Serves a dialler that has proved its key, until the link ends."""
-        await wire.write(handshake.prove(self.keys, self.roster, handshake.LISTENER, signed))
-        await self._run(wire, peer, peer)
+        await self._run(wire, peer, peer, handshake.prove(self.keys, self.roster, handshake.LISTENER, signed))
+
+    def let_in(self, device: DeviceId, since: float) -> None:
+        """Charges a caller for the check of its key, begun at `since`, and refuses it if it must wait."""
+        self.gate.let_in(self.view().members.get(device), since)
 
     def turned_away(self, peer: DeviceId, refusal: OtherVersion) -> None:
         """Notes a dialler of another version. It has proved nothing, so this is only ever shown."""
@@ -158,14 +173,22 @@ class Hub:
                 note("other_version", logging.WARNING, **fields)
             self.other_versions[peer] = OtherVersion(refusal.theirs)
 
-    async def _run(self, wire: Wire, peer: DeviceId, dialler: DeviceId) -> Link:
-        async with asyncio.timeout(limits.ROSTER_TIME):
-            known = await handshake.merge_rosters(wire, self.roster, self.learn)
+    async def _run(self, wire: Wire, peer: DeviceId, dialler: DeviceId, proof: Frame | None = None) -> Link:
+        wire.budget = self.gate.budget_of(self.view().members.get(peer))
+        with wire.among(self.gate.wires):
+            with self.gate.handshake(peer):
+                async with asyncio.timeout(limits.ROSTER_TIME):
+                    if proof:
+                        await wire.write(proof)
+                    known = await handshake.merge_rosters(wire, self.roster, self._learn_frame)
+            return await self._serve(Link(wire, peer, dialler, known))
+
+    async def _serve(self, link: Link) -> Link:
+        peer, dialler = link.peer, link.dialler
         if self._closed:
             raise Unreachable("this end is stopping")
         if refusal := self._objection(peer):
             raise refusal
-        link = Link(wire, peer, dialler, known)
         if old := self.links.get(peer):
             # When both ends dial at once, both keep the link that the lower id dialled.
             if link.opened - old.opened < limits.CROSSED_DIALS and old.dialler < dialler:
@@ -174,11 +197,11 @@ class Hub:
         try:
             self.links[peer] = link
             self.other_versions.pop(peer, None)
-            note("link_up", mesh=self.roster.mesh, device=peer, address=wire.where)
+            note("link_up", mesh=self.roster.mesh, device=peer, address=link.wire.where)
             self.exchange.link_up(peer, time.time())
             self.desk.link_up(link, time.time())
             self.wake()
-            await link.run(self._next_frame, self._take_frame)
+            await link.run(self._next_frame, self._take_frame, self._doubt)
         except MeshError as error:
             if isinstance(error, TurnedAway) and self.links.get(peer) is link:
                 self.learn(self.roster.sift(error.evidence))
@@ -187,6 +210,23 @@ class Hub:
             self._drop(link, Unreachable("the connection was lost"))
             link.ended.set()
         return link
+
+    def _doubt(self, link: Link) -> None:
+        if self.links.get(link.peer) is link:
+            self.exchange.link_doubted(link.peer, link.doubted, time.time())
+            self.wake()
+
+    def _learn_frame(self, records: Sequence[Record]) -> None:
+        self._checks_left = limits.MAX_NEW_RECORDS
+        self._learn_in_frame(records)
+
+    def _learn_in_frame(self, records: Sequence[Record]) -> None:
+        """A device passes on only records that it has checked, and only so many at a time."""
+        for record in records:
+            self._checks_left -= record_id(record) not in self.roster.records
+            if self._checks_left < 0:
+                raise PeerFault("it sent too many roster records at once")
+        self.learn(records, strict=True)
 
     def _objection(self, peer: DeviceId) -> TurnedAway | None:
         view = self.view()
@@ -236,17 +276,23 @@ class Hub:
                 link.known.update(map(record_id, frame.records.records))
                 return frame
             link.shared = self._enforced
-        traffic = self.exchange.next_traffic(link.peer, time.time())
+            link.known.intersection_update(self.roster.records)
+        outflow = link.wire.outflow
+        traffic = self.exchange.next_traffic(link.peer, time.time(), files=not outflow.files)
         self.changed()
         if traffic is None:
             return None
         self.counts["parcels_out"] += len(traffic.parcels)
         self.counts["bytes_out"] += traffic.ByteSize()
-        return Frame(traffic=traffic)
+        if traffic.ByteSize() > outflow.window.size and (files := split_off_files(traffic)):
+            link.send_files(Frame(traffic=files))
+        return Frame(traffic=traffic) if traffic.ListFields() else None
 
     def _take_frame(self, link: Link, frame: Frame) -> None:
         match frame.WhichOneof("kind"):
             case "traffic":
+                check_parts(frame.traffic, len(self.view().members))
+                self._checks_left = limits.MAX_NEW_RECORDS
                 self.counts["parcels_in"] += len(frame.traffic.parcels)
                 self.counts["bytes_in"] += frame.traffic.ByteSize()
                 if self.exchange.receive(link.peer, frame.traffic, time.time()):
@@ -254,8 +300,9 @@ class Hub:
                 else:
                     self.wake()
             case "records":
-                self.learn(frame.records.records)
-                link.known.update(self.roster.records.keys() & map(record_id, frame.records.records))
+                self._learn_frame(frame.records.records)
+                link.known.update(map(record_id, frame.records.records))
+                link.known.intersection_update(self.roster.records)
             case "join":
                 self.desk.passed_on(link, frame.join, time.time())
             case "answer" if newcomer := self.desk.answered(link.peer, frame.answer):

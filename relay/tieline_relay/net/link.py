@@ -1,4 +1,4 @@
-"""An open link: one task that reads and one that writes.
+"""An open link: one task that reads, one that writes, and one that watches for silence.
 
 The writer asks for a frame only when the stream can take one, so a peer that does not read costs a
 bounded amount of memory and holds up nobody else.
@@ -15,7 +15,12 @@ from tieline_relay import limits
 from tieline_relay.errors import MeshError, Unreachable
 from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Membership
+from tieline_relay.net.pieces import CutFrame
 from tieline_relay.net.wire import Wire
+
+Source = Callable[["Link"], Frame | None]
+Sink = Callable[["Link", Frame], None]
+Doubt = Callable[["Link"], None]  # is called when `doubted` changes
 
 
 class Link:
@@ -28,12 +33,13 @@ class Link:
         self.skew = 0.0  # how far the peer's clock is ahead of ours
         self.hung_up = False  # the peer ended the link, and so had read what came before
         self.ended = asyncio.Event()
-        self.opened = self._heard = self._pinged = time.monotonic()
+        self.doubted = False  # it has been silent for too long to count as a link
+        self.opened = self._heard = time.monotonic()
+        self._taken = self._acknowledged = 0  # the peer's pieces
         self._queue: deque[Frame] = deque(maxlen=limits.MAX_QUEUED_FRAMES)
         self._work = asyncio.Event()
         self._closing: asyncio.Future[MeshError] = asyncio.get_running_loop().create_future()
         self._farewell = False
-        self._ping()
 
     def wake(self) -> None:
         self._work.set()
@@ -41,6 +47,11 @@ class Link:
     def send(self, frame: Frame) -> None:
         self._queue.append(frame)
         self.wake()
+
+    def send_files(self, frame: Frame) -> None:
+        """A frame that later ones may overtake."""
+        self.wire.outflow.files.append(CutFrame(frame, files=True))
+        self.wire.check_memory()
 
     def close(self, why: MeshError, farewell: Frame | None = None) -> None:
         """From here on nothing is taken from the peer, and nothing but `farewell` is sent."""
@@ -51,20 +62,11 @@ class Link:
                 self._farewell = True
                 self.send(farewell)
 
-    def tick(self) -> None:
-        now = time.monotonic()
-        if now - self._heard > limits.SILENCE:
-            self.close(Unreachable(f"it said nothing for {limits.SILENCE} s"))
-        elif now - self._pinged >= limits.PING_INTERVAL:
-            self._pinged = now
-            self._ping()
-
-    async def run(
-        self, source: Callable[["Link"], Frame | None], sink: Callable[["Link", Frame], None]
-    ) -> None:
+    async def run(self, source: Source, sink: Sink, doubt: Doubt) -> None:
         """Ends only by raising the reason."""
-        reader = asyncio.create_task(self._read(sink))
+        reader = asyncio.create_task(self._read(sink, doubt))
         writer = asyncio.create_task(self._write(source))
+        watcher = asyncio.create_task(self._watch(doubt))
         try:
             ends: list[asyncio.Future[Any]] = [reader, writer, self._closing]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
@@ -83,36 +85,83 @@ class Link:
         finally:
             reader.cancel()
             writer.cancel()
+            watcher.cancel()
             self.ended.set()
-            await asyncio.gather(reader, writer, return_exceptions=True)
+            await asyncio.gather(reader, writer, watcher, return_exceptions=True)
 
-    def _ping(self) -> None:
-        self.send(Frame(ping=Ping(sent_ms=round(time.time() * 1000))))
+    async def _watch(self, doubt: Doubt) -> None:
+        interval = limits.PING_INTERVAL if self.dialler == self.peer else limits.BEAT
+        ping_at = looked_at = time.monotonic()
+        while True:
+            now = time.monotonic()
+            # Silence says nothing of the peer while this end is not reading.
+            if now - looked_at > limits.BEAT or self.wire.budget.overdrawn:
+                self._heard = now
+            if now - self._heard > limits.SILENCE:
+                self.close(Unreachable(f"it said nothing for {limits.SILENCE} s"))
+            elif now - self._heard >= limits.DOUBT and not self.doubted:
+                self.doubted = True
+                doubt(self)
+            if now >= ping_at and not self._closing.done():
+                ping_at = now + interval
+                self.send(Frame(ping=Ping(sent_ms=_milliseconds())))
+            looked_at = now
+            await asyncio.sleep(limits.BEAT / 3)
 
-    async def _write(self, source: Callable[["Link"], Frame | None]) -> None:
+    async def _write(self, source: Source) -> None:
         while True:
             self._work.clear()
-            if self._queue:
-                await self.wire.write(self._queue.popleft())
-            elif not self._closing.done() and (frame := source(self)):
+            with self.wire.budget.working():
+                frame = self._next(source)
+            if frame:
                 await self.wire.write(frame)
             else:
                 await self._work.wait()
 
-    async def _read(self, sink: Callable[["Link", Frame], None]) -> None:
+    def _next(self, source: Source) -> Frame | None:
+        outflow = self.wire.outflow
+        if self._closing.done():
+            return self._queue.popleft() if self._queue else None
+        if self._acknowledged < self._taken:
+            self._acknowledged = self._taken
+            return Frame(taken=self._taken)
+        while self._queue or not outflow.frames:
+            frame = self._queue.popleft() if self._queue else source(self)
+            if frame is None:
+                break
+            if frame.ByteSize() <= limits.WHOLE_BYTES:
+                return frame
+            outflow.frames.append(CutFrame(frame))
+            self.wire.check_memory()
+        return None if self._closing.done() else outflow.next_piece(time.monotonic())
+
+    async def _read(self, sink: Sink, doubt: Doubt) -> None:
         while True:
-            frame = await self.wire.read()
+            part = await self.wire.read_part()
             self._heard = time.monotonic()
-            if self._closing.done():
-                continue
-            match frame.WhichOneof("kind"):
-                case "ping":
-                    self.send(
-                        Frame(pong=Pong(sent_ms=frame.ping.sent_ms, answered_ms=round(time.time() * 1000)))
-                    )
-                case "pong":
-                    self.skew = (
-                        frame.pong.answered_ms - (frame.pong.sent_ms + time.time() * 1000) / 2
-                    ) / 1000
-                case _:
-                    sink(self, frame)
+            with self.wire.budget.working():
+                if self.doubted:
+                    self.doubted = False
+                    doubt(self)
+                if part.HasField("piece"):
+                    self._taken += 1
+                    self.wake()
+                if (frame := self.wire.joined(part)) and not self._closing.done():
+                    self._take(frame, sink)
+
+    def _take(self, frame: Frame, sink: Sink) -> None:
+        match frame.WhichOneof("kind"):
+            case "taken":
+                self.wire.outflow.window.confirm(frame.taken, time.monotonic())
+                self.wake()
+            case "ping":
+                self.send(Frame(pong=Pong(sent_ms=frame.ping.sent_ms, answered_ms=_milliseconds())))
+            case "pong":
+                halfway = (frame.pong.sent_ms + _milliseconds()) / 2
+                self.skew = (frame.pong.answered_ms - halfway) / 1000
+            case _:
+                sink(self, frame)
+
+
+def _milliseconds() -> int:
+    return round(time.time() * 1000)

@@ -47,13 +47,15 @@ class Reception(link_pb2_grpc.MeshServicer):
         self.gate = Gate(by_source)
         self._hub_of = hub_of
         self._offers = offers
+        self._strangers: set[Wire] = set()
 
     async def Link(self, request_iterator: Any, context: Any) -> None:  # type: ignore[override]
         where = urllib.parse.unquote(context.peer()).partition(":")[2] or "ssh"
         wire = Wire(context, where)
         try:
             async with self.gate.stranger(where.rpartition(":")[0]):
-                proved = await self._receive(wire)
+                with wire.among(self._strangers):
+                    proved = await self._receive(wire)
             if proved:
                 await proved[0].accept(wire, *proved[1:])
         except TurnedAway as refusal:
@@ -73,7 +75,10 @@ class Reception(link_pb2_grpc.MeshServicer):
                 check_version(frame.enquiry.version)
                 if not (hub := self._hub_of(MeshId(frame.enquiry.mesh))):
                     raise TurnedAway(link_pb2.REASON_STRANGER)
-                await wire.write(introduce(hub.roster, hub.keys.device, frame.enquiry))
+                start = time.monotonic()
+                introduction = introduce(hub.roster, hub.keys.device, frame.enquiry)
+                hub.let_in(DeviceId(frame.enquiry.device), start)
+                await wire.write(introduction)
             case "join":
                 check_version(frame.join.version)
                 if not (hub := self._hub_of(MeshId(frame.join.mesh))):
@@ -96,7 +101,9 @@ class Reception(link_pb2_grpc.MeshServicer):
         hub = self._hub_of(mesh)
         if not hub or hello.listener != hub.keys.device or peer == hub.keys.device:
             raise TurnedAway(link_pb2.REASON_STRANGER)
+        start = time.monotonic()
         hub.learn(handshake.check(hub.roster, peer, handshake.DIALLER, signed, proof))
+        hub.let_in(peer, start)
         return hub, peer, signed
 
 

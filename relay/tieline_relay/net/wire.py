@@ -1,7 +1,8 @@
 """One stream of frames, the same from either end."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import grpc
@@ -12,12 +13,15 @@ from tieline_proto.link_pb2 import Frame
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay import limits
 from tieline_relay.errors import PeerFault, Refused, Unreachable
+from tieline_relay.net.budget import WorkBudget
+from tieline_relay.net.pieces import CutFrame, Outflow
 
 OPTIONS = [
-    ("grpc.max_receive_message_length", limits.MAX_FRAME_BYTES),
+    ("grpc.max_receive_message_length", limits.PIECE_BYTES + 1024),
     ("grpc.keepalive_time_ms", limits.KEEPALIVE * 1000),
     ("grpc.keepalive_timeout_ms", limits.KEEPALIVE * 1000),
-    ("grpc.http2.ping_timeout_ms", limits.KEEPALIVE * 1000),
+    # On a slow line a ping queues behind data. Any byte that arrives meanwhile satisfies the keepalive.
+    ("grpc.http2.ping_timeout_ms", limits.SILENCE * 1000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
 
@@ -73,8 +77,39 @@ class Wire:
     def __init__(self, stream: Any, where: str) -> None:
         self._stream = stream
         self.where = where
+        self.outflow = Outflow()
+        self.budget = WorkBudget()
+        self._pool = {self}
+        self._inflow = bytearray(), bytearray()
+
+    @contextmanager
+    def among(self, pool: set["Wire"]) -> Iterator[None]:
+        """Meanwhile the wires of the pool share one bound on the memory of their frames."""
+        self._pool = pool
+        pool.add(self)
+        try:
+            yield
+        finally:
+            pool.remove(self)
+            self._pool = {self}
+
+    @property
+    def held(self) -> int:
+        """The bytes of the frames that are part-way in or out."""
+        return self.outflow.held + sum(map(len, self._inflow))
+
+    def check_memory(self) -> None:
+        if sum(wire.held for wire in self._pool) > limits.MAX_HELD_BYTES:
+            raise Unreachable("too many large frames are under way")
 
     async def read(self) -> Frame:
+        while True:
+            if frame := self.joined(await self.read_part()):
+                return frame
+
+    async def read_part(self) -> Frame:
+        """A frame, or a piece of one."""
+        await self.budget.rest()
         try:
             frame = await self._stream.read()
         except (grpc.RpcError, grpc.aio.BaseError) as error:
@@ -83,7 +118,12 @@ class Wire:
             raise PeerFault("it sent bytes that are not a frame") from error
         if not isinstance(frame, Frame):
             raise Unreachable("it hung up")
-        if frame.HasField("refusal"):
+        return frame
+
+    def joined(self, part: Frame) -> Frame | None:
+        """The whole frame, if this completes one. A refusal is raised."""
+        frame = self._add(part.piece) if part.HasField("piece") else part
+        if frame and frame.HasField("refusal"):
             if frame.refusal.reason == link_pb2.REASON_VERSION:
                 check_version(frame.refusal.version)
             raise TurnedAway(frame.refusal.reason, frame.refusal.evidence)
@@ -96,8 +136,30 @@ class Wire:
         return frame
 
     async def write(self, frame: Frame) -> None:
-        """Returns when the transport has room for the frame, which is all the back-pressure there is."""
+        """Returns when the transport has room for the frame."""
+        if frame.HasField("piece") or frame.ByteSize() <= limits.PIECE_BYTES:
+            try:
+                await self._stream.write(frame)
+            except (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError) as error:
+                raise Unreachable("the connection was lost") from error
+        else:
+            cut = CutFrame(frame)
+            while not cut.done:
+                await self.write(cut.piece(limits.PIECE_BYTES))
+
+    def _add(self, piece: link_pb2.Piece) -> Frame | None:
+        data = self._inflow[piece.files]
+        if piece.first:
+            data.clear()
+        data += piece.data
+        if len(data) > limits.MAX_FRAME_BYTES:
+            raise PeerFault("it sent a frame that is too large")
+        if not piece.last:
+            self.check_memory()
+            return None
         try:
-            await self._stream.write(frame)
-        except (grpc.RpcError, grpc.aio.BaseError, asyncio.InvalidStateError) as error:
-            raise Unreachable("the connection was lost") from error
+            return Frame.FromString(bytes(data))
+        except DecodeError as error:
+            raise PeerFault("it sent bytes that are not a frame") from error
+        finally:
+            data.clear()

@@ -120,6 +120,8 @@ class Relay:
             self.spool.limit(mesh, quota)
         for mesh in (quotas.keys() ^ self.hubs.keys()) | self._closed.keys():
             self.mesh_changed(mesh)
+        for hub in self.hubs.values():
+            hub.budget.share = limits.MESH_SHARE if len(self.hubs) > 1 else 1
 
     def _read(self, mesh: MeshId) -> None:
         quota = self._store.quota(mesh)

@@ -4,13 +4,15 @@ import secrets
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tieline_proto.lanes_pb2 import Contact, Envelope, Header, Holding, Span
+from tieline_proto.lanes_pb2 import Contact, Envelope, Header, Holding, Span, Traffic
 from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.membership import Membership, Standing
 from tieline_relay.spool.base import Pair, PutResult, Spool, SpoolChange
 from tieline_relay.sync import limits
 from tieline_relay.sync.cursors import standing
 from tieline_relay.sync.envelope import as_proof
+from tieline_relay.sync.faults import contained
+from tieline_relay.sync.journal import NotStored
 from tieline_relay.sync.link import Handover, LaneOf, OpenFrame
 
 
@@ -18,6 +20,8 @@ from tieline_relay.sync.link import Handover, LaneOf, OpenFrame
 class _Caller:
     """A linked device, as both the sender and the recipient of what is carried."""
 
+    noted: bool = False  # the spool says that it is linked
+    doubted: bool = False
     # What it has yet to be told
     inventory_at: float | None = None
     contacts_told: dict[DeviceId, bool] | None = None
@@ -25,6 +29,9 @@ class _Caller:
     kept: dict[LaneOf, Holding] = field(default_factory=dict)
     relist: dict[LaneOf, bool] = field(default_factory=dict)  # and whether its sender should stop
     needless: dict[LaneOf, tuple[int, int]] = field(default_factory=dict)  # the furthest epoch and position
+    failed: dict[LaneOf, bool] = field(
+        default_factory=dict
+    )  # not stored, and whether that is still to be said
     report_due: bool = False
     proofs: dict[DeviceId, Envelope] = field(default_factory=dict)
     # What it is being handed
@@ -49,6 +56,17 @@ class Carrier:
         if device not in self._spool.contacts(self._mesh, now):
             self._spool.note_linked(self._mesh, device, self._process, 0)
             self._contacts_changed()
+
+    def link_doubted(self, device: DeviceId, doubted: bool) -> None:
+        caller = self._callers[device]
+        caller.doubted, caller.noted = doubted, False
+        if doubted:
+            self._spool.note_unlinked(self._mesh, device, self._process)
+            self._contacts_changed()
+
+    def link_busy(self, device: DeviceId, now: float) -> None:
+        for handover in self._callers[device].handovers.values():
+            handover.window.excuse(now)
 
     def link_down(self, device: DeviceId) -> None:
         if self._callers.pop(device, None):
@@ -78,7 +96,7 @@ class Carrier:
         for caller in self._callers.values():
             caller.report_due = True
             if caller.inventory_at is not None and abs(now - caller.inventory_at) >= limits.HEARTBEAT:
-                caller.inventory_at, caller.contacts_told = None, None
+                caller.inventory_at, caller.contacts_told, caller.noted = None, None, False
                 caller.cards_due = caller.contacts_due = True
                 caller.lanes_due.update(limits.LANES)
                 caller.cards_handed.clear()
@@ -108,8 +126,10 @@ class Carrier:
     def keep_parcel(self, header: Header, envelope: Envelope, now: float) -> None:
         pair, parcel = self._pair(header), header.parcel
         caller = self._callers[pair.sender]
-        outcome = self._spool.put_parcel(pair, parcel, envelope, now)
         lane = pair.recipient, parcel.lane
+        caller.failed[lane] = True  # unless the next line returns
+        outcome = self._spool.put_parcel(pair, parcel, envelope, now)
+        del caller.failed[lane]
         if outcome is PutResult.KEPT:
             holding = caller.kept.get(lane)
             if holding is None or holding.epoch != parcel.epoch:
@@ -145,29 +165,44 @@ class Carrier:
     def add_report(self, device: DeviceId, frame: OpenFrame, asked: bool, now: float) -> None:
         """Tells a sender what is held and whom it can reach. Only what is on disk is said to be held."""
         caller, traffic = self._callers[device], frame.traffic
-        if caller.inventory_at is None:
-            self._spool.note_linked(self._mesh, device, self._process, now + limits.IN_CONTACT)
-            self._contacts_changed()
-            lanes = self._spool.lanes_from(self._mesh, device)
-            caller.relist = dict.fromkeys(lanes, False) | caller.relist
-        due = caller.report_due or asked or caller.inventory_at is None
-        if due and (caller.kept or caller.relist):
-            holdings = [holding for lane, holding in caller.kept.items() if lane not in caller.relist]
-            for (recipient, lane), full in caller.relist.items():
-                holdings.append(self._spool.holding(Pair(self._mesh, device, recipient), lane))
-                holdings[-1].full = full
-            self._spool.flush()
-            traffic.holdings.extend(holdings)
-            caller.kept, caller.relist = {}, {}
-        caller.report_due = False
-        if caller.inventory_at is None:
-            traffic.inventory, caller.inventory_at = True, now
+        if not caller.noted and not caller.doubted:
+            with contained():
+                self._spool.note_linked(self._mesh, device, self._process, now + limits.IN_CONTACT)
+                caller.noted = True
+                self._contacts_changed()
+        with contained():
+            self._add_holdings(device, traffic, asked, now)
+        for (recipient, lane), untold in caller.failed.items():
+            if untold:
+                traffic.holdings.add(recipient=recipient, lane=lane, failed=True)
+                caller.failed[recipient, lane] = False
         if caller.contacts_due:
             contacts = self._spool.contacts(self._mesh, now)
             if contacts != caller.contacts_told:
                 traffic.contacts.SetInParent()
                 traffic.contacts.contacts.extend(Contact(device=d, linked=on) for d, on in contacts.items())
             caller.contacts_told, caller.contacts_due = contacts, False
+
+    def _add_holdings(self, device: DeviceId, traffic: Traffic, asked: bool, now: float) -> None:
+        caller = self._callers[device]
+        if caller.inventory_at is None:
+            caller.relist = dict.fromkeys(self._spool.lanes_from(self._mesh, device), False) | caller.relist
+        due = caller.report_due or asked or caller.inventory_at is None
+        if due and (caller.kept or caller.relist):
+            holdings = [holding for lane, holding in caller.kept.items() if lane not in caller.relist]
+            for (recipient, lane), full in caller.relist.items():
+                holdings.append(self._spool.holding(Pair(self._mesh, device, recipient), lane))
+                holdings[-1].full = full
+            try:
+                self._spool.flush()
+            except NotStored:
+                caller.failed = dict.fromkeys(caller.kept, True) | caller.failed
+                raise
+            traffic.holdings.extend(holdings)
+            caller.kept, caller.relist = {}, {}
+        caller.report_due = False
+        if caller.inventory_at is None:
+            traffic.inventory, caller.inventory_at = True, now
 
     def add_cards(self, device: DeviceId, frame: OpenFrame, now: float) -> None:
         caller = self._callers[device]

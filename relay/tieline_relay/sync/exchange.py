@@ -21,8 +21,9 @@ from tieline_relay.sync import routes
 from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
 from tieline_relay.sync.faults import contained
+from tieline_relay.sync.hitches import Hitch, at_carrier, on_the_way, wiped
 from tieline_relay.sync.journal import LaneStore
-from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES, RECEIPT_BYTES
+from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES, MAIL, RECEIPT_BYTES
 from tieline_relay.sync.link import LinkState, OpenFrame
 from tieline_relay.sync.station import Opened, Station
 
@@ -37,6 +38,7 @@ class PeerState:
     in_contact: bool = False  # what is sent now should reach it at once
     cloned: bool = False
     refusal: str = ""  # why it says that it cannot take our parcels: its own words
+    hitch: Hitch | None = None  # what keeps our mail from it, or from those that it carries for
 
 
 class Exchange:
@@ -53,6 +55,7 @@ class Exchange:
     ) -> None:
         self.device = keys.device
         self.roster = roster
+        self.replaced: set[DeviceId] = set()  # listeners that no longer know this device, as after a wipe
         self._carrier = Carrier(roster.mesh, spool)
         self._station = Station(keys, roster, journal, learn) if journal else None
         self._links: dict[DeviceId, LinkState] = {}
@@ -62,12 +65,26 @@ class Exchange:
 
     def link_up(self, peer: DeviceId, now: float) -> None:
         self._links[peer] = LinkState(peer)
+        self.replaced.discard(peer)
         self._carrier.link_up(peer)
         self._follow(now)
         self._hear(peer, now)
         if self._station and peer in self._station.peers:
             self._station.peers[peer].card = None
         self._reroute(now)
+
+    def link_doubted(self, peer: DeviceId, doubted: bool, now: float) -> None:
+        """The link has fallen silent, or is heard again."""
+        self._links[peer].doubted = doubted
+        with contained():
+            self._carrier.link_doubted(peer, doubted)
+        self._reroute(now)
+
+    def link_busy(self, peer: DeviceId, now: float) -> None:
+        """A large frame is still crossing the link, so what waits behind it is not lost."""
+        for flow in self._links[peer].flows.values():
+            flow.window.excuse(now)
+        self._carrier.link_busy(peer, now)
 
     def link_down(self, peer: DeviceId, now: float) -> None:
         self._links.pop(peer, None)
@@ -104,12 +121,16 @@ class Exchange:
         )
         return not (carried or awaited or traffic.HasField("contacts") or traffic.ByteSize() > LINGER_BYTES)
 
-    def next_traffic(self, peer: DeviceId, now: float) -> Traffic | None:
-        """The next frame for the link. Once returned it counts as sent."""
+    def next_traffic(self, peer: DeviceId, now: float, *, files: bool = True) -> Traffic | None:
+        """The next frame for the link. Once returned it counts as sent.
+
+        Without `files`, it is one that may overtake a frame of them.
+        """
         link = self._usable(peer, now)
         if link is None:
             return None
         frame = OpenFrame()
+        frame.unfinished = not files
         carrying = self._carries(self.device, now) and self._has_lanes(peer, now)
         if self._station:
             with contained():
@@ -119,7 +140,7 @@ class Exchange:
                 self._carrier.add_cards(peer, frame, now)
             with contained():
                 self._carrier.add_report(peer, frame, bool(link.settling.owed), now)
-        for lane in LANES:
+        for lane in LANES if files else (MAIL,):
             if self._station:
                 with contained():
                     self._station.add_parcels(link, lane, frame, now)
@@ -163,10 +184,11 @@ class Exchange:
 
     def peer(self, device: DeviceId, now: float) -> PeerState:
         """It writes nothing, so it may be asked inside a transaction. So may `progress` and `backlog`."""
-        linked = device in self._links
+        linked = device in self._links and not self._links[device].doubted
         peer = self._station.peers.get(device) if self._station else None
         if peer is None:
-            return PeerState(self._heard.get(device), linked, linked, linked)
+            hitch = at_carrier(self._links[device], self._links[device].recipients) if linked else None
+            return PeerState(self._heard.get(device), linked, linked, linked, hitch=hitch)
         ways = [link for link in self._links.values() if device in link.recipients]
         fresh = now - peer.record.heard_at < IN_CONTACT
         return PeerState(
@@ -176,6 +198,7 @@ class Exchange:
             in_contact=linked or (fresh and any(link.contacts.get(device) for link in ways)),
             cloned=peer.cloned(now),
             refusal=next(iter(peer.its_refusals.values()), ""),
+            hitch=on_the_way(peer, ways) if ways else wiped(peer, self.replaced, self.roster.view(now)),
         )
 
     def confirmed(self, device: DeviceId, lane: int) -> int:
@@ -188,7 +211,8 @@ class Exchange:
         peer = self._station.peers.get(device) if self._station else None
         if peer and self._followed and position > peer.lanes[lane].cursor.position:
             for carrier, reach in peer.lanes[lane].carried.items():
-                if position <= reach and self._followed.current(DeviceId(carrier)):
+                held = position <= reach and carrier not in self.replaced
+                if held and self._followed.current(DeviceId(carrier)):
                     return "carried"
         return "unsent"
 
@@ -264,8 +288,9 @@ class Exchange:
     def _reroute(self, now: float) -> None:
         for link in self._links.values():
             link.recipients = []
+        heard = {device: link for device, link in self._links.items() if not link.doubted}
         for device in self._station.peers if self._station else ():
-            for link in routes.choose(device, self._links, self.roster.view(now)):
+            for link in routes.choose(device, heard, self.roster.view(now)):
                 link.recipients.append(device)
 
     def _hear(self, peer: DeviceId, now: float) -> None:

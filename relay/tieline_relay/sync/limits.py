@@ -2,10 +2,11 @@
 
 MAIL, FILES = LANES = (0, 1)  # in the order in which they are served
 
-# Sizes. A frame is closed once it passes FRAME_BYTES, so the largest stays under gRPC's 4 MiB.
+# Sizes. A frame is closed once it passes FRAME_BYTES, so the largest stays under a link's 4 MiB.
 PARCEL_BYTES = 256 << 10  # a parcel is closed once its events pass this
 FRAME_BYTES = 512 << 10
 ENVELOPE_BYTES = 3 << 20  # so that no envelope can push a carrier's frame past that
+FRAME_EVENTS = 1 << 15  # applied from one frame; the smallest real events fill one with fewer
 HEADER_BYTES = 4 << 10
 SIGNATURE_BYTES = 64
 RECEIPT_BYTES = 8 << 10  # a card for a device that is gone, which holds only cursors

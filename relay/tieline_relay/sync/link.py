@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from tieline_proto.lanes_pb2 import Mark, Traffic
+from tieline_proto.lanes_pb2 import Header, Mark, Traffic
 from tieline_relay.keys import DeviceId
-from tieline_relay.sync.limits import FRAME_BYTES
+from tieline_relay.sync.limits import FILES, FRAME_BYTES
 from tieline_relay.sync.window import Window
 
 LaneOf = tuple[DeviceId, int]
@@ -21,6 +21,7 @@ class LaneFlow:
     window: Window = field(default_factory=Window)
     held: list[tuple[int, Mark]] = field(default_factory=list)  # the carrier's spans
     full: bool = False  # the carrier turned a parcel away, and the recipient has taken nothing since
+    failed: bool = False  # the carrier could not store one, and has stored none since
 
     def restart(self, mark: Mark) -> None:
         self.sent = Mark(position=mark.position, tag=mark.tag)
@@ -48,6 +49,17 @@ class OpenFrame:
         self.room = FRAME_BYTES
         self.unfinished = False  # something had to stay behind
         self.unreceipted = False  # the other end has not yet said that it stored all that it was sent
+
+
+def split_off_files(traffic: Traffic) -> Traffic | None:
+    """Moves a frame's parcels of files into a frame to follow it, with the words that must come last."""
+    mail = sum(Header.FromString(parcel.header).parcel.lane != FILES for parcel in traffic.parcels)
+    if mail == len(traffic.parcels):
+        return None
+    files = Traffic(parcels=traffic.parcels[mail:], probe=traffic.probe, settled=traffic.settled)
+    del traffic.parcels[mail:]
+    traffic.probe = traffic.settled = 0
+    return files
 
 
 @dataclass
@@ -88,6 +100,7 @@ class Settling:
 class LinkState:
     peer: DeviceId
     settling: Settling = field(default_factory=Settling)
+    doubted: bool = False  # it is open but silent, and nothing is routed over it
     unfinished: bool = False  # its last frame left something behind
     # This node as a sender
     flows: dict[LaneOf, LaneFlow] = field(default_factory=lambda: defaultdict(LaneFlow))

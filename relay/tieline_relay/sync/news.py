@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tieline_proto.mesh_pb2 import Record, Statement
+from tieline_relay.limits import MAX_NEW_RECORDS
 from tieline_relay.records import RecordId, record_id
 from tieline_relay.roster import Roster
 from tieline_relay.sync.limits import RECORD_BYTES
@@ -56,7 +57,7 @@ class RosterNews:
 def _fitting(records: Sequence[Record]) -> list[Record]:
     size = 0
     for count, record in enumerate(records):
-        if size >= RECORD_BYTES:
+        if size >= RECORD_BYTES or count == MAX_NEW_RECORDS:
             return list(records[:count])
         size += record.ByteSize()
     return list(records)

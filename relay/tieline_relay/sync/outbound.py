@@ -108,6 +108,9 @@ class Outbound:
         self, peer: Peer, carrier: DeviceId, flow: LaneFlow, holding: Holding, now: float
     ) -> None:
         lane, record = holding.lane, peer.lanes[holding.lane]
+        if holding.failed:
+            flow.failed = True
+            return
         if holding.epoch > record.epoch:
             header = self._sealer.own(holding.proof)
             if header.recipient == peer.member.device:
@@ -124,6 +127,7 @@ class Outbound:
         flow.held = _joined(spans if holding.complete else flow.held + spans)
         reach = self._reach(peer, lane, flow)
         flow.window.confirm(reach.position, now)
+        flow.failed &= holding.complete and not holding.full
         if holding.complete:
             turned_away = flow.full or reach.position < flow.sent.position
             flow.full = turned_away and holding.full and holding.epoch in (0, record.epoch)
@@ -142,7 +146,7 @@ class Outbound:
             flow.restart(record.cursor)
         elif position != flow.followed:
             flow.window.confirm(position, now)
-            flow.full = False
+            flow.full = flow.failed = False
             if flow.sent.position < position:
                 flow.restart(self._reach(peer, lane, flow))
         flow.followed = position

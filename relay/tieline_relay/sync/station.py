@@ -14,6 +14,7 @@ from tieline_proto.lanes_pb2 import (
     Traffic,
 )
 from tieline_proto.mesh_pb2 import Record
+from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceId, DeviceKeys
 from tieline_relay.membership import Member, Membership, Standing
 from tieline_relay.records import Role
@@ -23,7 +24,7 @@ from tieline_relay.sync.cards import PeerCards
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import LaneStore, NotStored
-from tieline_relay.sync.limits import HEARTBEAT, LANES, MAIL, TRANSIT
+from tieline_relay.sync.limits import FRAME_EVENTS, HEARTBEAT, LANES, MAIL, TRANSIT
 from tieline_relay.sync.link import LinkState, OpenFrame
 from tieline_relay.sync.news import RosterNews
 from tieline_relay.sync.outbound import Outbound
@@ -146,6 +147,8 @@ class Station:
         if peer is None:
             return None
         contents = self._sealer.open(peer.member.keys, header, envelope)
+        if len(contents.items) > FRAME_EVENTS:
+            raise PeerFault("a parcel holds too many events")
         if contents.records:
             self._learn(list(contents.records))
         # A carrier says only how long it held the parcel, so its clock need not be right.
@@ -171,7 +174,10 @@ class Station:
     def take_parcels(self, link: LinkState, parcels: Sequence[Opened], more: bool) -> None:
         """Applies the parcels of each lane in one transaction."""
         lanes: dict[tuple[int, str], list[Opened]] = {}
+        room = FRAME_EVENTS
         for header, contents in parcels:
+            if (room := room - len(contents.items)) < 0:
+                break
             lanes.setdefault((header.parcel.lane, header.sender), []).append((header, contents))
         for (lane, sender), run in sorted(lanes.items()):
             if peer := self.peers.get(DeviceId(sender)):

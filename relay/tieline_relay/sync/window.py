@@ -9,10 +9,11 @@ from tieline_relay.sync import limits
 class Window:
     """It grows while receipts come promptly. A slow link keeps it small, so a question never queues long."""
 
-    def __init__(self) -> None:
+    def __init__(self, bounds: tuple[int, int] | None = None) -> None:
         self._flying: deque[tuple[int, int, float]] = deque()
         self._bytes = 0
-        self._size = limits.MIN_WINDOW
+        self._least, self._most = bounds or (limits.MIN_WINDOW, limits.MAX_WINDOW)
+        self.size = self._least
         self._quickest = math.inf
         self._moved_at = 0.0
         self._patience = limits.RESEND_AFTER
@@ -23,7 +24,7 @@ class Window:
 
     @property
     def room(self) -> int:
-        return max(self._size - self._bytes, 0)
+        return max(self.size - self._bytes, 0)
 
     @property
     def stalled(self) -> bool:
@@ -44,7 +45,11 @@ class Window:
             took = abs(now - sent_at)
             self._quickest = min(self._quickest, took)
             step = size if took < self._quickest + limits.QUEUE_DELAY else -size
-            self._size = min(max(self._size + step, limits.MIN_WINDOW), limits.MAX_WINDOW)
+            self.size = min(max(self.size + step, self._least), self._most)
+
+    def excuse(self, now: float) -> None:
+        """The line is still busy, so no receipt is overdue."""
+        self._moved_at = now
 
     def clear(self) -> None:
         self._flying.clear()
@@ -55,6 +60,6 @@ class Window:
         if self.empty or abs(now - self._moved_at) < self._patience:
             return False
         self.clear()
-        self._size = limits.MIN_WINDOW
+        self.size = self._least
         self._patience = min(2 * self._patience, limits.MAX_RESEND_AFTER)
         return True
