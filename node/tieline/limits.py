@@ -33,10 +33,12 @@ CARD_ROOMS = 1_000
 ATTACHMENT = 64 * 1024 * 1024
 ATTACHMENTS = 8
 CHUNK = 256 * 1024
+REPLY_BYTES = 3 * 1024 * 1024  # Entries in one answer. A stock gRPC client takes 4 MiB.
 REQUEST_BYTES = 2 * 1024 * 1024  # The largest text, with every character escaped in JSON.
 STDIN_BYTES = 16 * 1024 * 1024  # A hook's event, which holds a tool's whole result, or a line of MCP.
 
 # Seconds.
+REQUEST_TIME = 30.0  # For an HTTP request to arrive whole.
 CLOCK_DRIFT = 60.0  # How far ahead a peer's clock may pull this node's logical one.
 FRESH_CARD = 5.0  # A machine that was heard this lately has no seat that is not known here.
 BEHIND_HOLD = 10.0  # How long wake-ups wait for the rest of a peer's backlog.
