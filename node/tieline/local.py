@@ -11,7 +11,7 @@ import os
 import time
 
 from tieline import version
-from tieline.errors import Interrupted, Unavailable
+from tieline.errors import Interrupted, Invalid, Unavailable
 from tieline.harnesses import HARNESSES
 from tieline.home import Home
 
@@ -46,7 +46,10 @@ def describe(environment: dict[str, str] | None = None, cwd: str = "", parent: i
     except FileNotFoundError:
         raise Unavailable("The working folder no longer exists. Change to another.") from None
     pairs = [f"{name}={found[name]}" for name in VARIABLES if name in found]
-    return os.fsencode("\0".join([cwd, str(os.getpid()), str(parent or os.getppid()), *pairs])).hex()
+    try:
+        return os.fsencode("\0".join([cwd, str(os.getpid()), str(parent or os.getppid()), *pairs])).hex()
+    except UnicodeEncodeError:
+        raise Invalid("The name of the project, seat or session is not text. Give another.") from None
 
 
 def request_id() -> str:

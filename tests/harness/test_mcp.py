@@ -1,10 +1,12 @@
 import asyncio
+import http.client
 import json
 import re
 import socket
 import sys
 import urllib.error
 import urllib.request
+from contextlib import closing
 
 import pytest
 from mcp import Client, StdioServerParameters
@@ -285,3 +287,36 @@ def test_on_the_port_the_tools_need_a_seats_token(peer, desk):
     assert "not open to a seat's token" in post(mine["token"], attach=["plan.txt"])
     post(mine["token"])
     assert [entry["from"] for entry in peer.inbox()] == ["api#web"]
+
+
+@pytest.mark.parametrize("how", ["cancelled", "hung up"])
+def test_on_the_port_a_cancelled_wait_ends(desk, peer, how):
+    def post(**message):
+        connection = http.client.HTTPConnection(mine["url"].removeprefix("http://"))
+        headers = {
+            "Authorization": f"Bearer {mine['token']}",
+            "Content-Type": "application/json",
+            "Accept": "*/*",
+        }
+        connection.request("POST", "/mcp", json.dumps({"jsonrpc": "2.0", **message}), headers)
+        return closing(connection)
+
+    mine = desk.seat("api#web").call("Env")
+    with post(id=7, method="tools/call", params={"name": "wait", "arguments": {}}) as waiting:
+        until(lambda: peer.seats()["api#web"]["wakeable"], "the wait")
+        if how == "hung up":
+            waiting.close()
+        else:
+            with post(method="notifications/cancelled", params={"requestId": 7}) as cancelling:
+                assert cancelling.getresponse().status == 202
+        until(lambda: not peer.seats()["api#web"]["wakeable"], "the wait to end", timeout=30)
+
+
+def test_a_tool_that_claims_to_be_read_only_changes_nothing(desk, peer, agent):
+    tools = agent.request("tools/list")["tools"]
+    claiming = [tool["name"] for tool in tools if tool.get("annotations", {}).get("readOnlyHint")]
+    peer.send("QUESTION", "Which port?", to=[AGENT])
+    before = list(desk.stream("Log"))
+    for name in claiming:
+        agent.use(name)
+    assert "history" in claiming and list(desk.stream("Log")) == before

@@ -71,3 +71,28 @@ def test_a_client_and_its_wait_outlive_the_node(clients):
         assert waiting.result()[0].entries[0].id == sent.id
     desk.down()
     assert len(dev.inbox().entries) == 1
+
+
+def test_an_argument_that_cannot_be_sent_is_invalid(clients):
+    _, lead, _ = clients
+    for call in (
+        lambda: lead.send("FACT", "caf\ud800"),
+        lambda: lead.send("FACT", "Hello", to=["\udce9"]),
+        lambda: lead.send("FACT", "Hello", tldl="A typo"),
+        lambda: lead.inbox(limit=-1),
+        lambda: lead.history(limit=2**40),
+        lambda: lead.show(7),
+        lambda: list(lead.wait(timeout=-1)),
+        lambda: tieline.Client(seat="\ud800"),
+    ):
+        with pytest.raises(tieline.Invalid):
+            call()
+
+
+def test_what_must_not_be_done_twice_still_works_after_an_earlier_restart(clients, tmp_path):
+    desk, lead, _ = clients
+    (tmp_path / "a.txt").write_text("A")
+    sent = lead.send("FACT", "See.", attach=[tmp_path / "a.txt"])
+    desk.down()
+    desk.up()
+    assert lead.save(sent.id, tmp_path / "out").files == [str(tmp_path / "out/a.txt")]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
-from tieline import local
+from tieline import durations, local
 from tieline.client.channel import Channel
 from tieline.home import Home
 from tieline_proto import node_pb2 as api
@@ -51,7 +51,9 @@ class Client:
             "SESSION_ID": session_id,
             "OPERATOR": "1" * operator or None,
         }
-        environment = os.environ | {f"TIELINE_{k}": value for k, value in given.items() if value is not None}
+        environment = dict(os.environ) | {
+            f"TIELINE_{k}": value for k, value in given.items() if value is not None
+        }
         process = local.describe(environment, parent=os.getpid())
         self._channel = Channel(local.Local(Home(None if home is None else os.fspath(home)), process))
 
@@ -117,7 +119,7 @@ class Client:
 
     def wait(self, *, once: bool = False, timeout: float = 0, now: bool = False) -> Iterator[api.Wakeup]:
         """Yields each wake-up, across restarts of the node. Raises TimedOut if the time ends with none."""
-        left = local.remaining(timeout)
+        left = local.remaining(durations.checked(timeout))
         return self._channel.answers("Wait", lambda: {"once": once, "timeout": left(), "mid_turn": now})
 
     def history(self, *, room: str = "", thread: str = "", before: str = "", limit: int = 0) -> api.Entries:

@@ -1,5 +1,6 @@
 """Opens the node's doors: two Unix sockets and a loopback port."""
 
+import asyncio
 import socket
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from tieline import limits
 from tieline.doors import hooks, http, mcp, page, rpc
 from tieline.doors.api import Api
 from tieline.doors.node import Node
@@ -20,13 +22,25 @@ _HEAD_BYTES = 256 * 1024  # A request's line and headers, which httptools would 
 
 
 class _Protocol(HttpToolsProtocol):
+    """Bounds a request's head in bytes, and the whole of it in time."""
+
     _outside_body = 0
+    _deadline: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._expect_request()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._expect_nothing()
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         if self._outside_body > _HEAD_BYTES:
             self.send_400_response(f"A request's headers are limited to {_HEAD_BYTES >> 10} KiB.")
             return
         self._outside_body += len(data)
+        self._expect_request()
         super().data_received(data)
 
     def on_body(self, body: bytes) -> None:
@@ -35,14 +49,23 @@ class _Protocol(HttpToolsProtocol):
 
     def on_message_complete(self) -> None:
         self._outside_body = 0
+        self._expect_nothing()
         super().on_message_complete()
+
+    def _expect_request(self) -> None:
+        self._deadline = self._deadline or self.loop.call_later(limits.REQUEST_TIME, self.transport.abort)
+
+    def _expect_nothing(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
 
 
 async def open_doors(node: Node, port: socket.socket | None, stack: AsyncExitStack) -> None:
     """The HTTP socket opens last and closes first: clients take it as the sign that the node is up."""
     api = Api(node)
     stack.push_async_callback((tools := mcp.Door(node, api)).close)
-    stack.push_async_callback((await rpc.serve(node, api)).stop, _GRACE)
+    stack.push_async_callback(rpc.stop, node, await rpc.serve(node, api), _GRACE)
     if port:
         await _serve(http.port_app(node, api, [*tools.on_port(), *page.routes(node, api)]), port, stack)
     Path(node.home.http_socket).unlink(missing_ok=True)

@@ -29,18 +29,19 @@ from tieline.errors import (
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d{1,5})?", re.IGNORECASE)
 
 
+def too_large(most: int) -> TooLarge:
+    return TooLarge(f"A request is limited to {most >> 20} MiB, and a text to 256 KiB. Attach it as a file.")
+
+
 async def body(request: Request, most: int = limits.REQUEST_BYTES) -> bytes:
-    too_large = TooLarge(
-        f"A request is limited to {most >> 20} MiB, and a text to 256 KiB. Attach it as a file."
-    )
     if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
+        raise too_large(most)
     received = bytearray()
     try:
         async for piece in request.stream():
             received += piece
             if len(received) > most:
-                raise too_large
+                raise too_large(most)
     except ClientDisconnect:
         raise Interrupted("The request was cut short. Send it again.") from None
     return bytes(received)
