@@ -36,6 +36,7 @@ class Event(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     DIALOG_FIELD_NUMBER: _builtins.int
     ERRAND_FIELD_NUMBER: _builtins.int
+    WANT_FIELD_NUMBER: _builtins.int
     SALT_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     id: _builtins.str
@@ -64,6 +65,8 @@ class Event(_message.Message):
     def dialog(self) -> Global___Dialog: ...
     @_builtins.property
     def errand(self) -> Global___Errand: ...
+    @_builtins.property
+    def want(self) -> Global___Want: ...
     def __init__(
         self,
         *,
@@ -79,13 +82,14 @@ class Event(_message.Message):
         note: Global___Note | None = ...,
         dialog: Global___Dialog | None = ...,
         errand: Global___Errand | None = ...,
+        want: Global___Want | None = ...,
         salt: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "marks", b"marks", "note", b"note", "set_aside", b"set_aside", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "marks", b"marks", "note", b"note", "set_aside", b"set_aside", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "id", b"id", "marks", b"marks", "note", b"note", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "id", b"id", "marks", b"marks", "note", b"note", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note", "dialog", "errand"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note", "dialog", "errand", "want"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -143,6 +147,7 @@ class Entry(_message.Message):
     HEIR_OF_FIELD_NUMBER: _builtins.int
     NEW_FIELD_NUMBER: _builtins.int
     DEPTH_FIELD_NUMBER: _builtins.int
+    TOMBSTONE_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     """The writer, on the author device."""
     type: _builtins.str
@@ -174,6 +179,8 @@ class Entry(_message.Message):
     """It starts a fresh agent in a project that is on call, even if one is live."""
     depth: _builtins.int
     """How many agents on call stand behind it, each started by the one before."""
+    tombstone: _builtins.bool
+    """It stands for a withdrawn entry, and has none of its words or files."""
     @_builtins.property
     def to(self) -> _containers.RepeatedCompositeFieldContainer[Global___Address]:
         """Empty for a broadcast."""
@@ -215,10 +222,11 @@ class Entry(_message.Message):
         heir_of: _builtins.str = ...,
         new: _builtins.bool = ...,
         depth: _builtins.int = ...,
+        tombstone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "commits", b"commits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attachments", b"attachments", "call", b"call", "chain", b"chain", "commits", b"commits", "copies", b"copies", "depth", b"depth", "heir_of", b"heir_of", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "new", b"new", "outcome", b"outcome", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attachments", b"attachments", "call", b"call", "chain", b"chain", "commits", b"commits", "copies", b"copies", "depth", b"depth", "heir_of", b"heir_of", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "new", b"new", "outcome", b"outcome", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "tombstone", b"tombstone", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -407,34 +415,70 @@ class Chunk(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     DATA_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
     data: _builtins.bytes
+    entry: _builtins.str
+    """The entry that it was sent for."""
     def __init__(
         self,
         *,
         data: _builtins.bytes = ...,
+        entry: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "entry", b"entry"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Chunk: _TypeAlias = Chunk  # noqa: Y015
 
 @_typing.final
-class Withdrawal(_message.Message):
+class Want(_message.Message):
+    """Asks an entry's author for its files, or with `gone` answers that it has them no more."""
+
     DESCRIPTOR: _descriptor.Descriptor
 
     ENTRY_FIELD_NUMBER: _builtins.int
+    GONE_FIELD_NUMBER: _builtins.int
     entry: _builtins.str
+    gone: _builtins.bool
     def __init__(
         self,
         *,
         entry: _builtins.str = ...,
+        gone: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "gone", b"gone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Want: _TypeAlias = Want  # noqa: Y015
+
+@_typing.final
+class Withdrawal(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRY_FIELD_NUMBER: _builtins.int
+    ERASE_FIELD_NUMBER: _builtins.int
+    ROOM_FIELD_NUMBER: _builtins.int
+    entry: _builtins.str
+    erase: _builtins.bool
+    """Also destroy the entry's words and files, and confirm that."""
+    room: _builtins.str
+    """The entry's, which the confirmation needs to pass to or from a guest."""
+    def __init__(
+        self,
+        *,
+        entry: _builtins.str = ...,
+        erase: _builtins.bool = ...,
+        room: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entry", b"entry", "erase", b"erase", "room", b"room"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -633,6 +677,7 @@ class SeatCard(_message.Message):
     TASK_FIELD_NUMBER: _builtins.int
     EDITS_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
+    AWAITS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     harness: _builtins.str
     liveness: _builtins.str
@@ -659,6 +704,10 @@ class SeatCard(_message.Message):
 
     @_builtins.property
     def run(self) -> Global___RunCard: ...
+    @_builtins.property
+    def awaits(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Its asks for whose answers it is blocked."""
+
     def __init__(
         self,
         *,
@@ -680,10 +729,11 @@ class SeatCard(_message.Message):
         task: _builtins.str = ...,
         edits: _abc.Iterable[_builtins.str] | None = ...,
         run: Global___RunCard | None = ...,
+        awaits: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["run", b"run"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "away", b"away", "branch", b"branch", "busy_reason", b"busy_reason", "doing", b"doing", "edits", b"edits", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "liveness", b"liveness", "name", b"name", "named", b"named", "quiet", b"quiet", "rooms", b"rooms", "run", b"run", "task", b"task", "wakeable", b"wakeable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "awaits", b"awaits", "away", b"away", "branch", b"branch", "busy_reason", b"busy_reason", "doing", b"doing", "edits", b"edits", "files", b"files", "focus", b"focus", "harness", b"harness", "headless", b"headless", "liveness", b"liveness", "name", b"name", "named", b"named", "quiet", b"quiet", "rooms", b"rooms", "run", b"run", "task", b"task", "wakeable", b"wakeable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
