@@ -24,8 +24,8 @@ _MEMORY = 4 << 30
 
 
 class Mutating:
-    def __init__(self, modules, step):
-        self.modules, self.step = modules, step
+    def __init__(self, modules, start, step):
+        self.modules, self.start, self.step = modules, start, step
         self.reached = defaultdict(set)  # (file, line or None) -> tests
         self.cost = {}
 
@@ -40,7 +40,7 @@ class Mutating:
         gc.freeze()
         made, killed = Counter(), Counter()
         for module in modules:
-            for mutant in islice(mutants.of(module), 0, None, self.step):
+            for mutant in islice(mutants.of(module), self.start, None, self.step):
                 made[module.__name__] += 1
                 if self._survives(mutant):
                     print("survived", mutant, flush=True)
@@ -96,6 +96,9 @@ if __name__ == "__main__":
     parser.add_argument("modules", nargs="*", default=MODULES)
     parser.add_argument("--tests", nargs="+", default=TESTS)
     parser.add_argument("--one-in", type=int, default=1, metavar="N", help="try only every Nth mutant")
+    parser.add_argument("--skip", type=int, default=0, metavar="N", help="start each module at this mutant")
     asked = parser.parse_args()
     options = ["-q", "-s", "--assert=plain", "--timeout=0", "-p", "no:cacheprovider"]
-    sys.exit(pytest.main([*options, *asked.tests], plugins=[Mutating(asked.modules, asked.one_in)]))
+    sys.exit(
+        pytest.main([*options, *asked.tests], plugins=[Mutating(asked.modules, asked.skip, asked.one_in)])
+    )

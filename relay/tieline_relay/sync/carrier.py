@@ -45,7 +45,7 @@ class Carrier:
     def __init__(self, mesh: MeshId, spool: Spool) -> None:
         self._mesh = mesh
         self._spool = spool
-        self._process = secrets.token_hex(8)
+        self._process = secrets.token_hex()
         self._callers: dict[DeviceId, _Caller] = {}
         self._swept_at = 0.0
 
