@@ -68,12 +68,13 @@ GIT_TIME = 600.0  # Seconds that one git command may take.
 GIT_GLANCE = 10.0  # The same, for one that only says which repository a folder is in.
 
 # Agents on call.
+DAY = 86_400.0  # The daily caps count the last 24 hours.
 RUN_RETRIES = 1  # How often a run that failed is tried again.
 RUN_CLOSINGS = 3  # Runners that are launched to send what a run left, before the node answers by itself.
 RUN_NUDGES = 3  # Further prompts for an agent that ends its turn at a denial.
 RUN_DEPTH = 3  # Agents on call in a row, each started by the one before.
 RUN_MAX = 64  # The highest `--max`.
-RUN_QUEUE = 1_000  # Asks that one project may have waiting.
+RUN_QUEUE = 1_000  # Asks that may wait for an agent on one machine.
 RUN_IDLE = 600.0  # Seconds after which an idle agent is stopped.
 RUN_SILENCE = 900.0  # Seconds without a word or a tool call, after which an agent is taken to hang.
 RUN_START_TIME = 60.0  # Seconds in which a runner must report.

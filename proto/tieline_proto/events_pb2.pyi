@@ -876,11 +876,10 @@ Global___RunCard: _TypeAlias = RunCard  # noqa: Y015
 
 @_typing.final
 class Dialog(_message.Message):
-    """A permission dialog on the author device, as it now stands, for one device that may answer it."""
+    """A permission dialog on the author device, as it now stands, for the devices that may answer it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    TO_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     SEAT_FIELD_NUMBER: _builtins.int
@@ -888,7 +887,6 @@ class Dialog(_message.Message):
     INPUT_FIELD_NUMBER: _builtins.int
     ANSWERABLE_FIELD_NUMBER: _builtins.int
     WHERE_FIELD_NUMBER: _builtins.int
-    to: _builtins.str
     id: _builtins.str
     state: _builtins.str
     seat: _builtins.str
@@ -899,7 +897,6 @@ class Dialog(_message.Message):
     def __init__(
         self,
         *,
-        to: _builtins.str = ...,
         id: _builtins.str = ...,
         state: _builtins.str = ...,
         seat: _builtins.str = ...,
@@ -910,7 +907,7 @@ class Dialog(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answerable", b"answerable", "id", b"id", "input", b"input", "seat", b"seat", "state", b"state", "to", b"to", "tool", b"tool", "where", b"where"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answerable", b"answerable", "id", b"id", "input", b"input", "seat", b"seat", "state", b"state", "tool", b"tool", "where", b"where"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -922,7 +919,6 @@ class Errand(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    TO_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
     SUBJECT_FIELD_NUMBER: _builtins.int
     TEXT_FIELD_NUMBER: _builtins.int
@@ -933,9 +929,9 @@ class Errand(_message.Message):
     SEAT_FIELD_NUMBER: _builtins.int
     RESUME_FIELD_NUMBER: _builtins.int
     ENDED_FIELD_NUMBER: _builtins.int
-    to: _builtins.str
+    MORE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
-    """approve, deny, stop, logs or reply."""
+    """clock, approve, deny, stop, logs or reply."""
     subject: _builtins.str
     """A dialog's id, a run's seat or ask, or the errand that is replied to."""
     text: _builtins.str
@@ -943,15 +939,17 @@ class Errand(_message.Message):
     """Of the dialog that the person saw."""
     task: _builtins.bool
     position: _builtins.int
+    """In a log, or else the time in milliseconds by the clock of the one that acts."""
     refusal: _builtins.str
     """In a reply, the kind of error that `text` explains."""
     seat: _builtins.str
     resume: _builtins.str
     ended: _builtins.bool
+    more: _builtins.bool
+    """The log goes on."""
     def __init__(
         self,
         *,
-        to: _builtins.str = ...,
         kind: _builtins.str = ...,
         subject: _builtins.str = ...,
         text: _builtins.str = ...,
@@ -962,10 +960,11 @@ class Errand(_message.Message):
         seat: _builtins.str = ...,
         resume: _builtins.str = ...,
         ended: _builtins.bool = ...,
+        more: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "position", b"position"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "digest", b"digest", "ended", b"ended", "kind", b"kind", "position", b"position", "refusal", b"refusal", "resume", b"resume", "seat", b"seat", "subject", b"subject", "task", b"task", "text", b"text", "to", b"to"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_position", b"_position", "digest", b"digest", "ended", b"ended", "kind", b"kind", "more", b"more", "position", b"position", "refusal", b"refusal", "resume", b"resume", "seat", b"seat", "subject", b"subject", "task", b"task", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__position: _TypeAlias = _typing.Literal["position"]  # noqa: Y015
     _WhichOneofArgType__position: _TypeAlias = _typing.Literal["_position", b"_position"]  # noqa: Y015

@@ -2948,6 +2948,7 @@ class Terms(_message.Message):
     ALLOW_FIELD_NUMBER: _builtins.int
     MODE_FIELD_NUMBER: _builtins.int
     LOGIN_FIELD_NUMBER: _builtins.int
+    IS_REPOSITORY_FIELD_NUMBER: _builtins.int
     project: _builtins.str
     folder: _builtins.str
     agent: _builtins.str
@@ -2960,6 +2961,7 @@ class Terms(_message.Message):
     setup: _builtins.str
     check: _builtins.str
     mode: _builtins.str
+    is_repository: _builtins.bool
     @_builtins.property
     def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Empty for a known harness's own."""
@@ -2988,10 +2990,11 @@ class Terms(_message.Message):
         allow: _abc.Iterable[_builtins.str] | None = ...,
         mode: _builtins.str = ...,
         login: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        is_repository: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_daily_cost", b"_daily_cost", "daily_cost", b"daily_cost"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_daily_cost", b"_daily_cost", "agent", b"agent", "allow", b"allow", "check", b"check", "command", b"command", "daily_cost", b"daily_cost", "daily_starts", b"daily_starts", "env_file", b"env_file", "folder", b"folder", "login", b"login", "max", b"max", "mode", b"mode", "project", b"project", "read_only", b"read_only", "setup", b"setup", "time_limit", b"time_limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_daily_cost", b"_daily_cost", "agent", b"agent", "allow", b"allow", "check", b"check", "command", b"command", "daily_cost", b"daily_cost", "daily_starts", b"daily_starts", "env_file", b"env_file", "folder", b"folder", "is_repository", b"is_repository", "login", b"login", "max", b"max", "mode", b"mode", "project", b"project", "read_only", b"read_only", "setup", b"setup", "time_limit", b"time_limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__daily_cost: _TypeAlias = _typing.Literal["daily_cost"]  # noqa: Y015
     _WhichOneofArgType__daily_cost: _TypeAlias = _typing.Literal["_daily_cost", b"_daily_cost"]  # noqa: Y015
@@ -3005,6 +3008,9 @@ class AddOnCallRequest(_message.Message):
 
     TERMS_FIELD_NUMBER: _builtins.int
     HOSTS_FIELD_NUMBER: _builtins.int
+    CHECK_ONLY_FIELD_NUMBER: _builtins.int
+    check_only: _builtins.bool
+    """Refuse what is wrong, and change nothing."""
     @_builtins.property
     def terms(self) -> Global___Terms: ...
     @_builtins.property
@@ -3014,10 +3020,11 @@ class AddOnCallRequest(_message.Message):
         *,
         terms: Global___Terms | None = ...,
         hosts: _abc.Iterable[_builtins.str] | None = ...,
+        check_only: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["terms", b"terms"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hosts", b"hosts", "terms", b"terms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["check_only", b"check_only", "hosts", b"hosts", "terms", b"terms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -15,6 +15,10 @@ class Stage(StrEnum):
     UNDELIVERABLE = "undeliverable"
     WOKEN = "woken"
     READ = "read"
+    QUEUED = (
+        "queued"  # For an agent on call. Its machine's card tells of this and the next, and no mark does.
+    )
+    WAITING = "waiting"
     WORKING = "working"
     ANSWERED = "answered"
     WITHDRAWN = "withdrawn"

@@ -4,7 +4,7 @@ import math
 
 from tieline import limits
 from tieline.errors import TielineError
-from tieline.rules import calls, entries, names, roles, text, waking
+from tieline.rules import calls, dialogs, entries, names, roles, text, waking
 from tieline.rules.roles import Party
 from tieline_proto.events_pb2 import Entry, Event, Mark
 
@@ -20,6 +20,8 @@ MAY_EMIT = {
     "marks": _CORRESPONDENTS,
     "chunk": _CORRESPONDENTS,
     "set_aside": _CORRESPONDENTS,
+    "dialog": frozenset({"admin", "member"}),
+    "errand": frozenset({"admin", "member"}),
     "note": frozenset[str](),
 }
 _DIGEST_BYTES = 32
@@ -40,7 +42,7 @@ def event_fault(event: Event, author: Party) -> str | None:
         return "its chunk is too large"
     if len(event.marks.marks) > MARKS or len(event.salt) > limits.NAME:
         return "it has too many marks, or too long a salt"
-    return next(filter(None, map(_mark_fault, event.marks.marks)), None)
+    return next(filter(None, map(_mark_fault, event.marks.marks)), None) or dialogs.event_fault(event)
 
 
 def entry_fault(entry: Entry, author: Party, reader: Party) -> str | None:

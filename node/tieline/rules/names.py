@@ -20,6 +20,7 @@ OPERATOR = "operator"
 NODE = "tieline"
 SHELL = "shell"
 
+_RUN_SEAT = re.compile(r"#run-[0-9a-f]{8,16}\Z")
 _ENTRY_ID = re.compile(r"[0-9a-f]{16}")
 # Accents, and the marks and letters that show nothing by themselves, such as the one that follows an emoji.
 _UNSEEN = re.compile(
@@ -73,6 +74,15 @@ def is_seat(text: str) -> bool:
 
 def is_project(seat: str) -> bool:
     return seat.endswith("#")
+
+
+def run_seat(project: str, ask: str) -> str:
+    return f"{project}#run-{ask}"
+
+
+def is_run(seat: str) -> bool:
+    """Whether it is the seat of an agent that was started for one ask, and that takes no other work."""
+    return "#run-" in seat and _RUN_SEAT.search(seat) is not None
 
 
 def is_addressable(text: str) -> bool:

@@ -8,6 +8,7 @@ below leaves the state as it is.
 import enum
 
 from tieline import limits
+from tieline.rules.delivery import Stage
 
 
 class State(enum.StrEnum):
@@ -52,6 +53,12 @@ class Step(enum.StrEnum):
 HOLDS_SLOT = frozenset({State.STARTING, State.WORKING})
 # In these, the end of the runner's process is a failure.
 UNDER_WAY = HOLDS_SLOT | {State.WAITING, State.NEEDS_USER}
+NEEDS_RUNNER = frozenset({State.STARTING, State.CLOSING})
+REPORTED = frozenset(list(Step)[list(Step).index(Step.STARTED) :])
+
+KEY_PREFIX = "run-"
+INTERIM = frozenset({"blocked", "working"})  # The outcomes of an answer that leaves its ask open.
+OUTCOMES = frozenset({"done", "failed", "answered", "cancelled"})
 
 _TRANSITIONS: dict[Step, tuple[frozenset[State] | set[State], State]] = {
     Step.WORK: ({State.IDLE, State.ENDED, State.LIMITED}, State.QUEUED),
@@ -84,3 +91,22 @@ def outcome(said: str, *, passed: bool | None, cut_short: bool) -> str:
     if cut_short or passed is False or said == "failed":
         return "failed"
     return "done" if passed or said == "done" else ""
+
+
+def as_seen(state: str, why: str) -> tuple[Stage, str]:
+    """What the asker's `status` says of an ask that is still open."""
+    stage, sentence = _SEEN[State(state)]
+    return stage, f"{sentence}: {why}." if why else f"{sentence}."
+
+
+_SEEN = {
+    State.QUEUED: (Stage.QUEUED, "Queued for an agent on call"),
+    State.STARTING: (Stage.WORKING, "An agent is starting"),
+    State.WORKING: (Stage.WORKING, "An agent is working on it"),
+    State.WAITING: (Stage.WAITING, "Its agent has not started"),
+    State.NEEDS_USER: (Stage.WAITING, "Its agent needs its user"),
+    State.LIMITED: (Stage.WAITING, "Its agent is paused"),
+    State.IDLE: (Stage.WAITING, "Its agent is between turns"),
+    State.CLOSING: (Stage.WORKING, "Its agent is being stopped"),
+    State.ENDED: (Stage.WAITING, "Its agent is stopped, and is resumed when there is news for it"),
+}

@@ -9,7 +9,18 @@ from tieline.rules import waking
 from tieline.rules.delivery import Outlook
 
 _UNREAD = "not yet read"
-_TOTALS = ("answered", "working", "read", _UNREAD, "carried", "unsent", "parked", "undeliverable")
+_TOTALS = (
+    "answered",
+    "working",
+    "waiting",
+    "queued",
+    "read",
+    _UNREAD,
+    "carried",
+    "unsent",
+    "parked",
+    "undeliverable",
+)
 _OUTLOOKS = {
     Outlook.SPARED: "It was not woken: {}.",
     Outlook.GONE: "The session is gone, and gets it if it is resumed.",

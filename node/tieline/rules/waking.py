@@ -100,7 +100,7 @@ def decide(
         return Reason.PERSON
     if not addressed and entry.to:
         return Reason.BYSTANDER
-    if not addressed and entry.type not in entries.ASKS:
+    if not addressed and (entry.type not in entries.ASKS or names.is_run(seat)):
         return Reason.BROADCAST
     if entry.call.step and not calls.STEPS[entry.call.step].wakes:
         return Reason.NOTE

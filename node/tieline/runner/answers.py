@@ -92,7 +92,14 @@ def _request(ask: api.RunAsk, remarks: list[str], outcome: str) -> api.SendReque
     words = "\n\n".join(part for part in parts if part)
     is_long = len(words) > limits.TLDR_REQUIRED
     tldr = ask.tldr or (text.opening(words, limits.TLDR) if is_long else "")
-    return api.SendRequest(re=ask.id, text=words, tldr=tldr, outcome=outcome, request_id=f"answer-{ask.id}")
+    return api.SendRequest(
+        re=ask.id,
+        text=words,
+        tldr=tldr,
+        outcome=outcome,
+        request_id=f"answer-{ask.id}",
+        queue_if_limited=True,
+    )
 
 
 def _checked(command: str, result: Result) -> str:

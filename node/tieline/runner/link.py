@@ -21,16 +21,14 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 
 class Link:
-    def __init__(self, home: Home, key: str, launch: int, seating: Mapping[str, str]) -> None:
-        """`seating` holds the variables by which a person chose the project, seat or rooms."""
+    def __init__(self, home: Home, key: str, launch: int, seating: Mapping[str, str] | None = None) -> None:
+        """A runner that a person started has `seating`: the variables that choose a project, seat or rooms."""
         self.home, self.key, self.launch = home, key, launch
-        # Whatever has these variables acts as the run's seat, which lives as long as this process.
-        self.identity = {
-            "TIELINE_HOME": home.path,
-            "TIELINE_SESSION_ID": key,
-            "TIELINE_SESSION_PID": str(os.getpid()),
-        }
-        self._node = local.Local(home, local.describe({**seating, **self.identity}))
+        self.identity = {"TIELINE_HOME": home.path, "TIELINE_SESSION_ID": key}  # Acts as the run's seat.
+        if seating is not None:
+            self.identity["TIELINE_SESSION_PID"] = str(os.getpid())  # No other runner would take it over.
+        described = local.describe({**(seating or {}), **self.identity}, parent=os.getpid())
+        self._node = local.Local(home, described)
         self._numbers = itertools.count(1)
 
     async def report(self, step: Step, **fields: Any) -> api.Orders:

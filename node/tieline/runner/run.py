@@ -96,17 +96,16 @@ class Runner:
         read_only = orders.terms.read_only or types == {"QUESTION"}
         session = await self._agent.ready(orders.terms, self._place.folder, read_only=read_only)
         # An ask that came meanwhile may need commits or another mode, so it has the next turn.
-        orders = await self._report(Step.PROMPT, text=" ".join(known := [ask.id for ask in orders.asks]))
-        for index in reversed([n for n, ask in enumerate(orders.asks) if ask.id not in known]):
-            del orders.asks[index]
+        told = await self._report(Step.PROMPT, text=" ".join(ask.id for ask in orders.asks))
+        orders.doorbell = told.doorbell
         prompt = prompts.waking(
             orders,
             read_only=read_only,
             has_worktree=bool(self._place.worktree),
             remembers=self._agent.remembers,
         )
-        if not prompt or orders.state != State.WORKING:
-            return orders
+        if not prompt or told.state != State.WORKING:
+            return told
         for left in reversed(range(limits.RUN_NUDGES + 1)):
             self.log.write("prompt", prompt)
             denials = self._agent.permissions.denials = []
@@ -126,7 +125,8 @@ class Runner:
     async def _close(self, orders: api.Orders) -> None:
         if failing := [ask for ask in orders.asks if ask.cause]:
             await self._answers.send(failing, self._agent.transcript.usage, None)
-        elif (worktree := self._place.worktree) and orders.delivered:
+            orders = await self._report(Step.LOOK)
+        if (worktree := self._place.worktree) and orders.delivered:
             with suppress(TielineError):
                 await self._answers.keep()
                 if await threads.whole(worktree.remove):

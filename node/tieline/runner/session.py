@@ -6,11 +6,12 @@ import shutil
 import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from tieline import durations, limits, version
-from tieline.harness.adapters.acp import Acp, Launch
+from tieline.harness.adapters.acp import Acp, Launch, at
 from tieline.harnesses import RUN_VARIABLE
 from tieline.runner.faults import Failed, GaveUp, Limited
 from tieline.runner.program import Json, Program, Refused
@@ -31,6 +32,7 @@ class Session:
         self._acp, self._terms, self._transcript = acp, terms, transcript
         self.program: Program | None = None
         self.id = ""
+        self._able: Json = {}
         self._offer: Json = {}
 
     async def open(
@@ -54,7 +56,8 @@ class Session:
                 hello = await self.program.request(
                     "initialize", protocolVersion=1, clientCapabilities={}, clientInfo=client
                 )
-                if earlier and await self._resume(hello.get("agentCapabilities") or {}, earlier, place):
+                self._able = hello.get("agentCapabilities") or {}
+                if earlier and await self._resume(earlier, place):
                     self.id = earlier
                 else:
                     self._offer = await self.program.request("session/new", **place)
@@ -66,8 +69,17 @@ class Session:
             raise self._fault(refusal) from None
         if not self.id:
             raise GaveUp(f"{command[0]} does not speak the Agent Client Protocol: it opened no session.")
-        carried = self.id == earlier and self._acp.cost_carries_over
-        self._transcript.begin_process(cost_carries_over=carried)
+        if self.id != earlier:
+            self._transcript.reported_cost = 0.0
+
+    async def check_login(self) -> None:
+        """Some agents open a session without one, and fail only at the first prompt."""
+        assert self.program
+        if at(self._able, "auth", "status") is not None:
+            with suppress(Refused, TimeoutError):
+                status = await asyncio.wait_for(self.program.request("auth/status"), limits.LOGIN_TIME)
+                if status.get("state") == "unauthenticated":
+                    raise GaveUp(f"The agent is not logged in. {self._acp.login}")
 
     async def set_mode(self, *, read_only: bool) -> None:
         """An agent comes up in whatever mode its settings name, also when it resumes."""
@@ -115,11 +127,11 @@ class Session:
             raise Failed(f"The agent reported an error: {closing[: limits.LINE]}")
         return Turn(closing, str(result.get("stopReason", "end_turn")))
 
-    async def _resume(self, able: Json, earlier: str, place: Json) -> bool:
+    async def _resume(self, earlier: str, place: Json) -> bool:
         assert self.program
-        if (able.get("sessionCapabilities") or {}).get("resume") is not None:
+        if at(self._able, "sessionCapabilities", "resume") is not None:
             method = "session/resume"
-        elif able.get("loadSession"):
+        elif self._able.get("loadSession"):
             method = "session/load"
         else:
             return False

@@ -12,7 +12,7 @@ from tieline.errors import Conflict, Invalid
 from tieline.harness import adapters
 from tieline.harnesses import RUN_VARIABLE
 from tieline.home import Home
-from tieline.rules.runs import Step
+from tieline.rules.runs import KEY_PREFIX, Step
 from tieline.runner import environment, threads
 from tieline.runner.faults import Failed, GaveUp, Limited
 from tieline.runner.link import Link
@@ -30,7 +30,7 @@ async def launched(home: Home, key: str, launch: int) -> None:
     """The lock and the launch's number each keep a run from having two runners at once."""
     os.makedirs(folder := home.run_folder(key), exist_ok=True)
     with filelock.FileLock(os.path.join(folder, "lock"), timeout=limits.RUN_START_TIME):
-        link = Link(home, key, launch, {})
+        link = Link(home, key, launch)
         try:
             orders = await link.report(Step.STARTED)
             if launch > 1:
@@ -41,7 +41,7 @@ async def launched(home: Home, key: str, launch: int) -> None:
 
 
 async def attended(home: Home, terms: api.Terms, variables: Mapping[str, str]) -> None:
-    key = f"run-{os.urandom(12).hex()}"
+    key = KEY_PREFIX + os.urandom(12).hex()
     link = Link(home, key, 1, {name: variables[name] for name in _SEATING if name in variables})
     orders = await link.report(Step.STARTED, terms=terms)
     os.makedirs(home.run_folder(key), exist_ok=True)
@@ -67,6 +67,7 @@ async def try_out(home: Home, terms: api.Terms) -> None:
             variables |= {"TIELINE_HOME": home.path, RUN_VARIABLE: key}
             launch = acp.launch(variables, terms.folder, scratch, read_only=terms.read_only)
             await session.open(launch, terms.folder, variables, "", refuse)
+            await session.check_login()
             await session.set_mode(read_only=terms.read_only)
         except Limited:
             pass  # It is installed and logged in.

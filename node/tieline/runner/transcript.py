@@ -20,14 +20,11 @@ class Transcript:
         self._calls: dict[str, Json] = {}
         self._words, self._message = "", ""
         self._closing = ""
-        self._reported_cost = 0.0
+        self.reported_cost = usage.cost  # A resumed session goes on from its last total.
 
     @property
     def is_in_tool(self) -> bool:
         return bool(self._calls)
-
-    def begin_process(self, *, cost_carries_over: bool) -> None:
-        self._reported_cost = self.usage.cost if cost_carries_over else 0.0
 
     def begin_turn(self) -> None:
         self.in_turn, self.heard_at = True, time.monotonic()
@@ -88,10 +85,10 @@ class Transcript:
     def _cost(self, cost: Json) -> None:
         """An agent reports a running total. A lower one has started again from nothing."""
         if amount := _number(cost.get("amount")):
-            before = self._reported_cost if amount >= self._reported_cost else 0.0
+            before = self.reported_cost if amount >= self.reported_cost else 0.0
             self.usage.cost += amount - before
             self.usage.currency = str(cost.get("currency", ""))[:8]
-            self._reported_cost = amount
+            self.reported_cost = amount
 
 
 def _object(value: object) -> Json:

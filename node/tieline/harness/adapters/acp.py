@@ -34,8 +34,6 @@ class Acp:
     # In order of preference. Each asks before anything risky.
     working_modes: tuple[str, ...] = _ASKING_MODES
     reading_modes: tuple[str, ...] = _READING_MODES
-    # Whether the running total of a resumed session includes what it cost before.
-    cost_carries_over = True
 
     def launch(self, variables: Mapping[str, str], folder: str, scratch: str, *, read_only: bool) -> Launch:
         """With `read_only`, what the owner's settings allow unasked must not let a change through."""

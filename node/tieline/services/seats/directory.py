@@ -71,7 +71,7 @@ class Directory:
         found = (tables.remote_seats if place.device else tables.seats).of_project(
             names.project_of(place.seat)
         )
-        there = [seat for seat in found if seat.device == place.device]
+        there = [seat for seat in found if seat.device == place.device and not names.is_run(seat.name)]
         return [seat for seat in there if room and tables.rooms.holds(seat.place, room)] or there
 
     def seats_in(self, room: str) -> list[AnySeat]:
@@ -85,7 +85,7 @@ class Directory:
     def resolve(self, typed: str) -> list[Place]:
         """One seat, or a project's place on each machine that should get the entry."""
         name = names.parse(typed)
-        device = self._device(name.host) if name.host else None
+        device = self.device(name.host) if name.host else None
         if name.project == OPERATOR and not name.id:
             return [Place(device or HERE, OPERATOR)]
         tables = self.ctx.tables
@@ -129,7 +129,7 @@ class Directory:
             contact.in_contact and (contact.silent_for or 0) < limits.FRESH_CARD
         )
 
-    def _device(self, typed: str) -> str:
+    def device(self, typed: str) -> str:
         hosts = {device: self.host(device) for device in (HERE, *self.ctx.peers.hosts())}
         members = {host.name: device for device, host in hosts.items() if self.is_member(device)}
         if typed in members:
