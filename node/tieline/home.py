@@ -10,11 +10,14 @@ _SOCKET_FOLDER_BYTES = 88  # Socket paths end at about 104 bytes.
 
 
 class Home:
+    SET_ASIDE = "before-restore-"  # How the folders in which `restore` keeps a former state are named.
+
     def __init__(self, path: str | None = None) -> None:
         chosen = path or os.environ.get("TIELINE_HOME", "").strip() or usual_folder()
         self.path = os.path.realpath(os.path.expanduser(chosen))
         self.config = self.file("config.toml")
         self.database = self.file("tieline.db")
+        self.reserve = self.file("reserve")
         self.log = self.file("node.log")
         self.lock = self.file("node.lock")
         self.pid = self.file("node.pid")
@@ -35,6 +38,15 @@ class Home:
     def run_folder(self, key: str) -> str:
         """Holds the log of an agent on call."""
         return os.path.join(self.path, "runs", key)
+
+    def remove_set_aside(self, before: float = float("inf")) -> None:
+        """They hold keys and mail, so they go when those do."""
+        from pathlib import Path
+        from shutil import rmtree
+
+        for folder in Path(self.path).glob(f"{self.SET_ASIDE}*"):
+            if folder.stat().st_mtime < before:
+                rmtree(folder, ignore_errors=True)
 
     def grpc_target(self) -> str:
         from urllib.parse import quote

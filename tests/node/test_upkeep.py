@@ -30,8 +30,8 @@ def test_a_backup_taken_under_load_restores_whole_and_overwrites_nothing(lab):
     assert (desk.cwd / "state.tar").stat().st_mode & 0o777 == 0o600
     assert "exists" in desk.fails("backup", "state.tar")
     assert "not a whole backup" in desk.fails("restore", "big") and desk.pid
-    lead.send("FACT", "After the backup.")
-    assert os.path.exists(desk.json("restore", "state.tar")["set_aside"] + "/tieline.db")
+    desk.lose_state()
+    desk.run("restore", "state.tar")
     assert desk.up()["host"] == "desk"
     restored = texts(lead)
     assert len(restored) >= len(before) and restored == accepted[: len(restored)]

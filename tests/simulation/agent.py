@@ -1,19 +1,23 @@
 """A machine's node and its one seat, which sends and reads as a door would have it do."""
 
+import asyncio
 from contextlib import contextmanager
 from tempfile import NamedTemporaryFile
 
 from tieline.daemon import assembly
 from tieline.errors import TielineError
+from tieline.home import Home
 from tieline.services.context import Context
 from tieline.services.mesh.replication.replica import Replication
 from tieline.services.seats.sessions import Session
+from tieline.services.upkeep.pruning import Pruning
 from tieline.settings import Settings
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event
 
 GUEST_ROOM = "lobby"
 SEAT = "work#agent"
+_NOWHERE = Home("/nonexistent")
 SETTINGS = Settings(rooms=("main", GUEST_ROOM), send_budget=10**9, device_budget=10**9)
 
 
@@ -38,8 +42,11 @@ class Agent:
         self.replication.attach(exchange, wake, wake)
         self.core.ctx.peers = self.replication.peers
         if self.seat is None:
-            with self.store.transaction():
-                self.core.attendance.take(Session("", "/", project="work", seat="agent"))
+            self.take_seat("work", "agent")
+
+    def take_seat(self, project, name):
+        with self.store.transaction():
+            self.core.attendance.take(Session("", "/", project=project, seat=name))
 
     @property
     def seat(self):
@@ -67,6 +74,10 @@ class Agent:
     def withdraw(self, entry):
         with self.store.transaction():
             self.core.asks.withdraw(self.seat, self.core.parking.released(self.seat, entry))
+
+    def prune(self, age, force=False):
+        pruning = Pruning(_NOWHERE, self.core.ctx, self.core.journal, lambda: self.replication)
+        return asyncio.run(pruning.prune(api.PruneRequest(older_than=age, force=force)))
 
     def status(self, entry):
         return self.core.status.of(self.seat, entry)

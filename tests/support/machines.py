@@ -151,6 +151,11 @@ class Machine(Caller):
             kill_tree(pid)
             launch.outlive(self.home, pid)
 
+    def lose_state(self):
+        """As when its disk has failed."""
+        self.kill()
+        shutil.rmtree(self.home.path)
+
     def seat(self, name, take=True, **variables):
         """`project#name` is a named seat. A bare project needs a TIELINE_SESSION_ID, or is its shell."""
         project, _, seat = name.partition("#")

@@ -93,7 +93,7 @@ def test_every_accepted_entry_arrives_once_while_either_node_is_killed_at_random
 
 
 def restore(machine, backup):
-    machine.down()
+    machine.lose_state()
     machine.run("restore", backup)
     machine.up()
 

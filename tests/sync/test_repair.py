@@ -159,18 +159,43 @@ def test_an_epoch_that_only_a_carrier_remembers_is_outrun(world, apart):
 
 def test_a_refill_does_not_bring_back_what_the_recipient_pruned(world, pair):
     a, b = pair
-    backup = b.backup()
     a.send("pruned")
+    world.run()
     world.wait(10)
-    a.send("lost")
+    b.read()
+    assert b.agent.prune(age=5).entries == 1
+    a.send("kept")
+    world.tell(Signer(world.root.mesh, world.root).token(b.keys.public, "b", Role.ADMIN, world.now), [a, b])
+    world.run()
+    assert b.texts() == ["kept"]
+
+
+def test_a_restore_after_a_prune_gets_again_what_was_on_its_way_during_the_prune(world, pair):
+    a, b = pair
+    a.send("slow", type="QUESTION")
+    world.pass_time(10)
+    b.agent.prune(age=1)
+    backup = b.backup()
     world.run()
     b.restore(backup)
-    b.store.set_meta("pruned_before", world.now)
     world.visit(a, b)
-    assert b.texts() == ["lost"]
+    assert [entry.text for entry in b.read()] == ["slow"]
 
 
-def test_a_new_scope_does_not_bring_back_what_the_recipient_pruned(world, pair):
+def test_a_prune_keeps_the_withdrawal_of_an_order_that_it_keeps(world, pair):
+    a, b = pair
+    backup = b.backup()
+    a.agent.take_seat("work", "other")  # It never reads the order, so the order is kept.
+    a.agent.withdraw(a.send("Deploy.", type="REQUEST"))
+    world.wait(0)
+    world.wait(10)
+    assert a.agent.prune(age=1).events
+    b.restore(backup)
+    world.visit(a, b)
+    assert [entry.state for entry in b.read()] == ["withdrawn"]
+
+
+def test_a_new_scope_marks_what_it_sends_again_as_redelivered(world, pair):
     a, b = pair
     a.send("old order")
     world.run()
@@ -183,7 +208,8 @@ def test_a_new_scope_does_not_bring_back_what_the_recipient_pruned(world, pair):
 def test_mail_that_is_older_than_a_prune_and_never_came_still_arrives(world, pair):
     a, b = pair
     a.send("slow")
-    b.store.set_meta("pruned_before", world.now + 10)
+    world.pass_time(10)
+    b.agent.prune(age=1)
     world.run()
     assert b.texts() == ["slow"]
 

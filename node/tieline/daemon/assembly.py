@@ -50,6 +50,7 @@ from tieline.services.seats.presence import Presence
 from tieline.services.seats.remote import SeatCards
 from tieline.services.seats.rooms import Rooms
 from tieline.services.seats.waiters import Waiters
+from tieline.services.upkeep import restoring
 from tieline.services.upkeep.doctor import Doctor
 from tieline.services.upkeep.machine import Machine
 from tieline.services.upkeep.pruning import Pruning
@@ -58,6 +59,7 @@ from tieline.services.wake.forecast import Forecasting
 from tieline.services.wake.triage import Triage
 from tieline.services.wake.triage.weighing import Weighing
 from tieline.services.wake.waking import Waking
+from tieline.store.database import Store
 from tieline.store.flow import Walks
 
 
@@ -136,7 +138,14 @@ def node(home: Home, core: Core, mesh: Mesh, port: Port, environment: Mapping[st
     ctx = core.ctx
     machine = Machine(home, ctx, core.triage, mesh, environment)
     doctor = Doctor(home, ctx, core.seats, core.waiters, mesh, machine)
-    return Node(home, core, mesh, machine, doctor, Pruning(ctx, core.journal, mesh), port, Access(ctx, port))
+    pruning = Pruning(home, ctx, core.journal, lambda: mesh.replication)
+    return Node(home, core, mesh, machine, doctor, pruning, port, Access(ctx, port))
+
+
+def offline(store: Store) -> restoring.Services:
+    """For a restore, which works on a store while no node runs."""
+    built = core(Context(store))
+    return restoring.Services(built.history, built.parking.publishing, built.attachments)
 
 
 def _overview(ctx: Context, presence: Presence, history: History, status: Status) -> Overview:

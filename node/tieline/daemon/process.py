@@ -22,7 +22,7 @@ from tieline.doors.node import Node
 from tieline.home import Home
 from tieline.services.context import Context
 from tieline.services.mesh.mesh import Mesh
-from tieline.store.database import Store
+from tieline.services.upkeep import folder
 from tieline_proto.node_pb2 import UpRequest
 
 _LOG_BYTES = 5 * 1024 * 1024
@@ -46,13 +46,14 @@ def run(home: Home, request: dict[str, Any] | None, *, as_json: bool) -> None:
 
 
 async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> None:
-    async with AsyncExitStack() as stack:
+    hold = folder.Hold(home)
+    async with AsyncExitStack() as stack, AsyncExitStack() as doors:
         node, port = await _assemble(home, stack)
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, node.machine.stopping.set)
         info = request and await node.machine.up(messages.from_json(request, UpRequest()))
-        stack.enter_context(timers.running(node))
-        await listeners.open_doors(node, port, stack)
+        await listeners.open_doors(node, port, doors)
+        stack.enter_context(timers.running(node, hold))
         gc.freeze()
         log.info("started as process %d, version %s", os.getpid(), node.machine.build)
         if info:
@@ -66,11 +67,16 @@ async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> No
             os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         await node.machine.stopping.wait()
         log.info("stopping")
+        if hold.is_lost():
+            # Closing a socket unlinks its path, which may be another node's by now.
+            left_open = doors.pop_all()  # noqa: F841
+            await stack.aclose()
+            os._exit(0)
 
 
 async def _assemble(home: Home, stack: AsyncExitStack) -> tuple[Node, socket.socket | None]:
     chosen = settings.load(home.config, os.environ)
-    ctx = Context(Store(home.database), chosen)
+    ctx = Context(folder.open_store(home), chosen)
     stack.callback(ctx.store.close)
     ctx.peers = mesh = Mesh(ctx.store, home, lambda: ctx.settings)
     core = assembly.core(ctx)

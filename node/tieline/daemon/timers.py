@@ -1,5 +1,6 @@
 """The node's clockwork. Deadlines live in tables, so a late or missed beat loses nothing."""
 
+import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, suppress
@@ -7,24 +8,27 @@ from functools import partial
 
 from tieline.doors.node import Node
 from tieline.errors import Unavailable
+from tieline.services.upkeep import folder
 from tieline_relay import clockwork
 
 _BEAT = 1.5  # Seconds by which a deadline may be late. The beats are most of what an idle node costs.
 _RUSH = 1_000  # Events between two rounds, past which the word index waits for a lull or a search.
 
 
-def running(node: Node) -> AbstractContextManager[None]:
+def running(node: Node, hold: folder.Hold) -> AbstractContextManager[None]:
     core, store = node.core, node.core.ctx.store
     head = core.ctx.tables.journal.head()
 
     async def beat() -> None:
+        if hold.is_lost() or not os.path.exists(node.home.http_socket):
+            node.machine.stopping.set()  # No client can reach it, so it makes way for one that they can.
+            return
         node.mesh.tick()
         store.checkpoint()
         await store.write(core.sweep)
 
     async def round_() -> None:
-        if not os.path.exists(node.home.http_socket):
-            node.machine.stopping.set()  # No client can reach it, so it makes way for one that they can.
+        await asyncio.to_thread(folder.keep_reserve, node.home)
         if store.fault:
             await store.write(lambda: store.set_meta("probe", core.ctx.now()))
         await store.write(core.attendance.refresh)

@@ -44,6 +44,11 @@ class Journal:
     def note(self, kind: str, text: str, *, seat: str = "", entry: str = "") -> None:
         self.append(Event(note=Note(kind=kind, text=text, seat=seat, entry=entry)), None)
 
+    def knows(self, author: str, event_id: str) -> bool:
+        """Whether the event is here, or was until it was pruned."""
+        tables = self.ctx.tables
+        return tables.journal.knows(author, event_id) or tables.pruned.has(author, event_id)
+
     def tick(self) -> int:
         rank = entries.next_rank(self.ctx.store.meta("rank") or 0, self.ctx.now())
         self.ctx.store.set_meta("rank", rank)

@@ -20,17 +20,19 @@ from tieline.store.slow import patiently
 
 T = TypeVar("T")
 MEMORY = ":memory:"
+DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 DISK_FAULTS = (
+    *DAMAGE,
     apsw.FullError,
     apsw.IOError,
-    apsw.CorruptError,
-    apsw.NotADBError,
     apsw.CantOpenError,
     apsw.ReadOnlyError,
     apsw.PermissionsError,
     apsw.BusyError,
 )
 _LOG_PAGES, _MOST_LOG_PAGES = 500, 6_000  # A checkpoint is due; one cannot wait for the timer.
+_UNCHECKED_GROWTH = 1 << 20  # Bytes that the file may owe to its log before the free space is looked at.
+_TIGHT = 1 << 30  # Free bytes below which another program might take that room before the next checkpoint.
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,7 @@ class Store:
             self.connection.set_busy_timeout(2_000)
             migrate(self.connection, path)
             self.connection.set_wal_hook(self._logged)
+            self._page_size: int = self.connection.pragma("page_size")
         except DISK_FAULTS as error:
             raise self.refusal(error) from error
 
@@ -133,7 +136,9 @@ class Store:
         changes = self.connection.total_changes()
         try:
             self.connection.execute("BEGIN IMMEDIATE")
+            pages = self.value("PRAGMA page_count")
             yield
+            self._check_room(pages)
             self.connection.execute("COMMIT")
         except BaseException as error:
             self._callbacks.clear()
@@ -177,7 +182,9 @@ class Store:
 
     def refusal(self, error: Exception) -> Unavailable:
         if isinstance(error, apsw.FullError):
-            return Unavailable(f"The disk that holds {self.path} is full. Free some space and try again.")
+            return Unavailable(
+                f"The disk that holds {self.path} is full. Free some space, or run `tieline prune`."
+            )
         return Unavailable(
             f"The database {self.path} cannot be used: {error}. "
             "Check its disk and permissions, or run `tieline down` and restore a backup."
@@ -243,6 +250,19 @@ class Store:
                 raise OSError("it is no longer a database")
         except OSError as error:
             raise self._failed(self.refusal(error)) from error
+
+    def _check_room(self, pages_before: int) -> None:
+        """A log that cannot move into the file never empties, and then nothing can be deleted either."""
+        if self._file is None or (pages := self.value("PRAGMA page_count")) <= pages_before:
+            return
+        owed = pages * self._page_size - os.fstat(self._file).st_size
+        if owed > _UNCHECKED_GROWTH:
+            disk = os.fstatvfs(self._file)
+            free = disk.f_bavail * disk.f_frsize
+            if 2 * owed > free:  # Part of it is not in the log yet.
+                raise apsw.FullError("no room for the database to grow")
+            if free < _TIGHT:
+                self.after_commit(lambda: self.checkpoint(past=0))
 
     def _failed(self, refusal: Unavailable) -> Unavailable:
         if self.fault != str(refusal):

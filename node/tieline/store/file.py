@@ -1,7 +1,8 @@
 """The database as a file: its size, its soundness, a copy of it, and giving space back."""
 
 import asyncio
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 
 import apsw
 
@@ -18,12 +19,21 @@ def used(store: Store) -> int:
     return size(store) - int(store.value("PRAGMA freelist_count") * store.value("PRAGMA page_size"))
 
 
-def damage(path: str) -> str:
-    """What is wrong with the file, if anything. It reads every page, on a connection of its own."""
+def version(path: str) -> int:
+    with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as connection:
+        return int(connection.pragma("user_version"))
+
+
+def damage(path: str, *, thorough: bool = False) -> str:
+    """What is wrong with the file, if anything. It reads every page, on a connection of its own.
+
+    The thorough check also compares each index with its table.
+    """
+    check = "PRAGMA integrity_check(1)" if thorough else "PRAGMA quick_check(1)"
     try:
         with closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READONLY)) as connection:
             connection.set_busy_timeout(2_000)
-            verdict = " ".join(str(connection.execute("PRAGMA quick_check(1)").get).split())
+            verdict = " ".join(str(connection.execute(check).get).split())
     except apsw.Error as error:
         verdict = str(error)
     return "" if verdict == "ok" else verdict
@@ -36,7 +46,24 @@ async def copy(store: Store, path: str) -> None:
             await asyncio.sleep(0)
 
 
+@contextmanager
+def deleting(store: Store) -> Iterator[None]:
+    """Leaves freed pages as they are, for overwriting them needs as much room again. `shrink` must follow."""
+    store.rows("PRAGMA secure_delete = FAST")
+    try:
+        yield
+    finally:
+        store.rows("PRAGMA secure_delete = ON")
+
+
+async def step(store: Store, work: Callable[[], object]) -> None:
+    """One of many small writes. The log is kept short, so that all of them fit on a disk that is full."""
+    await store.write(work)
+    store.checkpoint(past=_PAGES // 2)
+
+
 async def shrink(store: Store) -> None:
+    """Cuts every free page off the file, and with it whatever was deleted from that page."""
     while store.value("PRAGMA freelist_count"):
-        await store.write(lambda: store.rows(f"PRAGMA incremental_vacuum({_PAGES * 4})"))
+        await step(store, lambda: store.rows(f"PRAGMA incremental_vacuum({_PAGES})"))
     store.empty_log()

@@ -28,6 +28,15 @@ class Logged(NamedTuple):
     event: Event  # Empty for a chunk.
 
 
+class Row(NamedTuple):
+    seq: int
+    author: str
+    at: float
+    lane: int | None
+    audience: Audience
+    event: Event
+
+
 class OldEvent(NamedTuple):
     seq: int
     id: str
@@ -47,6 +56,20 @@ class JournalTable(Owner):
             *(author, event.id, at, event.note.kind or event.WhichOneof("body")),
             *(lane, audience.room, targets, audience.admins, event.SerializeToString()),
         )
+
+    def put_back(self, row: Row) -> None:
+        """Into its old position, and into no lane."""
+        self._store.run(
+            "INSERT INTO journal (seq, author, id, at, kind, room, targets, body)"
+            " VALUES (?, ?, ?, ?, ?, ?, '', ?)",
+            *(row.seq, row.author, row.event.id, row.at, row.event.WhichOneof("body")),
+            *(row.audience.room, row.event.SerializeToString()),
+        )
+
+    def row(self, seq: int) -> Row | None:
+        for author, at, lane in self._store.rows("SELECT author, at, lane FROM journal WHERE seq = ?", seq):
+            return Row(seq, author, at, lane, self.audience(seq), self.event(seq))
+        return None
 
     def knows(self, author: str, event_id: str) -> bool:
         return bool(self._store.value("SELECT 1 FROM journal WHERE id = ? AND author = ?", event_id, author))
@@ -93,8 +116,10 @@ class JournalTable(Owner):
     def keep_here(self, after: int, upto: int) -> None:
         self._store.run("UPDATE journal SET lane = NULL WHERE seq > ? AND seq <= ?", after, upto)
 
-    def remove(self, seq: int) -> None:
-        self._store.run("DELETE FROM journal WHERE seq = ?", seq)
+    def remove(self, seq: int) -> tuple[str, str] | None:
+        """Gives the event's author and id, if it was there."""
+        gone = self._store.rows("DELETE FROM journal WHERE seq = ? RETURNING author, id", seq)
+        return next(iter(gone), None)
 
     def _logged(self, clauses: str, *values: object) -> list[Logged]:
         found = self._store.rows(f"{_LOGGED} {clauses}", *values)

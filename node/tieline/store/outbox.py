@@ -49,6 +49,10 @@ class RequestTable(Owner):
         sql = "SELECT digest, entry, result FROM requests WHERE seat = ? AND key = ?"
         return next(map(Remembered._make, self._store.rows(sql, seat, key)), None)
 
+    def sends(self) -> list[tuple[str, str, Remembered]]:
+        found = self._store.rows("SELECT seat, key, digest, entry, result FROM requests WHERE entry != ''")
+        return [(seat, key, Remembered(*rest)) for seat, key, *rest in found]
+
     def add(self, seat: str, key: str, request: Remembered, now: float) -> None:
         self._store.run("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?)", seat, key, *request, now)
 

@@ -19,6 +19,11 @@ class WordIndex(Owner):
         if rows:
             self._store.set_meta("indexed", rows[-1][0])
 
+    def put_back(self, seq: int, terms: str) -> None:
+        """For an entry that returns to a position which the index may have passed."""
+        if seq <= self.reached():
+            self._store.run("INSERT INTO search (rowid, terms) VALUES (?, ?)", seq, terms)
+
     def remove(self, seq: int) -> None:
         """The entry's words leave the file, and the write-ahead log once that is emptied."""
         if seq <= self.reached():

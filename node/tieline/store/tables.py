@@ -9,6 +9,7 @@ from tieline.store.inbox import InboxTable, ProjectMail
 from tieline.store.journal import Chunks, JournalTable
 from tieline.store.outbox import ParkedTable, RequestTable
 from tieline.store.projects import ProjectTable
+from tieline.store.pruned import PrunedTable
 from tieline.store.receipts import ReceiptTable
 from tieline.store.remote import RemoteSeatTable
 from tieline.store.rooms import RoomTable
@@ -20,6 +21,7 @@ from tieline.store.tasks import GatherTable, TaskTable
 class Tables:
     def __init__(self, store: Store) -> None:
         self.journal = JournalTable(store)
+        self.pruned = PrunedTable(store)
         self.chunks = Chunks(store)
         self.seats = SeatTable(store)
         self.remote_seats = RemoteSeatTable(store)

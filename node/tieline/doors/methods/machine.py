@@ -44,7 +44,9 @@ def backed_up(result: api.BackedUp, _: Voice) -> str:
 
 
 def pruned(result: api.Pruned, _: Voice) -> str:
-    return f"Removed {result.events:,} events, {result.entries:,} of them entries."
+    return (
+        f"Removed {result.events:,} events from before {result.before}, {result.entries:,} of them entries."
+    )
 
 
 async def _log(on: Invocation, asked: api.LogRequest) -> AsyncGenerator[api.LogLine]:

@@ -15,6 +15,7 @@ from tieline.services.seats.rooms import Rooms
 from tieline.store.entries import END, Edge, Filed
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
+from tieline_proto.events_pb2 import Entry
 
 # One transaction indexes until it reaches either bound, so that it does not hold up a send.
 _INDEX_ENTRIES = 200
@@ -64,6 +65,9 @@ class History:
         while any(filed.seq <= last for filed in self._unindexed(1)):
             await self.ctx.store.write(self._index_some)
 
+    def index_again(self, filed: Filed) -> None:
+        self.ctx.tables.words.put_back(filed.seq, _terms(filed, self.entries.body(filed)))
+
     def _thread(self, root: str, edge: Edge, step: int) -> Iterator[Filed]:
         """The latest first, read a step at a time."""
         table, start = self.ctx.tables.entries, edge
@@ -80,8 +84,7 @@ class History:
         rows, size = [], 0
         for filed in self._unindexed(_INDEX_ENTRIES):
             entry = self.entries.body(filed)
-            texts = [entry.call.subject, entry.tldr, entry.text, *(file.name for file in entry.attachments)]
-            rows.append((filed.seq, words.indexed(filed.id, "\n".join(texts))))
+            rows.append((filed.seq, _terms(filed, entry)))
             size += entry.ByteSize()
             if size >= _INDEX_BYTES:
                 break
@@ -112,3 +115,8 @@ class History:
                 f"There is more before {shown[-1].id}. Raise `limit`, or give history that id as `before`."
             )
         return result
+
+
+def _terms(filed: Filed, entry: Entry) -> str:
+    texts = [entry.call.subject, entry.tldr, entry.text, *(file.name for file in entry.attachments)]
+    return words.indexed(filed.id, "\n".join(texts))

@@ -1,38 +1,46 @@
 """Deletes old history, which nothing else does. It works in steps, so the node goes on answering."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
 from tieline import durations, limits
-from tieline.rules import calls
+from tieline.home import Home
+from tieline.rules import calls, entries
 from tieline.services.context import Context
 from tieline.services.journal import Journal
-from tieline.services.mesh.mesh import Mesh
+from tieline.services.mesh.replication.replica import Replication
 from tieline.store import file
 from tieline.store.entries import Filed
+from tieline.store.journal import OldEvent
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event
 
-_STEP = 1_000
+_STEP = 200  # Events in one transaction, which must fit into the state folder's reserve.
 
 
 @dataclass
 class Pruning:
+    home: Home
     ctx: Context
     journal: Journal
-    mesh: Mesh
+    replication: Callable[[], Replication | None]
 
     async def prune(self, request: api.PruneRequest) -> api.Pruned:
-        store, result = self.ctx.store, api.Pruned()
+        store = self.ctx.store
         age = durations.checked(request.older_than) if request.HasField("older_than") else limits.PRUNE_AGE
         cutoff = self.ctx.now() - age
+        result = api.Pruned(before=entries.stamp(max(cutoff, 0)))
+        self.home.remove_set_aside(before=cutoff)
+        store.empty_log()
         last, confirmed = await store.write(lambda: self._begin(cutoff, force=request.force))
-        for start in range(self.ctx.tables.journal.tail() - 1, last, _STEP):
-            span = (start, min(start + _STEP, last))
-            await store.write(partial(self._prune_events, span, cutoff, confirmed, result))
-        await self._prune_chunks(min(last, confirmed), last, result)
+        with file.deleting(store):
+            for start in range(self.ctx.tables.journal.tail() - 1, last, _STEP):
+                span = (start, min(start + _STEP, last))
+                await file.step(store, partial(self._prune_events, span, cutoff, confirmed, result))
+            await self._prune_chunks(min(last, confirmed), last, result)
+        await file.shrink(store)  # What follows may need the room.
         await store.write(lambda: self._tidy(cutoff, result))
         await self.ctx.tables.words.compact()
         await file.shrink(store)
@@ -44,30 +52,43 @@ class Pruning:
 
     def _begin(self, cutoff: float, *, force: bool) -> tuple[int, int]:
         """The last old position, and the last that no peer is owed."""
-        store, replication = self.ctx.store, self.mesh.replication
+        replication = self.replication()
         last = self.ctx.tables.journal.last_before(cutoff)
         confirmed = replication.confirmed_through() if replication else last
         if replication and force and confirmed < last:
             replication.give_up(last)
             self.ctx.tables.journal.keep_here(confirmed, last)
             confirmed = last
-        store.set_meta("pruned_before", max(cutoff, store.meta("pruned_before") or 0))
         return last, confirmed
 
     def _prune_events(self, span: tuple[int, int], cutoff: float, confirmed: int, result: api.Pruned) -> None:
         tables, dropped = self.ctx.tables, []
         for event in tables.journal.old(*span, cutoff):
             filed = tables.entries.at(event.seq)
-            if (event.travels and event.seq > confirmed) or (filed and self._is_needed(filed, cutoff)):
+            if (event.travels and event.seq > confirmed) or self._must_stay(event, filed, cutoff):
                 result.kept += 1
                 continue
-            tables.journal.remove(event.seq)
+            self._drop_event(event.seq, filed.state if filed else None)
             result.events += 1
             if filed:
                 self._drop_entry(filed)
                 dropped.append(filed.seq)
         tables.words.remove_many(dropped)
         result.entries += len(dropped)
+
+    def _must_stay(self, event: OldEvent, filed: Filed | None, cutoff: float) -> bool:
+        if filed and self._is_needed(filed, cutoff):
+            return True
+        if not event.travels or event.kind not in ("entry", "withdrawal"):
+            return False
+        # A newcomer or a restored peer is sent what is left, and must not get an order without its recall.
+        body = self.ctx.tables.journal.event(event.seq)
+        recalled = self.ctx.tables.entries.get(body.withdrawal.entry or body.entry.replaces)
+        return recalled is not None
+
+    def _drop_event(self, seq: int, state: str | None = None) -> None:
+        if gone := self.ctx.tables.journal.remove(seq):
+            self.ctx.tables.pruned.add(*gone, state)
 
     def _is_needed(self, filed: Filed, cutoff: float) -> bool:
         """An open ask, unread mail, a failure that its sender was only just told of, or a live call."""
@@ -103,13 +124,13 @@ class Pruning:
             await asyncio.sleep(0)
         unnamed = [chunk for chunk in old if chunk[0] not in named]
         for start in range(0, len(unnamed), 64):
-            await self.ctx.store.write(partial(self._drop_chunks, unnamed[start : start + 64]))
+            await file.step(self.ctx.store, partial(self._drop_chunks, unnamed[start : start + 64]))
         result.events += len(unnamed)
 
     def _drop_chunks(self, chunks: list[tuple[bytes, int]]) -> None:
         for digest, seq in chunks:
             self.ctx.tables.chunks.remove(digest, seq)
-            self.ctx.tables.journal.remove(seq)
+            self._drop_event(seq)
 
     def _tidy(self, cutoff: float, result: api.Pruned) -> None:
         tables = self.ctx.tables
@@ -118,6 +139,10 @@ class Pruning:
         for seat in tables.seats.forgotten(cutoff):
             tables.rooms.set_rooms(seat.place, ())
             tables.seats.remove(seat)
+        for remote in tables.remote_seats.away(unnamed_too=True):
+            if not remote.named and remote.seen_at < cutoff:
+                tables.rooms.set_rooms(remote.place, ())
+                tables.remote_seats.remove(remote)
         self.journal.note("prune", f"{result.events:,} events were pruned.")
         self.ctx.card_is_stale()
 

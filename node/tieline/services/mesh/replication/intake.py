@@ -44,7 +44,7 @@ class Intake:
     def apply(self, event: Event, arrival: Arrival) -> None:
         """A known event is ignored."""
         device = arrival.device
-        if self.ctx.tables.journal.knows(device, event.id):
+        if self.journal.knows(device, event.id):
             return
         if fault := self.screening.fault(event, device):
             raise SetAside(fault)

@@ -40,9 +40,8 @@ class Receiving:
         """
         try:
             with self._store.transaction(), self._batch(device, lane, behind):
-                pruned = self._store.meta("pruned_before") or 0
                 for item in items:
-                    if reason := self._apply(device, item, pruned):
+                    if reason := self._apply(device, item):
                         self._set_aside(device, item, reason)
                 finish()
         except _NOT_THE_EVENTS_FAULT:
@@ -69,16 +68,14 @@ class Receiving:
     def _batch(self, device: str, lane: int, behind: bool) -> AbstractContextManager[None]:
         return self._mailroom.intake.batch(device, behind=behind) if lane == MAIL else nullcontext()
 
-    def _apply(self, device: str, item: Item, pruned: float) -> str | None:
+    def _apply(self, device: str, item: Item) -> str | None:
         """The reason to set the item aside, if there is one."""
         try:
             event = events.Event.FromString(item.event)
-            # What this node once confirmed and has since pruned is not news.
-            if not (item.redelivered and event.at < pruned):
-                arrival = Arrival(device, item.history, item.redelivered, frozenset(item.read_by))
-                self._mailroom.intake.apply(event, arrival)
-                if taken_back := event.withdrawal.entry or event.entry.replaces:
-                    self._bury(device, taken_back)
+            arrival = Arrival(device, item.history, item.redelivered, frozenset(item.read_by))
+            self._mailroom.intake.apply(event, arrival)
+            if taken_back := event.withdrawal.entry or event.entry.replaces:
+                self._bury(device, taken_back)
         except DecodeError:
             return "it is malformed"
         except SetAside as fault:
@@ -88,7 +85,7 @@ class Receiving:
     def _apply_alone(self, device: str, item: Item) -> str | None:
         try:
             with self._store.transaction():
-                return self._apply(device, item, self._store.meta("pruned_before") or 0)
+                return self._apply(device, item)
         except _NOT_THE_EVENTS_FAULT:
             raise
         except Exception:
