@@ -101,15 +101,7 @@ def test_every_send_flag_is_reachable(desk, peer, agent):
     assert peer.call("Show", id=entry["id"])["state"] == "replaced"
     assert "directly" in agent.use("send", type="FACT", text="Psst", to=json.dumps([peer.name]), direct=True)
     saved = agent.use("entry", action="save", id=entry["id"])
-    assert saved == f"{desk.cwd}/tieline-attachments/{entry['id']}/plan.txt"
-
-
-def test_attachments_keep_to_the_plain_files_of_the_working_folder(desk, agent):
-    (desk.root / "key").write_text("Secret")
-    (desk.cwd / ".env").write_text("Secret")
-    (desk.cwd / "link").symlink_to(desk.root / "key")
-    for name in ("../key", str(desk.root / "key"), "link", ".env", "a\0b"):
-        assert "outside your working folder" in agent.refuses("send", type="FACT", text="See", attach=[name])
+    assert saved == desk.home.file(f"saved/{entry['id']}/plan.txt")
 
 
 def test_focus_rooms_and_agents(peer, agent):

@@ -48,11 +48,19 @@ def _recipient(recipient: api.Recipient) -> str:
 
 def _who_sends(asked: api.SendRequest) -> Kind:
     """A token's holder may be anywhere, so it gets at no file of this machine."""
-    return Kind.AGENT if asked.attach else Kind.TOKEN
+    return Kind.AGENT if asked.attach or asked.HasField("branch") else Kind.TOKEN
 
 
 def _note_refusal(on: Invocation, asked: api.SendRequest, error: TielineError) -> None:
     on.core.sending.refused(on.seat, asked, error)
+
+
+def _pending(on: Invocation, _: api.Empty) -> api.Board:
+    found = on.core.status.pending(on.seat)
+    if on.seat.name == names.OPERATOR:
+        deeds = on.core.overview.attention.deeds()
+        found.notices.extend(f"Check that you wanted this: {deed['reason']}" for deed in deeds)
+    return found
 
 
 def _withdraw(on: Invocation, asked: api.EntryRequest) -> api.Trace:
@@ -87,7 +95,7 @@ ROWS = (
         on_refusal=_note_refusal,
     ),
     Method("Status", Runs.VIEW, lambda on, asked: on.core.status.of(on.seat, asked.id), trace),
-    Method("Pending", Runs.VIEW, lambda on, _: on.core.status.pending(on.seat), board),
+    Method("Pending", Runs.VIEW, _pending, board),
     Method("Withdraw", Runs.CHANGE, _withdraw, trace),
     Method("Working", Runs.CHANGE, _working, about="id"),
 )

@@ -24,6 +24,8 @@ class Attachments:
     def attach(self, paths: list[str], audience: Audience) -> list[Attachment]:
         if len(paths) > limits.ATTACHMENTS:
             raise TooLarge(f"An entry is limited to {limits.ATTACHMENTS} attachments. Send an archive.")
+        for path in paths:
+            _check(path)
         return [self._take(path, audience) for path in paths]
 
     def index(self, seq: int, chunk: Chunk) -> bytes:
@@ -65,29 +67,17 @@ class Attachments:
         return written
 
     def _take(self, path: str, audience: Audience) -> Attachment:
-        if not os.path.isabs(path):
-            raise Invalid(f"The attachment {path!r} is not an absolute path. Give a whole path.")
         file = Attachment(name=os.path.basename(path))
-        too_large = TooLarge(
-            f"{path} is past the limit of {limits.ATTACHMENT >> 20} MiB. Compress or split it."
-        )
         try:
-            found = os.stat(path)
-            if not stat.S_ISREG(found.st_mode):
-                raise Invalid(f"{path} is not a regular file. Put a folder into an archive first.")
-            if found.st_size > limits.ATTACHMENT:
-                raise too_large
             with open(path, "rb") as source:
                 while data := source.read(limits.CHUNK):
                     file.size += len(data)
                     if file.size > limits.ATTACHMENT:
-                        raise too_large
+                        raise _too_large(path)
                     event = Event(chunk=Chunk(data=data))
                     file.chunks.append(self.index(self.journal.append(event, audience, FILES), event.chunk))
         except (OSError, ValueError) as error:
-            raise Invalid(
-                f"Cannot attach {path}: {getattr(error, 'strerror', error)}. Check the path."
-            ) from error
+            raise _unreadable(path, error) from error
         return file
 
     def _write(self, file: Attachment, folder: Path, written: list[str]) -> None:
@@ -106,3 +96,25 @@ class Attachments:
                 return
             except FileExistsError:
                 continue
+
+
+def _check(path: str) -> None:
+    """All that can be known of a file before any of it is stored."""
+    if not os.path.isabs(path):
+        raise Invalid(f"The attachment {path!r} is not an absolute path. Give a whole path.")
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError) as error:
+        raise _unreadable(path, error) from error
+    if not stat.S_ISREG(found.st_mode):
+        raise Invalid(f"{path} is not a regular file. Put a folder into an archive first.")
+    if found.st_size > limits.ATTACHMENT:
+        raise _too_large(path)
+
+
+def _too_large(path: str) -> TooLarge:
+    return TooLarge(f"{path} is past the limit of {limits.ATTACHMENT >> 20} MiB. Compress or split it.")
+
+
+def _unreadable(path: str, error: Exception) -> Invalid:
+    return Invalid(f"Cannot attach {path}: {getattr(error, 'strerror', error)}. Check the path.")

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.durations import spoken
-from tieline.rules import entries, text
+from tieline.errors import Forbidden
+from tieline.rules import entries, roles, text
 from tieline.rules.masking import masked
-from tieline.rules.names import Place
+from tieline.rules.names import HERE, Place
 from tieline.services.entries.attachments import Attachments
 from tieline.services.journal import Journal
 from tieline.services.mail.copies import Copies
@@ -40,6 +41,11 @@ class Sending:
         draft = self.drafting.draft(seat, request, reply=reply, own=own)
         event = self.journal.stamp(Event(entry=draft))
         entry = event.entry
+        if request.no_guests and self._reaches_a_guest(entry):
+            raise Forbidden(
+                f"Git ignores an attached file, and the room {entry.room} is shared with a guest. "
+                "Send it directly to a member's seat, or leave it out."
+            )
         forecast = self.forecasting.of(seat, entry)
         delay = self.parking.charge(seat, entry, forecast, may_park=request.queue_if_limited)
         if request.attach:
@@ -67,6 +73,11 @@ class Sending:
             parked=bool(delay),
             notices=forecast.notices,
         )
+
+    def _reaches_a_guest(self, entry: Entry) -> bool:
+        """On a guest's own machine, the rooms that it shares lead to strangers just as well."""
+        me = self.directory.host(HERE).party
+        return bool(self.directory.guests_in(entry.room)) or (me.is_guest and roles.shared(entry.room, me))
 
     def refused(self, seat: Seat, request: api.SendRequest, error: Exception) -> None:
         """A message that never left can be traced too."""

@@ -1,15 +1,14 @@
 """Writing entries, and acting on one."""
 
-import os
-from pathlib import Path
+import asyncio
 
 from tieline import durations
+from tieline.doors.mcp import files
 from tieline.doors.mcp.arguments import TLDR, Argument, Given
 from tieline.doors.mcp.tool import tool
 from tieline.doors.mcp.use import Use, fitted
-from tieline.errors import Forbidden
-
-_SAVED = "tieline-attachments"
+from tieline.rules import text
+from tieline.rules.authority import Kind
 
 
 @tool(
@@ -27,7 +26,7 @@ _SAVED = "tieline-attachments"
         "any": Argument(bool, "Give it to just one idle seat among `to`."),
         "expires": Argument(str, "Such as 10m or 2h."),
         "replaces": Argument(str, "Id of your entry that this supersedes."),
-        "attach": Argument(list, "Files in your working folder, not hidden ones."),
+        "attach": Argument(list, "Files in your working folder, with no secrets."),
         "interrupt": Argument(bool, "Show it to a busy seat mid-turn. Only if it cannot wait."),
         "routine": Argument(bool, "Fold it away on the operator's page."),
         "queue_if_limited": Argument(bool, "If over budget, send it later."),
@@ -38,8 +37,9 @@ async def send(use: Use, given: Given) -> str:
     if expires := given.pop("expires", ""):
         given["expires"] = durations.lifetime(expires)
     if given.get("attach"):
-        folder = await use.folder()
-        given["attach"] = [_within(folder, name) for name in given["attach"]]
+        use.caller.check(Kind.AGENT, "An attachment")
+        found = await asyncio.to_thread(files.attachments, await use.folder(), given["attach"])
+        given["attach"], given["no_guests"] = found
     is_reply = given["type"] == "ANSWER" and given.get("re") and not given.get("to")
     return await use.words("Reply" if is_reply else "Send", **given)
 
@@ -59,8 +59,7 @@ async def status(use: Use, given: Given) -> str:
 
 @tool(
     "Act on one entry. show: its whole text, by `part` if long. working: tell the asker that you took "
-    "it up, waking nobody. withdraw: take back yours. save: write its attachments into your working "
-    "folder.",
+    "it up, waking nobody. withdraw: take back yours. save: write out its attachments.",
     {
         "action": Argument(str, choices=("show", "working", "withdraw", "save"), required=True),
         "id": Argument(str, required=True),
@@ -76,14 +75,6 @@ async def entry(use: Use, given: Given) -> str:
         return await use.words("Withdraw", id=entry)
     if action == "save":
         whole_id = (await use.result("Show", id=entry)).id
-        return await use.words("Save", id=entry, folder=_within(await use.folder(), f"{_SAVED}/{whole_id}"))
+        saved = await use.result("Save", id=entry, folder=files.folder_for(use.node.home, whole_id))
+        return "\n".join(text.safe(files.made_inert(path)) for path in saved.files)
     return await use.words("Show", id=entry, part=given.get("part") or 1)
-
-
-def _within(folder: Path, name: str) -> str:
-    """Harnesses run these tools unasked, so the tools keep to what an agent may plainly read and write."""
-    if name.isprintable():
-        path = Path(os.path.realpath(folder / os.path.expanduser(name)))
-        if path.is_relative_to(folder) and not any(p.startswith(".") for p in path.relative_to(folder).parts):
-            return str(path)
-    raise Forbidden(f"{name!r} is hidden, or outside your working folder. Use the tieline command for it.")
