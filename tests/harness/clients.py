@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import shlex
+import shutil
 import subprocess
 
 from tests.support.machines import until
@@ -88,3 +90,29 @@ class Session:
 
     def seat(self):
         return self.machine.operator().seats(all=True)[self.name]
+
+
+class Host:
+    """A harness that runs many sessions in one process. A shell under its name stands for it."""
+
+    def __init__(self, machine, name, subcommand):
+        self.machine, self.name = machine, name
+        program = machine.root / name
+        if not program.exists():
+            program.symlink_to(shutil.which("bash"))
+        (machine.cwd / subcommand).write_text('while read -r line; do eval "$line"; echo; done')
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        self.process = machine.lab.start([program, subcommand], env=machine.env, cwd=machine.cwd, **pipes)
+
+    def json(self, command):
+        print(command, file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline().strip() or "null")
+
+    def hook(self, session, name, **fields):
+        event = json.dumps({"session_id": session, "hook_event_name": name, **fields})
+        return self.json(f"tieline hook {self.name} <<< {shlex.quote(event)}")
+
+    def seat(self, session, name, **fields):
+        """The seat that a start is told of."""
+        greeting = self.hook(session, name, **fields)["hookSpecificOutput"]["additionalContext"]
+        return greeting.split()[4]

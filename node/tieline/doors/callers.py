@@ -20,6 +20,7 @@ class Caller:
     seat: Callable[[], Seat]  # It may take the seat, so it runs inside a write.
     has_token: bool = False
     is_person: Callable[[], bool] = lambda: False  # It looks at processes, so it is asked only if it matters.
+    is_subagent: Callable[[], bool] = lambda: False  # It has its parent's seat, and must leave its mail.
     key: str = ""  # The same on every attempt at one request.
     is_retry: bool = False
 
@@ -63,5 +64,5 @@ def _of_process(node: Node, process: Process) -> Caller:
         caller.check(Kind.PERSON, "The operator's seat")
         return node.core.seats.operator()
 
-    caller = Caller(seat, is_person=is_person)
+    caller = Caller(seat, is_person=is_person, is_subagent=lambda: node.subagents.run(process))
     return caller

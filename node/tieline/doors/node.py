@@ -6,6 +6,7 @@ from tieline.doors.access import Access
 from tieline.doors.core import Core
 from tieline.doors.port import Port
 from tieline.harness.hosts import Harnesses
+from tieline.harness.session.subagents import Subagents
 from tieline.home import Home
 from tieline.services.mesh.mesh import Mesh
 from tieline.services.upkeep.doctor import Doctor
@@ -24,3 +25,4 @@ class Node:
     port: Port
     access: Access
     harnesses: Harnesses = field(default_factory=Harnesses)
+    subagents: Subagents = field(default_factory=Subagents)

@@ -1,5 +1,5 @@
 """One adapter a harness: its settings files, its hook events, and how it is woken."""
 
-from tieline.harness.session.callers import identify
+from tieline.harness.session.origins import identify
 
 __all__ = ["identify"]

@@ -37,6 +37,14 @@ class Attendance:
         self.delivering.welcome(seat, away_from)
         return self.seats.get(seat.name) or seat
 
+    def leave(self, seat: Seat, pid: int) -> None:
+        """One process is done with the session. It ends only if no other still runs it."""
+        if staying := [process for process in self.seats.processes(seat) if process.pid != pid]:
+            self.seats.carry_on_in(seat, staying)
+            self.waiters.stir(seat.name)
+        else:
+            self.end(seat)
+
     def end(self, seat: Seat) -> None:
         """The session is over. The seat keeps its mail."""
         if seat.liveness == "gone":
@@ -66,6 +74,8 @@ class Attendance:
         self.seats.outdated.discard(seat.name)
         if observed.liveness == "gone":
             self.end(seat)
+        elif observed.pid != seat.pid:
+            self.leave(seat, seat.pid)
         elif observed is not seat:
             self.ctx.tables.seats.set_unknown(seat, observed.away_from)
             self.ctx.card_is_stale()

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from tieline.rules.names import HERE, OPERATOR, Place
 from tieline.store.database import Store
@@ -60,6 +60,12 @@ class Seat(SeatFacts):
         return [float(at) for at in self.chain.split()]
 
 
+class SessionProcess(NamedTuple):
+    pid: int
+    start: float
+    headless: bool
+
+
 _PRESENT = "INDEXED BY seats_present WHERE away_from IS NULL"
 
 
@@ -80,6 +86,11 @@ class SeatTable(Table[Seat]):
     def by_session(self, key: str) -> list[Seat]:
         """The seats that a session id has had, the latest first."""
         return self._select("JOIN sessions ON seat = name WHERE key = ? ORDER BY sessions.rowid DESC", key)
+
+    def last_run_by(self, pid: int, start: float, folder: str) -> list[Seat]:
+        """The seats that a process has had in a folder: live ones first, and then the last to be active."""
+        order = "ORDER BY away_from IS NOT NULL, activity_at DESC"
+        return self._select(f"WHERE pid = ? AND pid_start = ? AND folder = ? {order}", pid, start, folder)
 
     def present(self) -> list[Seat]:
         return self._select(f"{_PRESENT} AND name != ?", OPERATOR)
@@ -123,11 +134,25 @@ class SeatTable(Table[Seat]):
     def has_alias(self, seat: Seat, key: str) -> bool:
         return bool(self._store.value("SELECT 1 FROM sessions WHERE key = ? AND seat = ?", key, seat.name))
 
+    def latest_alias(self, seat: Seat) -> str:
+        latest = "SELECT key FROM sessions WHERE seat = ? ORDER BY rowid DESC LIMIT 1"
+        return str(self._store.value(latest, seat.name))
+
+    def other_processes(self, seat: Seat) -> list[SessionProcess]:
+        rows = self._store.rows("SELECT pid, start, headless FROM other_processes WHERE seat = ?", seat.name)
+        return [SessionProcess(pid, start, bool(headless)) for pid, start, headless in rows]
+
+    def set_other_processes(self, seat: Seat, processes: Iterable[SessionProcess]) -> None:
+        self._store.run("DELETE FROM other_processes WHERE seat = ?", seat.name)
+        for process in processes:
+            self._store.run("INSERT INTO other_processes VALUES (?, ?, ?, ?)", seat.name, *process)
+
     def drop_alias(self, key: str) -> None:
         self._store.run("DELETE FROM sessions WHERE key = ?", key)
 
     def drop_aliases(self, seat: Seat) -> None:
         self._store.run("DELETE FROM sessions WHERE seat = ?", seat.name)
+        self.set_other_processes(seat, ())
 
     def set_token(self, seat: Seat, token: str) -> None:
         self._set(seat, token=token)

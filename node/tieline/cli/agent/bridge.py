@@ -15,7 +15,7 @@ import time
 from contextlib import suppress
 
 from tieline import errors, limits, local
-from tieline.cli.agent import renewal, waiter
+from tieline.cli.agent import inbox, renewal, waiter
 from tieline.cli.agent.faults import log
 from tieline.cli.agent.handshakes import Handshake
 from tieline.cli.agent.lines import Lines
@@ -61,7 +61,7 @@ class Bridge:
         self._node, self._parent = local.Local(), os.getppid()
         self._is_driven = bool(os.environ.get(RUN_VARIABLE))
         self._holds_the_seat = not (harness or self._is_driven)  # Nothing else reports this session.
-        harness = "" if self._is_driven else harness
+        self._harness = harness = "" if self._is_driven else harness
         self._headers = {"x-tieline-harness": harness, "x-tieline-bridge": local.request_id()}
         self._lines = Lines()
         # One is held while a line is read and answered, the other for the output and the waits.
@@ -73,8 +73,8 @@ class Bridge:
             self._carry_on(json.loads(handed))
         elif self._holds_the_seat:
             self._tell("/mcp/join")
-        if not self._is_driven and (inbox := os.environ.get("CLAUDE_CODE_MESSAGING_SOCKET")):
-            _thread.start_new_thread(self._wake_claude, (inbox,))
+        if not self._is_driven:
+            _thread.start_new_thread(inbox.serve, (self._node, self._harness, self._renew))
         while not self._lines.ended:
             self._lines.wait()
             if os.getppid() != self._parent:
@@ -203,22 +203,6 @@ class Bridge:
         with self._lock:
             sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
             sys.stdout.buffer.flush()
-
-    def _wake_claude(self, inbox: str) -> None:
-        """Claude Code takes a message on its inbox socket without a dialog only from its own MCP server."""
-        auth = {"type": "auth", "token": os.environ.get("CLAUDE_CODE_MESSAGING_TOKEN", "")}
-        for order in waiter.orders(self._node, "/mcp/wait", b"", self._headers, self._renew):
-            message = {"type": "user", "message": {"role": "user", "content": order["doorbell"]}}
-            connection = _socket.socket(_socket.AF_UNIX)
-            try:
-                connection.settimeout(_TELL_SECONDS)
-                connection.connect(inbox)
-                connection.sendall(f"{json.dumps(auth)}\n{json.dumps(message)}\n".encode())
-            except OSError as error:
-                return log("mcp", f"Claude Code's inbox socket failed, so only its hook wakes it: {error}")
-            finally:
-                connection.close()
-        return None
 
 
 def _answer(number: object, told: bytes) -> "dict[str, Any]":

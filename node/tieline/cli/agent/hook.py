@@ -8,7 +8,7 @@ import os
 import sys
 
 from tieline import limits, local
-from tieline.cli.agent import renewal
+from tieline.cli.agent import renewal, tickets
 from tieline.cli.agent.faults import log
 from tieline.harnesses import HARNESSES, RUN_VARIABLE
 
@@ -35,15 +35,23 @@ def main(arguments: list[str]) -> int:
 
             _signal.alarm(0)
             return waiter.wait(harness, event)
-        with local.Local().post(f"/hook/{harness}", event, timeout=_ANSWER_SECONDS) as response:
-            output = response.read()
-        if response.status == 200:
-            os.write(sys.stdout.fileno(), output)
-        else:
-            log(f"hook {harness}", output.decode(errors="replace"))
+        _report(harness, event)
     except (Exception, KeyboardInterrupt) as error:
         log(f"hook {harness}", repr(error))
     return 0
+
+
+def _report(harness: str, event: bytes) -> None:
+    node = local.Local()
+    with node.post(f"/hook/{harness}", event, timeout=_ANSWER_SECONDS) as response:
+        if response.status != 200:
+            log(f"hook {harness}", response.read().decode(errors="replace"))
+        elif ticket := response.headers.get("x-tieline-ticket"):
+            os.write(sys.stdout.fileno(), response.chunk())
+            tickets.give_back(node, ticket)
+            response.read()  # It ends once the wake-up is recorded.
+        else:
+            os.write(sys.stdout.fileno(), response.read())
 
 
 def _give_up(*_: object) -> None:

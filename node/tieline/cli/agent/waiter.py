@@ -6,7 +6,7 @@ import sys
 import time
 
 from tieline import local
-from tieline.cli.agent import renewal
+from tieline.cli.agent import renewal, tickets
 from tieline.cli.agent.faults import log
 from tieline.errors import TielineError
 
@@ -17,22 +17,42 @@ if TYPE_CHECKING:
 
 WAKE = 2  # The exit status by which a hook starts a turn.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 30.0
+_NOTHING_TO_WAIT_FOR = 204
+_RETRIES = (0, 1, 3)  # Seconds before each attempt at a command.
 _START = "from tieline import home, launch; launch.start(home.Home())"
 
 
 def wait(harness: str, event: bytes) -> int:
+    """A waiter that cannot wake its harness ends, so that the seat no longer shows as wakeable."""
     node = local.Local()
-    for order in orders(node, f"/hook/{harness}/wait", event, {}, lambda: renewal.renew(node, event)):
+    for order in orders(node, f"/hook/{harness}/wait", event, lambda: renewal.renew(node, event)):
         if not order["command"]:
             sys.stderr.buffer.write(order["doorbell"].encode())
+            sys.stderr.flush()
+            tickets.give_back(node, order["ticket"])
             return WAKE
-        if status := renewal.run(order["command"]):
-            log(f"hook {harness}", f"{order['command'][:2]} exited with {status}, so a wake-up was not made")
+        if fault := _fault_in(order["command"]):
+            log(f"hook {harness}", f"{order['command'][:2]} failed, so a wake-up was not made: {fault}")
+            return 0
+        tickets.give_back(node, order["ticket"])
     return 0
 
 
+def _fault_in(command: list[str]) -> str:
+    """It is tried again, as the harness may be in the middle of an upgrade."""
+    for pause in _RETRIES:
+        time.sleep(pause)
+        try:
+            if not (status := renewal.run(command)):
+                return ""
+            fault = f"exit code {status}"
+        except OSError as error:
+            fault = str(error)
+    return fault
+
+
 def orders(
-    node: local.Local, path: str, body: bytes, headers: dict[str, str], renew: "Callable[[], None]"
+    node: local.Local, path: str, body: bytes, renew: "Callable[[], None]"
 ) -> "Iterator[dict[str, Any]]":
     """Ends when the node says so, or when the process that started this one is gone."""
     parent, pause = os.getppid(), _SHORTEST_PAUSE
@@ -42,7 +62,9 @@ def orders(
         try:
             if may_start := not node.was_stopped():
                 ensure_node(node)
-            with node.post(path, body, headers, start=may_start, timeout=None) as response:
+            with node.post(path, body, start=may_start, timeout=None) as response:
+                if response.status == _NOTHING_TO_WAIT_FOR:
+                    return
                 if response.status != 200:
                     log(path, response.read().decode(errors="replace"))
                     return

@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
@@ -21,8 +21,7 @@ from tieline.doors.mcp.use import Use
 from tieline.doors.node import Node
 from tieline.errors import Invalid
 from tieline.harness import adapters
-from tieline.harness.session import callers as harnesses
-from tieline.harness.session.bells import Bells
+from tieline.harness.session import origins
 from tieline.harness.session.seating import Seating
 from tieline.local import PROCESS_HEADER
 from tieline.services.seats.sessions import Process
@@ -41,7 +40,6 @@ class Door:
     def __init__(self, node: Node, api: Api) -> None:
         self._node, self._api, self._write = node, api, node.core.ctx.store.write
         self._seating = Seating(node.core.ctx, node.core.attendance)
-        self._bells = Bells(node.core.ctx, self._seating, node.core.waking)
         self._sdk: Sdk | None = None
         self._under_way = WeakValueDictionary[tuple[str, object], asyncio.Event]()
 
@@ -50,7 +48,6 @@ class Door:
             Route("/mcp", self._from_bridge, methods=["POST"]),
             Route("/mcp/join", self._join, methods=["POST"]),
             Route("/mcp/leave", self._leave, methods=["POST"]),
-            Route("/mcp/wait", self._wait, methods=["POST"]),
         ]
 
     def on_port(self) -> list[BaseRoute]:
@@ -98,21 +95,6 @@ class Door:
         await self._write(leave)
         return Response()
 
-    async def _wait(self, request: Request) -> Response:
-        await web.body(request)
-        await self._loaded()
-        return web.Lines(self._node, self._doorbells(_bridge(request)))
-
-    async def _doorbells(self, caller: harnesses.Caller) -> AsyncGenerator[dict[str, str]]:
-        """The process may go on to another session, so this outlasts a seat."""
-        while caller.adapter and caller.adapter.woken_by_bridge and not caller.session.headless:
-            async with aclosing(self._bells.rung(caller, "bridge")) as doorbells:
-                async for doorbell in doorbells:
-                    yield {"doorbell": doorbell}
-            seat = self._seating.find(self._seating.current(caller))
-            if seat and seat.liveness != "gone":
-                return
-
     async def _loaded(self) -> "Sdk":
         if self._sdk is None:
             module = await load_sdk()
@@ -124,7 +106,7 @@ class Door:
         self, request: Request, tool: "Tool", given: Mapping[str, Any], meta: Mapping[str, Any]
     ) -> str:
         try:
-            work = tool.run(self._use(request, given, meta), given)
+            work = tool.run(self._use(request, given, meta), adapters.without_their_own(given))
             if tool.waits:
                 cancelled = request.scope.get(_CANCELLED, asyncio.Event())
                 work = refusals.while_running(
@@ -138,7 +120,7 @@ class Door:
         node, headers = self._node, request.headers
         if _BRIDGE not in request.scope:
             return Use(node, self._api, callers.of_token(node, headers["authorization"]), _WAIT_LIMIT)
-        caller = harnesses.of_call(request.scope[_BRIDGE], meta, given)
+        caller = origins.of_call(request.scope[_BRIDGE], meta, given)
         try:
             key, since = headers.get("x-tieline-call", ""), float(headers.get("x-tieline-since", 0))
         except ValueError:
@@ -147,10 +129,12 @@ class Door:
             node,
             self._api,
             callers.Caller(
-                lambda: self._seating.take(self._seating.current(caller)), key=key, is_retry=bool(since)
+                lambda: self._seating.take(self._seating.current(caller)),
+                is_subagent=lambda: caller.is_subagent,
+                key=key,
+                is_retry=bool(since),
             ),
             caller.adapter.wait_limit if caller.adapter else _WAIT_LIMIT,
-            caller.is_subagent,
             since,
         )
 
@@ -160,14 +144,14 @@ async def load_sdk() -> ModuleType:
     return await asyncio.to_thread(import_module, "tieline.doors.mcp.sdk")
 
 
-def _bridge(request: Request) -> harnesses.Caller:
+def _bridge(request: Request) -> origins.Origin:
     return _caller(*(request.headers.get(name, "") for name in _IDENTITY))
 
 
 @lru_cache(maxsize=256)
-def _caller(harness: str, process: str, _bridge_id: str) -> harnesses.Caller:
+def _caller(harness: str, process: str, _bridge_id: str) -> origins.Origin:
     """Looking at a bridge's ancestors is a fifth of a call's cost, and they never change."""
-    return harnesses.of_bridge(adapters.named(harness) if harness else None, Process.parse(process))
+    return origins.of_bridge(adapters.named(harness) if harness else None, Process.parse(process))
 
 
 class _Served(Response):

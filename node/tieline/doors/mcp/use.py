@@ -30,7 +30,6 @@ class Use:
     api: Api
     caller: Caller
     wait_limit: float
-    is_subagent: bool = False
     since: float = 0  # Seconds since the first attempt, if a node stopped under it.
 
     async def words(self, method: str, **fields: Any) -> str:

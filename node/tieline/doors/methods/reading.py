@@ -8,7 +8,7 @@ from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text.entries import entry
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
-from tieline.errors import Conflict, TimedOut
+from tieline.errors import Conflict, Forbidden, TimedOut
 from tieline.rules import text
 from tieline.rules.authority import Kind
 from tieline_proto import node_pb2 as api
@@ -34,12 +34,28 @@ def saved(result: api.Saved, _: Voice) -> str:
     return "\n".join(map(text.safe, result.files))
 
 
+def _inbox(on: Invocation, asked: api.InboxRequest) -> api.Entries:
+    if asked.peek or not on.seat.unread or not on.caller.is_subagent():
+        return on.core.inbox.read(on.seat, asked)
+    page = on.core.inbox.read(on.seat, api.InboxRequest(limit=asked.limit, peek=True))
+    page.notices.append("You are a subagent: this mail is your parent's, and stays unread for it.")
+    return page
+
+
+def _unread(on: Invocation, asked: api.UnreadRequest) -> api.Entries:
+    if asked.count and on.caller.is_subagent():
+        return _inbox(on, api.InboxRequest())
+    return on.core.inbox.put_back(on.seat, asked)
+
+
 def _save(on: Invocation, asked: api.SaveRequest) -> api.Saved:
     body = on.core.entries.body(on.core.entries.find(on.seat, asked.id))
     return api.Saved(files=on.core.attachments.save(body, asked.folder))
 
 
 async def _wait(on: Invocation, asked: api.WaitRequest) -> AsyncGenerator[api.Wakeup]:
+    if on.caller.is_subagent():
+        raise Forbidden("A subagent may not take its parent's wake-ups. Wait only for the answer to an ask.")
     name, timeout, woken = on.seat.name, durations.checked(asked.timeout), False
     async with aclosing(on.core.waking.listen(name, mid_turn=asked.mid_turn, timeout=timeout)) as wakeups:
         async for wakeup in wakeups:
@@ -56,8 +72,8 @@ async def _wait(on: Invocation, asked: api.WaitRequest) -> AsyncGenerator[api.Wa
 
 
 ROWS = (
-    Method("Inbox", Runs.CHANGE, lambda on, asked: on.core.inbox.read(on.seat, asked), inbox),
-    Method("Unread", Runs.CHANGE, lambda on, asked: on.core.inbox.put_back(on.seat, asked), inbox),
+    Method("Inbox", Runs.CHANGE, _inbox, inbox),
+    Method("Unread", Runs.CHANGE, _unread, inbox),
     Method("History", Runs.VIEW, lambda on, asked: on.core.history.latest(on.seat, asked), history),
     Method("Search", Runs.STEPS, lambda on, asked: on.core.history.search(on.seat, asked), history),
     Method("Show", Runs.VIEW, lambda on, asked: on.core.history.show(on.seat, asked), entry, about="id"),

@@ -1,5 +1,8 @@
 """The harnesses that have an adapter."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from tieline.errors import NotFound
 from tieline.harness.adapters.acp import SETTINGS as _SHARED_SETTINGS
 from tieline.harness.adapters.acp import Acp
@@ -27,3 +30,9 @@ def named(name: str) -> Adapter:
             f"No adapter for {name!r}: choose from {', '.join(ADAPTERS)}, or see `tieline onboard`."
         )
     return adapter
+
+
+def without_their_own(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A tool call's arguments, less those that a harness has its model add to every call."""
+    theirs = {name for adapter in ADAPTERS.values() for name in adapter.own_arguments}
+    return {name: value for name, value in arguments.items() if name not in theirs}

@@ -4,12 +4,13 @@ import enum
 import os
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tieline.harness.adapters.acp import Acp
+from tieline.harness.events import HookEvent
 from tieline.harness.install.files import OwnFile, SettingsFile, packaged
 from tieline.harness.install.obstacles import Obstacle
 from tieline.harnesses import HARNESSES, Variables
@@ -63,8 +64,12 @@ class Adapter(ABC):
     delegating_tool: str | None = None
     # The event, if any, after which the harness takes no wake-up until it has finished another turn.
     deafening_event: str | None = None
-    # Whether the MCP server has a way to start a turn.
-    woken_by_bridge = False
+    # Where a shell's variables do not mark a subagent: the tool that runs a `command`.
+    shell_tool: str | None = None
+    # Arguments that its model may add to any call, and that are meant for the harness.
+    own_arguments: tuple[str, ...] = ()
+    # What a session's start gives as its source after `/clear`.
+    source_after_clear = "clear"
     # Whether the session's start is reported only with its first prompt.
     starts_with_a_turn = False
 
@@ -100,6 +105,20 @@ class Adapter(ABC):
         program = words[1:2] if words[:1] in (["node"], ["bun"]) else words[:1]
         return any(word.lstrip(".").startswith(self.name) for word in program)
 
+    def runs_this_hook(
+        self, session_id: str, variables: Mapping[str, str], parent: Callable[[], int]
+    ) -> bool:
+        """Some programs run another harness's hooks too."""
+        return True
+
+    def windows(self, command: Sequence[str], folder: str) -> int:
+        """How many windows on a folder the harness process may be serving, or 0 if that is not known."""
+        return 0
+
+    def asks_needlessly(self, event: HookEvent, folder: str) -> bool:
+        """Whether a dialog is about one of tieline's tools that its user has already allowed."""
+        return False
+
     def session_id(self, variables: Mapping[str, str]) -> str:
         return variables.get(self.variables.shell, "")
 
@@ -122,6 +141,10 @@ class Adapter(ABC):
     def status(self, file: Path) -> tuple[str, float]:
         """The activity in that file, or nothing, and since when."""
         return "", 0
+
+    def inbox_lines(self, doorbell: str) -> list[dict[str, Any]]:
+        """What the MCP server writes to the harness's inbox socket to start a turn, if it has one."""
+        return []
 
     def wake_command(self, executable: str, session_id: str, doorbell: str) -> list[str] | None:
         """What a waiting hook runs to start a turn. With None it prints the doorbell and exits 2."""

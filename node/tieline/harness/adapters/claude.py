@@ -5,7 +5,7 @@ The socket's line format is undocumented and some providers have no socket, so b
 
 import json
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from types import MappingProxyType
@@ -21,6 +21,7 @@ from tieline.harness.adapters.base import (
     folder_from,
     skill,
 )
+from tieline.harness.events import HookEvent
 from tieline.harness.install.additions import Permission, Server
 from tieline.harness.install.files import OwnFile, SettingsFile
 from tieline.harness.install.hooks import Hooks, handler, waiting_handler
@@ -75,7 +76,8 @@ class Claude(Adapter):
     edit_tools = MappingProxyType(
         {"Edit": "file_path", "Write": "file_path", "NotebookEdit": "notebook_path"}
     )
-    one_session_a_process = woken_by_bridge = True
+    one_session_a_process = True
+    shell_tool = "Bash"
 
     def folder(self) -> Path:
         return folder_from("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
@@ -86,7 +88,7 @@ class Claude(Adapter):
         waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT, asyncRewake=True)
         groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
-        groups["PreToolUse"]["matcher"] = "mcp__tieline__(inbox|wait)"
+        groups["PreToolUse"]["matcher"] = f"^{self.shell_tool}$|{_TOOLS}__(inbox|wait)"
         groups["Notification"]["matcher"] = "idle_prompt"
         server = Server("mcpServers", [scope.program, "mcp", self.name], {"type": "stdio"})
         hooks = Hooks(self.name, groups)
@@ -131,15 +133,36 @@ class Claude(Adapter):
     def is_running_as(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return variables.get(self.variables.pid) == str(pid)
 
+    def runs_this_hook(
+        self, session_id: str, variables: Mapping[str, str], parent: Callable[[], int]
+    ) -> bool:
+        """Cursor and VS Code set neither variable, but inherit both if a session's shell started them."""
+        pid, session = variables.get(self.variables.pid), self.session_id(variables)
+        return session == session_id or bool(pid and (not session or pid == str(parent())))
+
+    def asks_needlessly(self, event: HookEvent, folder: str) -> bool:
+        """Plan mode asks despite `permissions.allow`. It still should before a file is saved."""
+        if event.permission_mode != "plan" or not event.tool_name.startswith(f"{_TOOLS}__"):
+            return False
+        settings = _settings(_folder_of(event.transcript_path) or self.folder(), Path(folder))
+        saves = str(event.tool_input.get("action")).strip().lower() == "save"
+        return _is_allowed(settings, event.tool_name) and not saves
+
+    def inbox_lines(self, doorbell: str) -> list[dict[str, Any]]:
+        return [
+            {"type": "auth", "token": {"variable": "CLAUDE_CODE_MESSAGING_TOKEN"}},
+            {"type": "user", "message": {"role": "user", "content": doorbell}},
+        ]
+
     def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0" or not {"-p", "--print"}.isdisjoint(
             command
         )
 
     def status_file(self, pid: int, transcript: str) -> Path | None:
-        """No hook follows Esc or a refused dialog. A transcript lies in FOLDER/projects/PROJECT/."""
-        folders = Path(transcript).parents
-        return folders[2] / "sessions" / f"{pid}.json" if len(folders) > 2 else None
+        """No hook follows Esc or a refused dialog."""
+        folder = _folder_of(transcript)
+        return folder and folder / "sessions" / f"{pid}.json"
 
     def status(self, file: Path) -> tuple[str, float]:
         try:
@@ -147,6 +170,12 @@ class Claude(Adapter):
             return _ACTIVITIES[told["status"]], told["statusUpdatedAt"] / 1000
         except (OSError, ValueError, LookupError, TypeError):
             return "", 0
+
+
+def _folder_of(transcript: str) -> Path | None:
+    """A transcript lies in FOLDER/projects/PROJECT/, and the node may not know the session's FOLDER."""
+    folders = Path(transcript).parents
+    return folders[2] if len(folders) > 2 and transcript.isprintable() else None
 
 
 def _settings(user: Path, project: Path) -> Layers:

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
+import psutil
+
 from tieline.harness.adapters.acp import Acp, Json, Launch, at, own_program
 from tieline.harness.adapters.base import (
     HOOK_TIMEOUT,
@@ -126,6 +128,11 @@ class Codex(Adapter):
     def steps(self, scope: Scope) -> list[str]:
         return ["Codex reads a project's settings only once you trust its folder."] if scope.project else []
 
+    def windows(self, command: Sequence[str], folder: str) -> int:
+        if subcommand(command, _VALUED_OPTIONS) != "app-server":
+            return 0
+        return sum(_is_a_window(process, folder) for process in psutil.process_iter())
+
     def is_subagents_shell(self, variables: Mapping[str, str]) -> bool:
         session = self.session_id(variables)
         return variables.get("CODEX_THREAD_ID", session) != session
@@ -142,3 +149,19 @@ class Codex(Adapter):
 
     def wake_command(self, executable: str, session_id: str, doorbell: str) -> list[str]:
         return [executable, "queue", f"--thread={session_id}", f"--message={doorbell}"]
+
+
+def _is_a_window(process: psutil.Process, folder: str) -> bool:
+    try:
+        if process.name() != "codex":
+            return False
+        is_helper = subcommand(process.cmdline(), _VALUED_OPTIONS) in (
+            "app-server",
+            "exec",
+            "e",
+            "review",
+            "queue",
+        )
+        return not is_helper and Path(process.cwd()).is_relative_to(folder)
+    except psutil.Error:
+        return False

@@ -70,6 +70,7 @@ class Gemini(Adapter):
     wait_limit = 570
     edit_tools = MappingProxyType({"write_file": "file_path", "replace": "file_path"})
     one_session_a_process = True
+    own_arguments = ("wait_for_previous",)
     rewrite_key, delegating_tool = "tool_input", "invoke_agent"
     # Its PreCompress event comes before every model request, whether or not anything is then compacted.
     reports_compaction = False

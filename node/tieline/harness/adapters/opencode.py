@@ -1,6 +1,7 @@
 """OpenCode. A plugin turns its events into hook input, and wakes it with `promptAsync`."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -86,6 +87,7 @@ class OpenCode(Adapter):
     edit_tools = MappingProxyType({"edit": "filePath", "write": "filePath"})
     one_session_a_process = False
     starts_with_a_turn = True
+    source_after_clear = "startup"  # Its `/clear` only leaves for a new session.
 
     def folder(self) -> Path:
         return folder_from("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
@@ -117,6 +119,10 @@ class OpenCode(Adapter):
                     elif verdict == "ask":
                         yield asks_first(self.title)
                     return
+
+    def windows(self, command: Sequence[str], folder: str) -> int:
+        """A server has any number of clients."""
+        return sys.maxsize if subcommand(command, _VALUED_OPTIONS) in ("serve", "web", "acp", "run") else 1
 
     def is_subagents_shell(self, variables: Mapping[str, str]) -> bool:
         return "OPENCODE_SUBAGENT" in variables

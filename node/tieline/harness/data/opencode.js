@@ -63,13 +63,18 @@ export const Tieline = async ({ client, directory }) => {
     queue = queue
       .then(async () => {
         const root = await rootOf(id)
+        let news
         if (!seats.has(root)) {
           if (name !== "prompt") return
-          seats.set(root, { greeting: await send(root, "start", { source: "startup" }) })
+          // The greeting's last line tells of this moment, so it is not repeated with every request.
+          const lines = ((await send(root, "start", { source: "startup" })) ?? "").split("\n")
+          news = lines.pop()
+          seats.set(root, { greeting: lines.join("\n") })
         }
         const seat = seats.get(root)
         if (name === "prompt") seat.listening ??= listen(root, seat).catch(() => {}).finally(() => delete seat.listening)
-        return send(root, name, { ...fields, agent_id: root === id ? undefined : id })
+        const note = await send(root, name, { ...fields, agent_id: root === id ? undefined : id })
+        return [news, note].filter(Boolean).join("\n")
       })
       .catch(() => {})
     return queue

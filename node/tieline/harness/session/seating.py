@@ -3,9 +3,10 @@
 from dataclasses import dataclass, replace
 
 from tieline.errors import Conflict, Invalid
-from tieline.harness.session.callers import Caller
+from tieline.harness.session.origins import Origin
 from tieline.services.attendance import Attendance
 from tieline.services.context import Context
+from tieline.services.seats import sessions
 from tieline.store.seats import Seat
 
 
@@ -14,23 +15,23 @@ class Seating:
     ctx: Context
     attendance: Attendance
 
-    def find(self, caller: Caller) -> Seat | None:
+    def find(self, origin: Origin) -> Seat | None:
         """The seat that the session has had. It makes none, and brings none back."""
-        known = self.ctx.tables.seats.by_session(caller.session.key) if caller.session.key else []
-        wanted = f"#{caller.session.seat.casefold()}"
+        known = self.ctx.tables.seats.by_session(origin.session.key) if origin.session.key else []
+        wanted = f"#{origin.session.seat.casefold()}"
         return min(known, key=lambda seat: (not seat.name.endswith(wanted), seat.named), default=None)
 
-    def take(self, caller: Caller, *, starting: bool = False) -> Seat:
+    def take(self, origin: Origin, *, starting: bool = False) -> Seat:
         """A harness's session that finds its named seat held takes an unnamed one, and keeps it."""
-        session = caller.session
-        if caller.adapter is None:
+        session = origin.session
+        if origin.adapter is None:
             return self.attendance.take(session)
         if not session.key:
             raise Invalid(
-                f"{caller.adapter.title} did not say which session this is. "
-                f"Run `tieline install {caller.adapter.name}` and restart it."
+                f"{origin.adapter.title} did not say which session this is. "
+                f"Run `tieline install {origin.adapter.name}` and restart it."
             )
-        if not starting and (known := self.find(caller)):
+        if not starting and (known := self.find(origin)):
             session = replace(session, project=known.project, seat=known.name.rpartition("#")[2])
         try:
             with self.ctx.store.transaction():
@@ -38,29 +39,60 @@ class Seating:
         except Conflict:
             return self.attendance.take(replace(session, seat=""))
 
-    def current(self, caller: Caller) -> Caller:
+    def current(self, origin: Origin) -> Origin:
         """An MCP server outlives the session id that it started with, so it follows its harness's process."""
-        own = self.find(caller)
-        if own and own.liveness != "gone" and own.pid == caller.session.pid:
-            return caller
-        by_process = _under_process_key(caller)
-        return by_process if self.find(by_process) else caller
+        own = self.find(origin)
+        if own and own.liveness != "gone" and own.pid == origin.session.pid:
+            return origin
+        by_process = _under_process_key(origin)
+        return by_process if self.find(by_process) else origin
 
-    def carry_over(self, caller: Caller) -> None:
-        """After `/clear`, the new session id stands for the seat that the process had."""
-        if not self.find(caller) and (seat := self.find(_under_process_key(caller))):
-            self.ctx.tables.seats.alias(seat, caller.session.key)
+    def is_in(self, origin: Origin, seat: Seat | None) -> bool:
+        """Whether the seat is live, and the origin's process is one that has it."""
+        if seat is None or seat.liveness == "gone":
+            return False
+        if not (origin.session.pid_is_session and seat.pid_is_session):
+            return True
+        return any(each.pid == origin.session.pid for each in self.attendance.seats.processes(seat))
 
-    def bind(self, caller: Caller, seat: Seat) -> None:
+    def leave(self, origin: Origin) -> None:
+        """The end of a conversation that `/clear` left behind does not end the one that came after it."""
+        seat, session = self.find(origin), origin.session
+        if seat and (origin.process_key or self.ctx.tables.seats.latest_alias(seat) == session.key):
+            self.attendance.leave(seat, session.pid if session.pid_is_session else seat.pid)
+
+    def carry_over(self, origin: Origin) -> None:
+        """After `/clear`, the new session id stands for the seat that its window had."""
+        if not self.find(origin):
+            seat = self.find(_under_process_key(origin)) if origin.process_key else self._left_behind(origin)
+            if seat:
+                self.ctx.tables.seats.alias(seat, origin.session.key)
+
+    def bind(self, origin: Origin, seat: Seat, *, is_in_front: bool) -> None:
         """Lets the process's MCP server and shell, which may know no session id, reach this seat."""
-        if caller.process_key and not self._is_bound(caller, seat):
-            self.ctx.tables.seats.drop_alias(caller.process_key)
-            self.ctx.tables.seats.alias(seat, caller.process_key)
+        table = self.ctx.tables.seats
+        if origin.process_key and not self._is_bound(origin, seat):
+            table.drop_alias(origin.process_key)
+            table.alias(seat, origin.process_key)
             self.ctx.card_is_stale()
+        elif is_in_front and not origin.process_key and table.latest_alias(seat) != origin.session.key:
+            table.alias(seat, origin.session.key)
 
-    def _is_bound(self, caller: Caller, seat: Seat) -> bool:
-        return any(known.name == seat.name for known in self.ctx.tables.seats.by_session(caller.process_key))
+    def _left_behind(self, origin: Origin) -> Seat | None:
+        """A process that runs many sessions does not say which was cleared. If that is in doubt, none was."""
+        session = origin.session
+        if not (origin.adapter and session.pid_is_session):
+            return None
+        folder = sessions.locate(session.cwd)[1]
+        had = self.ctx.tables.seats.last_run_by(session.pid, sessions.started(session.pid) or 0, folder)
+        if not had or had[0].activity != "idle":
+            return None
+        windows = origin.adapter.windows(origin.command, folder) or sum(not seat.away for seat in had)
+        return had[0] if windows <= 1 else None
+
+    def _is_bound(self, origin: Origin, seat: Seat) -> bool:
+        return any(known.name == seat.name for known in self.ctx.tables.seats.by_session(origin.process_key))
 
 
-def _under_process_key(caller: Caller) -> Caller:
-    return replace(caller, session=replace(caller.session, key=caller.process_key))
+def _under_process_key(origin: Origin) -> Origin:
+    return replace(origin, session=replace(origin.session, key=origin.process_key))

@@ -12,7 +12,7 @@ from tieline.services.seats import sessions
 from tieline.services.seats.rooms import Rooms
 from tieline.services.seats.sessions import Session
 from tieline.store.remote import AnySeat
-from tieline.store.seats import Seat
+from tieline.store.seats import Seat, SessionProcess
 
 S = TypeVar("S", bound=AnySeat)
 
@@ -51,8 +51,28 @@ class Seats:
         self.outdated.add(seat.name)
         head = self.ctx.tables.journal.head()
         if has_ended and seat.pid_is_session:
+            for other in self.processes(seat):
+                return replace(
+                    seat, pid=other.pid, pid_start=other.start, headless=other.headless, activity="idle"
+                )
             return replace(seat, liveness="gone", activity="idle", busy_reason="", away_from=head)
         return replace(seat, liveness="unknown", away_from=head if is_dormant else seat.away_from)
+
+    def processes(self, seat: Seat) -> list[SessionProcess]:
+        """Those that run the seat's session now. It may be open in several terminals."""
+        own = [SessionProcess(seat.pid, seat.pid_start, seat.headless)] if seat.pid_is_session else []
+        known = [] if seat.liveness == "gone" else [*own, *self.ctx.tables.seats.other_processes(seat)]
+        return [process for process in known if sessions.is_running(process.pid, process.start)]
+
+    def carry_on_in(self, seat: Seat, processes: list[SessionProcess]) -> None:
+        """The session has lost a process, and lives on in these."""
+        table, (first, *others) = self.ctx.tables.seats, processes
+        table.set_other_processes(seat, others)
+        if first.pid != seat.pid:
+            table.set_process(seat, first.pid, first.start, is_session=True)
+            table.set_present(seat, "live", seat.harness, headless=first.headless)
+            table.set_activity(seat, "idle", self.ctx.now())
+            self.ctx.card_is_stale()
 
     def find_or_add(self, session: Session) -> Seat:
         table = self.ctx.tables.seats
@@ -124,6 +144,11 @@ class Seats:
         if session.pid_is_session:
             if (start := sessions.started(session.pid)) is None:
                 raise Forbidden(f"The session's process {session.pid} has ended, so nothing may act for it.")
+            if seat.pid != session.pid or seat.liveness == "gone":
+                table.set_other_processes(
+                    seat, [one for one in self.processes(seat) if one.pid != session.pid]
+                )
+                self.ctx.card_is_stale()
             table.set_process(seat, session.pid, start, is_session=True)
         elif not sessions.is_running(seat.pid, seat.pid_start):
             start = sessions.started(session.pid) if session.pid > 1 else None

@@ -23,7 +23,6 @@ class Queue:
 
     waiters: list[Waiter] = field(default_factory=list)
     changed: Signal = field(default_factory=Signal)
-    ringing: bool = False
 
 
 @dataclass

@@ -6,7 +6,8 @@ over, and only then is it recorded.
 
 import asyncio
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
+from contextlib import aclosing
+from dataclasses import dataclass, field
 
 from tieline import limits
 from tieline.errors import Unavailable
@@ -31,6 +32,7 @@ class Bell:
     seat: str
     due: list[tuple[Letter, Filed]]
     wakeup: api.Wakeup
+    is_handed_over: bool = False
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Waking:
     entries: Entries
     views: Views
     receipts: Receipts
+    _offered: dict[str, Bell] = field(default_factory=dict)  # A seat has one at a time on its way.
 
     def decide(self, entry: Entry, seat: AnySeat, *, addressed: bool, stale: bool = False) -> Reason | None:
         quiet = seat.quiet_until > self.ctx.now()
@@ -47,22 +50,37 @@ class Waking:
             entry, seat.name, addressed=addressed, stale=stale, quiet=quiet, headless=seat.headless
         )
 
+    def offer(self, seat: Seat, *, only_interrupts: bool = False) -> Bell | None:
+        """For a hook, at a turn's end or after a tool call. `record` it if it arrives, and `release` it."""
+        return self._offer(seat, "busy" if only_interrupts else "idle", mid_turn=False)
+
+    def release(self, bell: Bell) -> None:
+        del self._offered[bell.seat]
+        if queue := self.waiters.queues.get(bell.seat):
+            queue.changed.fire()
+
     def claim(self, seat: Seat, *, only_interrupts: bool = False) -> api.Wakeup | None:
-        """For a hook, which hands the wake-up over by returning it: at a turn's end, or after a tool call."""
-        queue = self.waiters.queues.get(seat.name)
-        if queue and queue.ringing:
-            return None
-        bell = self._bell(seat, "busy" if only_interrupts else "idle", mid_turn=False)
-        if bell:
-            self._record(bell)
+        """An offer that cannot go astray, as its taker is in this process."""
+        if bell := self.offer(seat, only_interrupts=only_interrupts):
+            self.release(bell)
+            self.record(bell)
         return bell.wakeup if bell else None
 
     async def listen(
-        self, name: str, *, kind: str = "", mid_turn: bool = False, timeout: float | None = None
+        self, name: str, *, mid_turn: bool = False, timeout: float | None = None
     ) -> AsyncGenerator[api.Wakeup]:
+        """For a client that waits for itself, so that to be sent a wake-up is to have it."""
+        async with aclosing(self.offers(name, mid_turn=mid_turn, timeout=timeout)) as bells:
+            async for bell in bells:
+                bell.is_handed_over = True
+                yield bell.wakeup
+
+    async def offers(
+        self, name: str, *, kind: str = "", mid_turn: bool = False, timeout: float | None = None
+    ) -> AsyncGenerator[Bell]:
         """Yields wake-ups until the time is up, the seat is gone, or a waiter of its kind replaces it.
 
-        Each is recorded when the consumer comes back for the next or closes the generator.
+        One marked as handed over is recorded when the consumer comes back or closes the generator.
         """
         loop = asyncio.get_running_loop()
         deadline = loop.time() + timeout if timeout else None
@@ -75,13 +93,12 @@ class Waking:
                     return
                 first = min(queue.waiters, key=lambda other: not other.mid_turn)
                 # Inside a turn a harness would hold its waiter's wake-up to the end, so a hook claims it.
-                may_ring = first is waiter and not queue.ringing and not (kind and seat.activity == "busy")
-                if may_ring and (bell := self._bell(seat, seat.activity, mid_turn)):
-                    queue.ringing = True
+                may_ring = first is waiter and not (kind and seat.activity == "busy")
+                if may_ring and (bell := self._offer(seat, seat.activity, mid_turn)):
                     try:
-                        yield bell.wakeup
+                        yield bell
                     finally:
-                        await asyncio.shield(self._handed_over(queue, waiter, bell))
+                        await asyncio.shield(self._settle(queue, waiter, bell))
                 elif not await queue.changed.wait(None if deadline is None else deadline - loop.time()):
                     return
 
@@ -110,6 +127,12 @@ class Waking:
         else:
             self.ctx.tables.inbox.happen(letter, Happening.CALLED_OFF)
 
+    def _offer(self, seat: Seat, activity: str, mid_turn: bool) -> Bell | None:
+        if seat.name in self._offered or not (bell := self._bell(seat, activity, mid_turn)):
+            return None
+        self._offered[seat.name] = bell
+        return bell
+
     def _bell(self, seat: Seat, activity: str, mid_turn: bool) -> Bell | None:
         now, busy = self.ctx.now(), bool(seat.busy_reason)
         plain, interrupts = (
@@ -131,18 +154,18 @@ class Waking:
         words = doorbell.words(views, len(due), instruct=not seat.instructed)
         return Bell(seat.name, due, api.Wakeup(entries=views, count=len(due), doorbell=words))
 
-    async def _handed_over(self, queue: Queue, waiter: Waiter, bell: Bell) -> None:
+    async def _settle(self, queue: Queue, waiter: Waiter, bell: Bell) -> None:
         try:
-            await self.ctx.store.write(lambda: self._record(bell))
+            if bell.is_handed_over:
+                await self.ctx.store.write(lambda: self.record(bell))
         finally:
-            queue.ringing = False
             # A route may fail without a word, so the repeat goes down another one.
             if waiter in queue.waiters:
                 queue.waiters.remove(waiter)
                 queue.waiters.append(waiter)
-            queue.changed.fire()
+            self.release(bell)
 
-    def _record(self, bell: Bell) -> None:
+    def record(self, bell: Bell) -> None:
         inbox = self.ctx.tables.inbox
         with self.receipts.batch():
             for _, filed in bell.due:

@@ -7,7 +7,7 @@ from tieline.doors.mcp.arguments import Argument, Given
 from tieline.doors.mcp.tool import tool
 from tieline.doors.mcp.use import VOICE, Use
 from tieline.doors.methods import METHODS, render
-from tieline.errors import Forbidden, Invalid, TimedOut
+from tieline.errors import Invalid, TimedOut
 from tieline.services.entries import views
 from tieline_proto.node_pb2 import Entry, WaitRequest
 
@@ -22,9 +22,6 @@ from tieline_proto.node_pb2 import Entry, WaitRequest
 )
 async def inbox(use: Use, given: Given) -> str:
     limit, peek = given.get("limit"), not given.get("advance", True)
-    if use.is_subagent:
-        words = await use.words("Inbox", peek=True, limit=limit)
-        return f"{words}\nYou are a subagent: this mail is your parent's, and stays unread for it."
     if given.get("unread"):
         return await use.words("Unread", count=given["unread"])
     return await use.words("Inbox", peek=peek, limit=limit)
@@ -72,8 +69,6 @@ async def wait(use: Use, given: Given) -> str:
 
 async def _woken(use: Use, timeout: float) -> str:
     """Marks nothing read, so a result that the harness drops loses nothing, and comes again."""
-    if use.is_subagent:
-        raise Forbidden("A subagent may not take its parent's wake-ups. Wait with `answer_to`.")
     waiting = await _waking_mail(use)
     request = WaitRequest(once=True, mid_turn=True, timeout=0.001 if waiting else timeout)
     try:

@@ -25,6 +25,13 @@ class HookEvent:
     agent_id: str  # Set inside a subagent.
     stop_hook_active: bool  # A hook has kept this turn open before.
     is_interrupt: bool
+    permission_mode: str
+    error: str  # Why a tool failed.
+    tool_response: dict[str, Any]
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.error or self.tool_response.get("error"))
 
     @classmethod
     def parse(cls, body: bytes) -> "HookEvent":
