@@ -59,7 +59,6 @@ from tieline.services.wake.forecast import Forecasting
 from tieline.services.wake.triage import Triage
 from tieline.services.wake.triage.weighing import Weighing
 from tieline.services.wake.waking import Waking
-from tieline.store.database import Store
 from tieline.store.flow import Walks
 
 
@@ -142,9 +141,9 @@ def node(home: Home, core: Core, mesh: Mesh, port: Port, environment: Mapping[st
     return Node(home, core, mesh, machine, doctor, pruning, port, Access(ctx, port))
 
 
-def offline(store: Store) -> restoring.Services:
+def offline(ctx: Context) -> restoring.Services:
     """For a restore, which works on a store while no node runs."""
-    built = core(Context(store))
+    built = core(ctx)
     return restoring.Services(built.history, built.parking.publishing, built.attachments)
 
 

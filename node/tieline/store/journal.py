@@ -114,7 +114,9 @@ class JournalTable(Owner):
         return list(map(OldEvent._make, self._store.rows(f"{sql} AND kind != 'chunk'", after, upto, cutoff)))
 
     def keep_here(self, after: int, upto: int) -> None:
-        self._store.run("UPDATE journal SET lane = NULL WHERE seq > ? AND seq <= ?", after, upto)
+        """A withdrawal still goes, as the order that it recalls may have arrived."""
+        sql = "UPDATE journal SET lane = NULL WHERE seq > ? AND seq <= ? AND kind != 'withdrawal'"
+        self._store.run(sql, after, upto)
 
     def remove(self, seq: int) -> tuple[str, str] | None:
         """Gives the event's author and id, if it was there."""

@@ -58,7 +58,6 @@ class Pruning:
         if replication and force and confirmed < last:
             replication.give_up(last)
             self.ctx.tables.journal.keep_here(confirmed, last)
-            confirmed = last
         return last, confirmed
 
     def _prune_events(self, span: tuple[int, int], cutoff: float, confirmed: int, result: api.Pruned) -> None:

@@ -16,6 +16,7 @@ from pathlib import Path
 from tieline.errors import Unavailable
 from tieline.home import Home
 from tieline.rules import entries
+from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.history import History
 from tieline.services.mail.publish import Publishing
@@ -43,13 +44,10 @@ class Restored:
     notices: list[str]
 
 
-def restore(home: Home, unpacked: Home, build: Callable[[Store], Services]) -> Restored:
+def restore(home: Home, unpacked: Home, build: Callable[[Context], Services]) -> Restored:
     with closing(Store(unpacked.database)) as restored, _present(home) as (present, is_sound):
-        stays = present is not None and is_sound and continues(present, restored)
-        if present and stays:
-            notices = fill_up(build(present), restored)
-        else:
-            notices = take_over(build(restored), present)
+        kept, notices = combine(restored, present, lambda store: build(Context(store)), is_sound=is_sound)
+        stays = kept is present
         is_this_machines = stays or (present is not None and is_same_machine(present, restored))
     leaving, coming = [], []
     if not stays:
@@ -69,6 +67,15 @@ def restore(home: Home, unpacked: Home, build: Callable[[Store], Services]) -> R
     return Restored(aside, notices)
 
 
+def combine(
+    restored: Store, present: Store | None, build: Callable[[Store], Services], *, is_sound: bool
+) -> tuple[Store, list[str]]:
+    """Gives the store that is to be the machine's, and what to tell the person."""
+    if present and is_sound and continues(present, restored):
+        return present, _fill_up(build(present), restored)
+    return restored, _take_over(build(restored), present)
+
+
 def continues(present: Store, restored: Store) -> bool:
     """Whether the backup's last event happened in the present state too."""
     journal = Tables(restored).journal
@@ -85,7 +92,7 @@ def is_same_machine(present: Store, restored: Store) -> bool:
         return False
 
 
-def fill_up(present: Services, restored: Store) -> list[str]:
+def _fill_up(present: Services, restored: Store) -> list[str]:
     count = recall(present.history, Tables(restored))
     return [
         "The state here is sound and newer than the backup, so all of it stays.",
@@ -93,7 +100,7 @@ def fill_up(present: Services, restored: Store) -> list[str]:
     ]
 
 
-def take_over(restored: Services, before: Store | None) -> list[str]:
+def _take_over(restored: Services, before: Store | None) -> list[str]:
     store = restored.history.ctx.store
     journal = restored.history.ctx.tables.journal
     last = journal.row(journal.head())

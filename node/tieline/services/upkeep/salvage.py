@@ -68,8 +68,8 @@ class Salvage:
             self.entries += 1
 
     def _append(self, row: Row) -> int:
-        assert row.lane is not None
-        return self.journal.append(row.event, row.audience, row.lane)
+        """It keeps its time, which decides whether a guest or a newcomer is sent it."""
+        return self.tables.journal.add(HERE, row.event, row.at, row.lane, row.audience)
 
     def _parked(self) -> None:
         """One that the backup has parked may have gone out since, and then been pruned."""
