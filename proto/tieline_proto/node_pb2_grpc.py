@@ -219,6 +219,16 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.InviteRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Code.FromString,
                 _registered_method=True)
+        self.Invites = channel.unary_unary(
+                '/tieline.node.v1.Node/Invites',
+                request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.InviteList.FromString,
+                _registered_method=True)
+        self.CancelInvite = channel.unary_unary(
+                '/tieline.node.v1.Node/CancelInvite',
+                request_serializer=tieline__proto_dot_node__pb2.CancelInviteRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.InviteList.FromString,
+                _registered_method=True)
         self.Join = channel.unary_unary(
                 '/tieline.node.v1.Node/Join',
                 request_serializer=tieline__proto_dot_node__pb2.JoinRequest.SerializeToString,
@@ -236,6 +246,11 @@ class NodeStub:
                 _registered_method=True)
         self.Peers = channel.unary_unary(
                 '/tieline.node.v1.Node/Peers',
+                request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.PeerList.FromString,
+                _registered_method=True)
+        self.ConfirmPeers = channel.unary_unary(
+                '/tieline.node.v1.Node/ConfirmPeers',
                 request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.PeerList.FromString,
                 _registered_method=True)
@@ -497,6 +512,18 @@ class NodeServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Invites(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelInvite(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Join(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -517,6 +544,13 @@ class NodeServicer:
 
     def Peers(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ConfirmPeers(self, request, context):
+        """Lets an admin that was restored send again.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -739,6 +773,16 @@ def add_NodeServicer_to_server(servicer, server):
                     request_deserializer=tieline__proto_dot_node__pb2.InviteRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Code.SerializeToString,
             ),
+            'Invites': grpc.unary_unary_rpc_method_handler(
+                    servicer.Invites,
+                    request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.InviteList.SerializeToString,
+            ),
+            'CancelInvite': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelInvite,
+                    request_deserializer=tieline__proto_dot_node__pb2.CancelInviteRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.InviteList.SerializeToString,
+            ),
             'Join': grpc.unary_unary_rpc_method_handler(
                     servicer.Join,
                     request_deserializer=tieline__proto_dot_node__pb2.JoinRequest.FromString,
@@ -756,6 +800,11 @@ def add_NodeServicer_to_server(servicer, server):
             ),
             'Peers': grpc.unary_unary_rpc_method_handler(
                     servicer.Peers,
+                    request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.PeerList.SerializeToString,
+            ),
+            'ConfirmPeers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ConfirmPeers,
                     request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.PeerList.SerializeToString,
             ),
@@ -1795,6 +1844,60 @@ class Node:
             _registered_method=True)
 
     @staticmethod
+    def Invites(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Invites',
+            tieline__proto_dot_node__pb2.Empty.SerializeToString,
+            tieline__proto_dot_node__pb2.InviteList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelInvite(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/CancelInvite',
+            tieline__proto_dot_node__pb2.CancelInviteRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.InviteList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Join(request,
             target,
             options=(),
@@ -1890,6 +1993,33 @@ class Node:
             request,
             target,
             '/tieline.node.v1.Node/Peers',
+            tieline__proto_dot_node__pb2.Empty.SerializeToString,
+            tieline__proto_dot_node__pb2.PeerList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ConfirmPeers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/ConfirmPeers',
             tieline__proto_dot_node__pb2.Empty.SerializeToString,
             tieline__proto_dot_node__pb2.PeerList.FromString,
             options,

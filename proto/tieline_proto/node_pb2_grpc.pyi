@@ -78,10 +78,14 @@ class NodeStub:
     Doctor: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Findings]
     Invite: _grpc.UnaryUnaryMultiCallable[_node_pb2.InviteRequest, _node_pb2.Code]
     """The mesh. None of these is open to a seat's token."""
+    Invites: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.InviteList]
+    CancelInvite: _grpc.UnaryUnaryMultiCallable[_node_pb2.CancelInviteRequest, _node_pb2.InviteList]
     Join: _grpc.UnaryUnaryMultiCallable[_node_pb2.JoinRequest, _node_pb2.Paired]
     Offer: _grpc.UnaryUnaryMultiCallable[_node_pb2.OfferRequest, _node_pb2.Code]
     Adopt: _grpc.UnaryUnaryMultiCallable[_node_pb2.AdoptRequest, _node_pb2.Paired]
     Peers: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PeerList]
+    ConfirmPeers: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PeerList]
+    """Lets an admin that was restored send again."""
     Sync: _grpc.UnaryUnaryMultiCallable[_node_pb2.SyncRequest, _node_pb2.PeerList]
     Revoke: _grpc.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]
     Leave: _grpc.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]
@@ -134,10 +138,14 @@ class NodeAsyncStub(NodeStub):
     Doctor: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Findings]  # type: ignore[assignment]
     Invite: _aio.UnaryUnaryMultiCallable[_node_pb2.InviteRequest, _node_pb2.Code]  # type: ignore[assignment]
     """The mesh. None of these is open to a seat's token."""
+    Invites: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.InviteList]  # type: ignore[assignment]
+    CancelInvite: _aio.UnaryUnaryMultiCallable[_node_pb2.CancelInviteRequest, _node_pb2.InviteList]  # type: ignore[assignment]
     Join: _aio.UnaryUnaryMultiCallable[_node_pb2.JoinRequest, _node_pb2.Paired]  # type: ignore[assignment]
     Offer: _aio.UnaryUnaryMultiCallable[_node_pb2.OfferRequest, _node_pb2.Code]  # type: ignore[assignment]
     Adopt: _aio.UnaryUnaryMultiCallable[_node_pb2.AdoptRequest, _node_pb2.Paired]  # type: ignore[assignment]
     Peers: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PeerList]  # type: ignore[assignment]
+    ConfirmPeers: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PeerList]  # type: ignore[assignment]
+    """Lets an admin that was restored send again."""
     Sync: _aio.UnaryUnaryMultiCallable[_node_pb2.SyncRequest, _node_pb2.PeerList]  # type: ignore[assignment]
     Revoke: _aio.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]  # type: ignore[assignment]
     Leave: _aio.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]  # type: ignore[assignment]
@@ -411,6 +419,20 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         """The mesh. None of these is open to a seat's token."""
 
     @_abc_1.abstractmethod
+    def Invites(
+        self,
+        request: _node_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.InviteList, _abc.Awaitable[_node_pb2.InviteList]]: ...
+
+    @_abc_1.abstractmethod
+    def CancelInvite(
+        self,
+        request: _node_pb2.CancelInviteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.InviteList, _abc.Awaitable[_node_pb2.InviteList]]: ...
+
+    @_abc_1.abstractmethod
     def Join(
         self,
         request: _node_pb2.JoinRequest,
@@ -437,6 +459,14 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.Empty,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.PeerList, _abc.Awaitable[_node_pb2.PeerList]]: ...
+
+    @_abc_1.abstractmethod
+    def ConfirmPeers(
+        self,
+        request: _node_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.PeerList, _abc.Awaitable[_node_pb2.PeerList]]:
+        """Lets an admin that was restored send again."""
 
     @_abc_1.abstractmethod
     def Sync(

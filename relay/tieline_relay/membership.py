@@ -12,7 +12,7 @@ from enum import StrEnum
 
 from tieline_proto.mesh_pb2 import Listener
 from tieline_relay.keys import DeviceId, PublicKeys
-from tieline_relay.records import RecordId, Role, Rooms, Token
+from tieline_relay.records import RecordId, Role, RoomTags, Token
 
 _RANK = {role: rank for rank, role in enumerate(Role)}
 _SUFFIX_DIGITS = 6
@@ -33,7 +33,7 @@ class Member:
     device: DeviceId
     host: str
     role: Role
-    rooms: Rooms
+    rooms: RoomTags
     admitted_at: float
     keys: PublicKeys
     standing: Standing

@@ -53,7 +53,7 @@ def record_id(record: Record) -> RecordId:
 
 
 @dataclass(frozen=True)
-class Rooms:
+class RoomTags:
     """A guest's rooms. Relays hold the roster too, so it has their hashes: ask `name in rooms`."""
 
     mesh: MeshId
@@ -77,7 +77,7 @@ class Token:
     host: str
     suffixed: bool
     role: Role
-    rooms: Rooms
+    rooms: RoomTags
     admitted_at: float
     expires_at: float | None
     lapses_at: float | None = None
@@ -94,7 +94,7 @@ class Token:
             token.host,
             token.suffixed,
             role,
-            Rooms(mesh, frozenset(token.room_tags)),
+            RoomTags(mesh, frozenset(token.room_tags)),
             token.admitted_ms / 1000,
             token.expires_ms / 1000 if token.expires_ms and role is not Role.ADMIN else None,
             token.lapses_ms / 1000 or None,
@@ -132,7 +132,7 @@ class Signer:
         lapses_at: float | None = None,
         suffixed: bool = False,
     ) -> Record:
-        scope = Rooms.named(self.mesh, rooms)
+        scope = RoomTags.named(self.mesh, rooms)
         terms = Token(RecordId(b""), None, keys, host, suffixed, role, scope, now, expires_at, lapses_at)
         return self.reissue(terms)
 

@@ -134,10 +134,10 @@ async def staged(core, *, with_mesh=False):
         (folder := root / "web").mkdir()
         (folder / "file").write_text("attached")
         (home := Home(str(root / "state"))).make()
-        mesh = Mesh(core.ctx.store, home, lambda: core.ctx.settings)
+        mesh = Mesh(home, core.mailroom)
         if with_mesh:
             core.ctx.peers = mesh
-        await mesh.start(core.mailroom)
+        await mesh.start()
         stack.push_async_callback(mesh.close)
         scene = Scene(assembly.node(home, core, mesh, Port(1), {}), str(folder))
         stack.push_async_callback(scene.tools.close)

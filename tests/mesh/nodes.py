@@ -6,6 +6,7 @@ They cost a hundredth of what a process does, so each rule of pairing and trust 
 import asyncio
 import functools
 import inspect
+import time
 from dataclasses import replace
 
 from tieline.daemon import assembly
@@ -14,6 +15,7 @@ from tieline.services.context import Context
 from tieline.services.mesh.mesh import Mesh
 from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
+from tieline.store import file
 from tieline.store.database import Store
 from tieline_proto import node_pb2 as api
 
@@ -37,9 +39,10 @@ class Node:
     async def start(self):
         self.home.make()
         self.store = Store(self.home.database)
-        self.mesh = Mesh(self.store, self.home, lambda: self.settings)
-        self.core = assembly.core(Context(self.store, self.settings, self.mesh))
-        await self.mesh.start(self.core.mailroom)
+        # The clock is looked up each time, so that a test can move it.
+        self.core = assembly.core(Context(self.store, self.settings, now=lambda: time.time()))
+        self.core.ctx.peers = self.mesh = Mesh(self.home, self.core.mailroom)
+        await self.mesh.start()
         self._ticker = asyncio.create_task(self._tick())
         self.running = True
         return self
@@ -53,11 +56,15 @@ class Node:
 
     async def up(self, **changes):
         await self.mesh.configure(replace(self.settings, **changes))
-        self.settings = replace(self.settings, **changes)
+        self.core.ctx.settings = self.settings = replace(self.settings, **changes)
 
     @property
     def hub(self):
         return self.mesh._device.enrolment.hub
+
+    @property
+    def spool(self):
+        return self.mesh._device.enrolment.spool
 
     @property
     def paired(self):
@@ -156,6 +163,14 @@ class Nodes:
         node = await self(host, listen=listen)
         await node.join(await admin.invite(host, **terms), timeout=PATIENCE)
         return node
+
+    async def copy(self, node):
+        """A machine that is not running, with a backup of the node's database as it is now."""
+        twin = Node(self.folder / str(len(self.made)), host=node.settings.host, listen=node.settings.listen)
+        self.made.append(twin)
+        twin.home.make()
+        await file.copy(node.store, twin.home.database)
+        return twin
 
     async def star(self, *hosts):
         """The first listens and invites the others."""

@@ -47,7 +47,7 @@ def test_bad_input_to_pairing_gets_one_line_and_leaves_nothing_half_done(lab):
 
 def test_the_stolen_laptop_drill(lab):
     laptop, box, desk = lab.machine("laptop"), lab.machine("box", listen=True), lab.machine("desk")
-    laptop.run("adopt", box.run("offer").stdout)
+    laptop.run("adopt", box.run("offer").stdout, "--host", "box")
     desk.run("join", laptop.run("invite", "desk").stdout, "--timeout", "60s")
     with open("/dev/full", "w") as full:
         assert laptop.spawn("recovery-key", stdout=full).wait() != 0
@@ -85,7 +85,7 @@ def test_a_guest_is_invited_to_rooms_and_its_seats_start_in_them(lab):
     lead = desk.seat("web#lead")
     for room in ("lobby", "review"):
         lead.call("Rooms", action="create", room=room)
-    guest.run("join", desk.run("invite", "guest", "--guest", "--room", "Lobby", "--room", "review").stdout)
+    guest.run("join", desk.run("invite", "guest", "--guest", "--room", "Lobby,review").stdout)
     visitor = guest.seat("docs#visitor")
     assert "shares lobby review" in desk.run("peers").stdout
     for room in ("main", "lobby"):

@@ -133,7 +133,7 @@ async def test_a_join_that_cannot_reach_the_inviter_says_where_and_can_be_run_ag
 async def test_more_machines_than_a_listener_lets_in_at_once_all_join(nodes, monkeypatch):
     monkeypatch.setattr(limits, "MAX_STRANGERS_OF_SOURCE", 1)
     a, holder = await nodes("a"), await nodes("holder", listen=True)
-    await a.adopt(await holder.offer())
+    await a.adopt(await holder.offer(), host="holder")
     code = await a.invite("ci", reusable=True)
     boxes = [await nodes("x") for _ in range(4)]
     await asyncio.gather(*(box.join(code, timeout=60) for box in boxes))
@@ -216,7 +216,7 @@ async def test_an_adoption_that_fails_starts_no_mesh(nodes):
 @story
 async def test_a_member_holds_a_join_for_a_sleeping_admin_and_never_sees_the_secret(nodes):
     a, holder, c = await nodes("a"), await nodes("holder", listen=True), await nodes("c")
-    await a.adopt(await holder.offer())
+    await a.adopt(await holder.offer(), host="holder")
     code = await a.invite("c")
     await a.stop()
     assert (await c.join(code)).pending
@@ -234,14 +234,14 @@ async def test_a_member_holds_a_join_for_a_sleeping_admin_and_never_sees_the_sec
 @story
 async def test_a_join_through_a_carrier_returns_knowing_the_inviters_seats(nodes):
     a, carrier = await nodes("a"), await nodes("carrier", listen=True)
-    await a.adopt(await carrier.offer())
+    await a.adopt(await carrier.offer(), host="carrier")
     assert "app@a#agent" in (await nodes.invited(a, "b")).seats()
 
 
 @story
 async def test_a_held_join_that_is_refused_later_says_so(nodes):
     a, holder = await nodes("a"), await nodes("holder", listen=True)
-    await a.adopt(await holder.offer())
+    await a.adopt(await holder.offer(), host="holder")
     code = await a.invite("c")
     await a.stop()
     first, second = await nodes("first"), await nodes("second")
@@ -371,11 +371,11 @@ async def test_a_machine_that_wakes_from_sleep_does_not_trust_its_old_links(node
 @story
 async def test_a_sleeper_finds_a_listener_that_was_paired_anew_at_the_same_address(nodes):
     a, old = await nodes("a"), await nodes("hub", listen=True)
-    await a.adopt(await old.offer())
+    await a.adopt(await old.offer(), host="hub")
     sleeper = await nodes.invited(a, "sleeper")
     await sleeper.stop()
     await old.leave()
-    await a.adopt(await old.offer())
+    await a.adopt(await old.offer(), host="hub")
     await sleeper.start()
     assert [(peer.host, peer.linked) for peer in (await sleeper.sync()).peers][:2] == [
         ("a", False),
@@ -406,11 +406,11 @@ async def test_an_adoption_that_breaks_off_leaves_a_token_that_can_be_revoked(no
         pytest.raises(Unavailable, match=r"may hold a token.*tieline revoke b"),
     ):
         patch.setattr("tieline_relay.pairing.offers.open_welcome", hang_up)
-        await a.adopt(code, role="admin")
+        await a.adopt(code, host="b", role="admin")
     assert (await a.peers())["b"].role == "admin"
     with pytest.raises(Conflict, match="other terms"):
         await a.adopt(code)
-    await a.adopt(code, role="admin")
+    await a.adopt(code, host="b", role="admin")
     assert len(a.hub.roster.facts.tokens) == 2
 
 
@@ -418,7 +418,7 @@ async def test_an_adoption_that_breaks_off_leaves_a_token_that_can_be_revoked(no
 async def test_a_listener_keeps_only_so_many_answered_joins(nodes, monkeypatch):
     monkeypatch.setattr(limits, "MAX_HELD_JOINS", 2)
     a, holder = await nodes("a"), await nodes("holder", listen=True)
-    await a.adopt(await holder.offer())
+    await a.adopt(await holder.offer(), host="holder")
     for n in range(4):
         await nodes.invited(a, f"box{n}")
     assert holder.store.value("SELECT count(*) FROM joins") == 2

@@ -21,7 +21,7 @@ def texts(node):
 @story
 async def test_any_node_carries_for_two_that_are_never_up_together_and_reads_nothing(nodes):
     a, carrier = await nodes("a"), await nodes("carrier", listen=True)
-    await a.adopt(await carrier.offer())
+    await a.adopt(await carrier.offer(), host="carrier")
     b = await nodes.invited(a, "b")
     await until(lambda: "app@b#agent" in a.seats())
     await b.stop()
@@ -76,7 +76,7 @@ async def test_a_guest_gets_nothing_outside_its_rooms_and_leaks_nothing_of_its_o
 @story
 async def test_a_guest_that_listens_carries_nothing_and_is_named_in_no_invite(nodes):
     a, guest = await nodes("a"), await nodes("guest", listen=True)
-    await a.adopt(await guest.offer(), role="guest", rooms=["main"])
+    await a.adopt(await guest.offer(), host="guest", role="guest", rooms=["main"])
     with pytest.raises(Invalid, match="nothing to dial"):
         await a.invite("b")
     await a.up(listen="127.0.0.1:0")
@@ -145,7 +145,7 @@ async def test_a_carrier_drops_what_a_revoked_device_left_with_it(nodes):
 @story
 async def test_the_stolen_first_laptop_is_cut_with_the_recovery_key_and_nobody_pairs_again(nodes):
     laptop, box = await nodes("laptop"), await nodes("box", listen=True)
-    await laptop.adopt(await box.offer())
+    await laptop.adopt(await box.offer(), host="box")
     desk = await nodes.invited(laptop, "desk")
     key = await laptop.recovery_key()
     await desk.stop()

@@ -78,10 +78,10 @@ async def _assemble(home: Home, stack: AsyncExitStack) -> tuple[Node, socket.soc
     chosen = settings.load(home.config, os.environ)
     ctx = Context(folder.open_store(home), chosen)
     stack.callback(ctx.store.close)
-    ctx.peers = mesh = Mesh(ctx.store, home, lambda: ctx.settings)
     core = assembly.core(ctx)
+    ctx.peers = mesh = Mesh(home, core.mailroom)
     stack.push_async_callback(core.triage.close)
-    await mesh.start(core.mailroom)
+    await mesh.start()
     stack.push_async_callback(mesh.close)
     listener, port = listeners.bind_port(ctx)
     return assembly.node(home, core, mesh, port, os.environ), listener

@@ -15,11 +15,15 @@ class Host:
     name: str
     role: str = "member"
     rooms: Container[str] = frozenset()  # A guest's.
-    standing: str = "member"  # Or left, expired, revoked.
+    standing: str = "member"  # Or left, expired, lapsed, revoked.
     in_contact: bool = False  # It is linked, or freshly heard through a carrier.
     has_path: bool = False
     heard_at: float | None = None
     joining: bool = False  # Its request to join is being held.
+    unconfirmed: bool = (
+        False  # It is a restored admin, and sends nothing until the person confirms its roster.
+    )
+    still_served: bool = False  # It is this machine that is out, so carriers still hand over what they hold.
 
     @property
     def party(self) -> Party:

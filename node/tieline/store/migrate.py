@@ -38,6 +38,8 @@ def migrate(connection: apsw.Connection, path: str) -> None:
             for file in migrations()[version:]:
                 _apply(connection, file)
             connection.pragma("user_version", len(migrations()))
+        # What a migration erased is in the file until this.
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 def _apply(connection: apsw.Connection, file: Path) -> None:

@@ -1,12 +1,13 @@
 """A node's part in a mesh, as stored: its keys, the roster, its invites and its SSH routes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass
 from typing import Literal
 
 from tieline.store.database import Store
 from tieline_proto.link_pb2 import Code
+from tieline_proto.mesh_pb2 import Record
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId
 from tieline_relay.net.ssh import Tunnel
 from tieline_relay.net.tls import Certificate
@@ -56,22 +57,19 @@ class RosterStore(MeshTables):
         self._change("DELETE FROM identities WHERE purpose = ?", purpose)
 
     def forget_mesh(self) -> None:
-        """The keys are overwritten, not just unlinked, as the roster may still honour what they sign."""
-        self._store.run("PRAGMA secure_delete = ON")
-        try:
-            with self._store.transaction():
-                for table in ("identities", "records", "joins", "invites", "admissions", "tunnels"):
-                    self._store.run(f"DELETE FROM {table}")
-                self._store.set_meta("join_refusal", None)
-        finally:
-            self._store.run("PRAGMA secure_delete = OFF")
-
-    def former(self) -> dict[str, str]:
-        return dict(self._store.rows("SELECT device, host FROM former_hosts"))
-
-    def add_former(self, hosts: Mapping[DeviceId, str]) -> None:
         with self._store.transaction():
-            self._store.run_many("INSERT OR REPLACE INTO former_hosts VALUES (?, ?)", hosts.items())
+            for table in ("identities", "records", "joins", "invites", "admissions", "tunnels"):
+                self._store.run(f"DELETE FROM {table}")
+            self._store.set_meta("join_refusal", None)
+            self._store.set_meta("roster_unconfirmed", None)
+
+    def is_unconfirmed(self) -> bool:
+        """Whether the roster is back from a backup, and the person has yet to say that it is right."""
+        return bool(self._store.meta("roster_unconfirmed"))
+
+    def set_unconfirmed(self, unconfirmed: bool) -> None:
+        with self._store.transaction():
+            self._store.set_meta("roster_unconfirmed", unconfirmed)
 
     def certificate(self) -> Certificate:
         """Made when first asked for."""
@@ -90,17 +88,32 @@ class RosterStore(MeshTables):
         )
 
     def invite(self, code: bytes) -> Invite | None:
-        for _, secret, host, role, rooms, ends, life, reusable in self._run(
-            "SELECT * FROM invites WHERE id = ?", code
+        return self._invites("WHERE id = ?", code).get(code)
+
+    def invites(self) -> dict[bytes, Invite]:
+        """By the id of each one's code, the first to expire first."""
+        return self._invites("ORDER BY expires_at")
+
+    def cancel_invite(self, code: bytes) -> None:
+        self._change("UPDATE invites SET secret = x'' WHERE id = ?", code)
+
+    def cancel_invites(self) -> int:
+        return self._store.run("UPDATE invites SET secret = x'' WHERE secret != x''")
+
+    def add_admission(self, code: bytes, device: DeviceId, mesh: MeshId, token: Record) -> None:
+        with self._store.transaction():
+            self._store.run("INSERT INTO admissions VALUES (?, ?)", code, device)
+            self.save_records(mesh, [token], [])
+
+    def _invites(self, clause: str, *values: object) -> dict[bytes, Invite]:
+        found = {}
+        for code, secret, host, role, rooms, ends, life, reusable in self._run(
+            f"SELECT * FROM invites {clause}", *values
         ):
             admitted = frozenset(self._store.column("SELECT device FROM admissions WHERE invite = ?", code))
-            return Invite(
-                secret, host, Role(role), tuple(rooms.split()), ends, life, bool(reusable), admitted
-            )
-        return None
-
-    def add_admission(self, code: bytes, device: DeviceId) -> None:
-        self._change("INSERT INTO admissions VALUES (?, ?)", code, device)
+            terms = host, Role(role), tuple(rooms.split()), ends, life, bool(reusable)
+            found[code] = Invite(secret, *terms, admitted)
+        return found
 
     def tunnels(self) -> dict[DeviceId, Tunnel]:
         return {device: Tunnel(*route) for device, *route in self._run("SELECT * FROM tunnels")}

@@ -35,7 +35,7 @@ _REASONS = {
     link_pb2.REASON_WRONG_CODE: f"The machine that made this code does not know it. {_NEW_CODE}",
     link_pb2.REASON_USED_CODE: f"This code has been used already. {_NEW_CODE}",
     link_pb2.REASON_EXPIRED_CODE: f"This code has expired. {_NEW_CODE}",
-    link_pb2.REASON_CLOSED_CODE: f"This invite was closed by a revocation. {_NEW_CODE}",
+    link_pb2.REASON_CLOSED_CODE: f"This invite was cancelled, or closed by a revocation. {_NEW_CODE}",
     link_pb2.REASON_ROSTER_FULL: f"The roster is full at {limits.MAX_RECORDS} records. Start a new mesh.",
 }
 

@@ -6,6 +6,7 @@ import sys
 from tieline import errors, local
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, arg, command, duration, flag, one_of
+from tieline.columns import aligned
 from tieline.durations import spoken
 from tieline.rules.text import safe
 
@@ -17,7 +18,7 @@ _TERMS = (
         flag("--admin", "it may invite and revoke, and gets a copy of direct entries"),
         flag("--guest", "it shares only the rooms named with --room"),
     ),
-    arg("--room", metavar="ROOM", action="extend", nargs="+", default=[], help="a room that a guest shares"),
+    frame.several("--room", metavar="ROOM", nargs="+", help="the rooms that a guest shares"),
     arg("--token-expires", metavar="D", type=duration, default=0, help="it is a member only this long"),
 )
 _VALID = arg("--valid", metavar="D", type=duration, default=0, help="how long the code lasts (default 15m)")
@@ -36,6 +37,27 @@ def invite(args: Arguments) -> None:
     """
     request = {"host": args.host, "valid": args.valid, "reusable": args.reusable, **_terms(args)}
     _show_code(args, frame.call(args, "Invite", request).result, "the new machine", "join")
+
+
+@command(
+    arg("action", nargs="?", type=str.lower, default="list", choices=("list", "cancel")),
+    arg("invite", metavar="INVITE", nargs="*", help="its id, its host, or the code itself"),
+)
+def invites(args: Arguments) -> None:
+    """List the invites that are still good, or cancel one.
+
+    Only the machine that made an invite knows it. Those that have joined with it stay.
+    """
+    if (args.action == "cancel") != bool(args.invite):
+        args.usage_error("to cancel an invite, write: tieline invites cancel INVITE")
+    if args.invite:
+        result = frame.call(args, "CancelInvite", {"invite": frame.text(" ".join(args.invite))}).result
+        return _tell(args, result)
+    result = frame.call(args, "Invites").result
+    rows = [["ID", "HOST", "ROLE", "GOOD UNTIL", "USE"], *map(_invite_row, result["invites"])]
+    return _tell(
+        args, result, *(aligned(rows) if result["invites"] else ["No invite of this machine is open."])
+    )
 
 
 @command(
@@ -73,7 +95,12 @@ def offer(args: Arguments) -> None:
 
 @command(
     arg("code", metavar="CODE", nargs="+", help="what `tieline offer` or `relay` printed, or ssh://USER@BOX"),
-    arg("--host", metavar="NAME", default="", help="its name in the mesh, if not its own"),
+    arg(
+        "--host",
+        metavar="NAME",
+        default="",
+        help="its name in the mesh; with a code, only a relay needs none",
+    ),
     *_TERMS,
     arg("--remote-command", metavar="COMMAND", default="", help="how the box's shell runs tieline"),
 )
@@ -103,13 +130,20 @@ def adopt(args: Arguments) -> None:
     _tell(args, result, f"Adopted {_named(result)}.")
 
 
-@command(flag("--all", "also list machines that left, expired or were revoked"))
+@command(
+    flag("--all", "also list machines that left, expired or were revoked"),
+    flag("--confirm", "after a restore: these machines are right, so send to them again"),
+)
 def peers(args: Arguments) -> None:
     """List the machines of the mesh.
 
     The backlog is how many events a machine has yet to confirm.
     """
-    _list(args, frame.call(args, "Peers", repeatable=True).result, everyone=args.all)
+    _list(
+        args,
+        frame.call(args, "ConfirmPeers" if args.confirm else "Peers", repeatable=True).result,
+        everyone=args.all,
+    )
 
 
 @command(
@@ -140,7 +174,7 @@ def revoke(args: Arguments) -> None:
 
 
 @command(
-    flag("--force", "leave even if entries are only on this machine"),
+    flag("--force", "leave even if entries are only on this machine, or it is the only admin"),
     flag("--clone", "this machine is a copy of one that stays, so tell nobody"),
 )
 def leave(args: Arguments) -> None:
@@ -197,6 +231,12 @@ def _show_code(args: Arguments, result: Json, where: str, verb: str) -> None:
         print(safe("\n".join([f"On {where}, run `tieline {verb} CODE`.", *advice])), file=sys.stderr)
 
 
+def _invite_row(invite: Json) -> list[str]:
+    role = " ".join([invite["role"], *invite["rooms"]])
+    use = f"reusable, {invite['joined']} joined" if invite["reusable"] else "once"
+    return [invite["id"], invite["host"], role, f"{invite['expires_at'][:19]}Z", use]
+
+
 def _named(peer: Json) -> str:
     return f"{peer['host']} ({peer['role']}, {peer['fingerprint']})"
 
@@ -213,8 +253,7 @@ def _list(args: Arguments, result: Json, *, everyone: bool = False) -> None:
         return _tell(args, result, f"{me['host']} is not paired.{step}")
     rows = [["HOST", "ROLE", "FINGERPRINT", "BACKLOG", "STATE"]]
     rows += [[p["host"], p["role"], p["fingerprint"], str(p["backlog"]), _state(p)] for p in shown]
-    widths = [max(len(row[column]) for row in rows) for column in range(4)]
-    table = ["  ".join([*map(str.ljust, row, widths), row[4]]) for row in rows] if shown else []
+    table = aligned(rows) if shown else []
     faults = [f"{peer['host']}: {peer['fault']}" for peer in shown if peer["fault"]]
     at = f", at {', '.join(me['addresses'])}" if me["addresses"] else ""
     gone = [f"Gone: {len(listed) - len(shown)}, which --all lists."] if len(listed) > len(shown) else []
@@ -223,10 +262,12 @@ def _list(args: Arguments, result: Json, *, everyone: bool = False) -> None:
 
 def _state(peer: Json) -> str:
     heard = f"heard {spoken(peer['age_seconds'])} ago" if peer["heard_at"] else "never heard"
+    if peer["role"] == "relay" and not peer["heard_at"]:
+        heard = "not heard since this node started"
     if peer["standing"] != "member":
         return f"{peer['standing']}, {heard}"
     contact = "linked" if peer["linked"] else "through a carrier" if peer["in_contact"] else "out of contact"
-    parts = [contact, heard]
+    parts = ["not come yet"] if peer["awaited"] else [contact, heard]
     if abs(skew := peer["skew_seconds"] or 0) >= 5:
         parts.append(f"clock {spoken(abs(skew))} {'ahead' if skew > 0 else 'behind'}")
     if peer["rooms"]:

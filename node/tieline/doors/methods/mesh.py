@@ -12,6 +12,14 @@ ROWS = (
         logged=lambda asked: f"invited {asked.host} as {asked.role or 'member'}",
         once=True,
     ),
+    Method("Invites", Runs.MACHINE, lambda on, asked: on.node.mesh.invites(asked), who=Kind.AGENT),
+    Method(
+        "CancelInvite",
+        Runs.MACHINE,
+        lambda on, asked: on.node.mesh.cancel_invite(asked),
+        who=Kind.AGENT,
+        logged=lambda _: "cancelled an invite",
+    ),
     Method(
         "Join",
         Runs.MACHINE,
@@ -34,6 +42,9 @@ ROWS = (
         logged=lambda asked: f"adopted {asked.host or 'a machine'}",
     ),
     Method("Peers", Runs.MACHINE, lambda on, asked: on.node.mesh.peers(asked), who=Kind.AGENT),
+    Method(
+        "ConfirmPeers", Runs.MACHINE, lambda on, asked: on.node.mesh.confirm_peers(asked), who=Kind.PERSON
+    ),
     Method("Sync", Runs.MACHINE, lambda on, asked: on.node.mesh.sync(asked), who=Kind.AGENT, waits=True),
     Method(
         "Revoke",

@@ -147,13 +147,19 @@ class Status:
     def _unconfirmed(self, filed: Filed, device: str, contact: tracing.Contact) -> tuple[Stage, str]:
         if filed.author:
             return Stage.UNSENT, "This machine has heard of no delivery. Only the sender's knows more."
-        if filed.seq <= (self.ctx.store.meta("lanes_paired") or 0):
+        host, progress = self.directory.host(device), self._progress(filed, device)
+        is_earlier = filed.seq <= (self.ctx.store.meta("lanes_paired") or 0)
+        if progress is Stage.CARRIED and (host.still_served or is_earlier):
+            return (
+                progress,
+                "A carrier held it when this machine went out of the mesh. No more is known here.",
+            )
+        if is_earlier and progress is not Stage.DELIVERED:
             return (
                 Stage.UNDELIVERABLE,
                 "It was written before this machine joined the mesh, so it stays here.",
             )
-        host = self.directory.host(device)
-        state = stages.in_transit(self._progress(filed, device), is_member=host.standing == "member")
+        state = stages.in_transit(progress, is_member=host.standing == "member")
         if state is Stage.DELIVERED:
             return state, tracing.as_known(f"On {host.name}, with no word yet of the seat.", contact)
         if state is Stage.UNDELIVERABLE:

@@ -3,27 +3,26 @@
 import asyncio
 import os
 import socket
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from tieline.errors import Conflict, Forbidden, Invalid
+from tieline.errors import Conflict, Forbidden, Invalid, Unavailable
 from tieline.home import Home
 from tieline.rules import names
 from tieline.services.mesh.enrolment import FATES, Enrolment
+from tieline.services.mesh.former import Former
 from tieline.services.mesh.recovery import RecoveryKeys
 from tieline.services.mesh.replication.mailroom import Mailroom
-from tieline.services.peers import Host
-from tieline.settings import Settings
-from tieline.store.database import Store
+from tieline.services.mesh.restoring import CONFIRM, UNCONFIRMED
 from tieline.store.roster import Identity, RosterStore
 from tieline_proto.link_pb2 import Code
 from tieline_relay import limits
 from tieline_relay.keys import DeviceKeys, MeshId, RootKey
 from tieline_relay.membership import Standing
+from tieline_relay.net.hub import Hub
 from tieline_relay.records import Role, is_host
 from tieline_relay.roster import Roster
 
@@ -36,22 +35,20 @@ def host_name(typed: str) -> str:
 
 
 class Device:
-    mailroom: Mailroom  # From `start` on.
-
-    def __init__(self, store: Store, home: Home, settings: Callable[[], Settings]) -> None:
-        self.store = store
-        self.settings = settings
-        self.tables = RosterStore(store)
+    def __init__(self, home: Home, mailroom: Mailroom) -> None:
+        self.mailroom = mailroom
+        self.ctx = mailroom.ctx
+        self.tables = RosterStore(self.ctx.store)
+        self.former = Former(self.ctx.store)
         self.recovery = RecoveryKeys(home)
         self.enrolment: Enrolment | None = None
-        self.former = self._former()  # The nodes of meshes that this one was in, which its history names.
-        self.on_entry: list[Callable[[Enrolment], None]] = []
+        self._place: tuple[list[str], bytes] | None = None  # Where it listens, once that is known.
+        self._home = home
         self._spool = home.file("spool.db")
         self._system_name = socket.gethostname().partition(".")[0]
         self._scheduler = AsyncIOScheduler(timezone=UTC)
 
-    def start(self, mailroom: Mailroom) -> None:
-        self.mailroom = mailroom
+    def start(self) -> None:
         self._scheduler.start()
         if (identity := self.tables.identity("member")) and identity.mesh:
             enrolment = self._open(identity.keys, identity.mesh, new=False)
@@ -72,7 +69,9 @@ class Device:
     @property
     def own_name(self) -> str:
         """What the machine calls itself. In a mesh, its token decides."""
-        return names.slug(names.slug(self.settings().host or self._system_name)[: limits.MAX_HOST]) or "host"
+        return (
+            names.slug(names.slug(self.ctx.settings.host or self._system_name)[: limits.MAX_HOST]) or "host"
+        )
 
     @property
     def mesh(self) -> MeshId | None:
@@ -101,6 +100,8 @@ class Device:
             cause = "too far from the first admin" if me.role is Role.ADMIN else f"a {me.role}"
             step = f"Run this on {admins}." if admins else "No admin is left, so start a new mesh."
             raise Forbidden(f"This machine is {cause}, and cannot admit another. {step}")
+        if self.tables.is_unconfirmed():
+            raise Conflict(UNCONFIRMED, fix=CONFIRM)
         if self.enrolment.hub.roster.full:
             raise Conflict(
                 f"The roster is at its limit of {limits.MAX_RECORDS:,} records or 64 MiB. Start a new mesh."
@@ -119,7 +120,7 @@ class Device:
         root, keys = RootKey.generate(), DeviceKeys.generate()
         self.recovery.keep(root)
         try:
-            return self.enter(keys, Roster.found(root, keys, self.own_name, time.time()), [], Code())
+            return self.enter(keys, Roster.found(root, keys, self.own_name, self.ctx.now()), [], Code())
         finally:
             if not self.tables.identity("member"):
                 self.recovery.remove(root.mesh)
@@ -128,8 +129,9 @@ class Device:
         """Takes the place of any mesh that has nobody else in it, and of every pairing under way."""
         self.check_free()
         if self.enrolment:
+            self.remember_progress()
             self.exit()
-        with self.store.transaction():
+        with self.ctx.store.transaction():
             self.tables.forget_mesh()
             self.tables.save_identity("member", Identity(keys, roster.mesh, code))
             self.tables.save_records(roster.mesh, list(roster.records.values()), [])
@@ -137,29 +139,54 @@ class Device:
                 self.mailroom.rooms.learn(room)
         return self._open(keys, roster.mesh, new=True)
 
-    def exit(self) -> None:
-        """Destroys this node's keys and what it carries for others. Its history stays."""
+    def exit(self, *, for_good: bool = True) -> None:
+        """Destroys this node's keys and what it carries for others. Its history stays.
+
+        A clone does not go for good: its device lives on elsewhere, and may be restored here.
+        """
         enrolment = self.enrolled()
         members = enrolment.hub.view().members.values()
-        with self.store.transaction():
-            self.tables.add_former({m.device: m.host for m in members if m.role is not Role.RELAY})
+        nodes = [m for m in members if m.role is not Role.RELAY and (for_good or m != enrolment.me)]
+        with self.ctx.store.transaction():
+            self.former.add_hosts({node.device: node.host for node in nodes})
             self.tables.forget_mesh()
         enrolment.close()
-        self.store.empty_log()
-        self.enrolment, self.former = None, self._former()
+        self.ctx.store.empty_log()
+        self.enrolment = None
         for suffix in ("", "-wal", "-shm"):
             with suppress(FileNotFoundError):
                 os.remove(self._spool + suffix)
+        self._home.remove_set_aside()
         if len(members) == 1:
             self.recovery.remove(enrolment.hub.roster.mesh)
 
+    def forget_mesh(self) -> None:
+        """Destroys the keys of a pairing that is under way."""
+        self.tables.forget_mesh()
+        self.ctx.store.empty_log()
+
+    def remember_progress(self) -> None:
+        """Asked while this node is a member still, and so knows what its carriers hold."""
+        with self.ctx.store.transaction():
+            self.former.add_lanes(self.enrolled().replication.last_known())
+
+    def announce(self, addresses: list[str], certificate: bytes) -> None:
+        """Tells the mesh where this node listens: now, and on entering one."""
+        self._place = addresses, certificate
+        if self.enrolment and self.enrolment.me.standing is Standing.MEMBER:
+            self.enrolment.hub.announce(addresses, certificate)
+
+    def hub_of(self, mesh: MeshId) -> Hub | None:
+        return self.enrolled().hub if self.mesh == mesh else None
+
+    def note(self, words: str) -> None:
+        with self.ctx.store.transaction():
+            self.mailroom.journal.note("pairing", words)
+
     def _open(self, keys: DeviceKeys, mesh: MeshId, *, new: bool) -> Enrolment:
         self.enrolment = Enrolment(self.mailroom, self.tables, self._scheduler, keys, mesh, self._spool)
-        self.enrolment.dialler.ca_file = self.settings().ca_file
         self.enrolment.open(new=new)
-        for callback in self.on_entry:
-            callback(self.enrolment)
+        if self._place:
+            with suppress(Unavailable):  # Each tick announces too.
+                self.announce(*self._place)
         return self.enrolment
-
-    def _former(self) -> dict[str, Host]:
-        return {device: Host(device, name, standing="left") for device, name in self.tables.former().items()}

@@ -1,10 +1,12 @@
 """This node's part in one mesh, from the moment it enters to the moment it is out."""
 
 from contextlib import suppress
+from functools import partial
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline.errors import Unavailable
+from tieline.services.mesh.redeeming import redeem
 from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.replica import Replication
 from tieline.store.database import MEMORY
@@ -21,6 +23,7 @@ FATES = {
     Standing.MEMBER: "is in the mesh",
     Standing.LEFT: "left the mesh",
     Standing.EXPIRED: "has an expired token",
+    Standing.LAPSED: "was admitted and has not come",
     Standing.REVOKED: "was revoked",
 }
 
@@ -40,11 +43,13 @@ class Enrolment:
         self._mailroom = mailroom
         self.replication = Replication(mailroom, keys.device)
         try:
-            self._spool = SqliteSpool(spool)
+            self.spool = SqliteSpool(spool)
         except NotStored as error:  # It holds only copies, so its loss must not stop this node's own mail.
-            self._spool, self.spool_fault = SqliteSpool(MEMORY), str(error)
-        self.hub = Hub(keys, mesh, tables, self._spool, self.replication)
+            self.spool, self.spool_fault = SqliteSpool(MEMORY), str(error)
+        self.hub = Hub(keys, mesh, tables, self.spool, self.replication)
+        self.hub.desk.redeem = partial(redeem, self.hub, tables)
         self.dialler = Dialler(self.hub, scheduler)
+        self.dialler.ca_file = mailroom.ctx.settings.ca_file
         self.dialler.tunnels.update(tables.tunnels())
         self._standings: dict[DeviceId, Standing] = {}
 
@@ -62,7 +67,7 @@ class Enrolment:
         self.hub.close()
         self._mailroom.ctx.journal_grew.callbacks.remove(self._hurry)
         self.replication.detach()
-        self._spool.close()
+        self.spool.close()
 
     @property
     def me(self) -> Member:

@@ -1,4 +1,4 @@
-"""A newcomer's side of pairing: joining with an invite, or offering itself to be adopted."""
+"""A newcomer's side of an invite: asking to join, waiting for the inviter, and taking the request back."""
 
 import asyncio
 import time
@@ -6,25 +6,21 @@ from contextlib import suppress
 
 from tieline import durations
 from tieline.errors import Conflict, Invalid, TielineError, TimedOut
-from tieline.rules import entries, names
+from tieline.rules import names
 from tieline.services.mesh.device import Device
-from tieline.services.mesh.listening import Listening
 from tieline.services.mesh.report import Report
 from tieline.store.roster import Identity
 from tieline_proto import link_pb2
 from tieline_proto import node_pb2 as api
-from tieline_proto.link_pb2 import Code, Newcomer
-from tieline_proto.mesh_pb2 import Record
+from tieline_proto.link_pb2 import Code
 from tieline_relay import limits
-from tieline_relay.errors import MeshError, PeerFault, Unreachable
+from tieline_relay.errors import MeshError, Unreachable
 from tieline_relay.keys import DeviceKeys, MeshId, fingerprint
 from tieline_relay.membership import Standing
 from tieline_relay.net.dialler import pause
 from tieline_relay.net.enquiry import enquire
-from tieline_relay.net.wire import TurnedAway
+from tieline_relay.net.wire import OtherVersion, TurnedAway
 from tieline_relay.pairing import codes, invites
-from tieline_relay.pairing.offers import Offer
-from tieline_relay.pairing.welcome import Admission
 from tieline_relay.records import Role
 
 _PENDING = "A relay or another machine holds this machine's request to join until the inviter is back."
@@ -34,10 +30,10 @@ _MEANWHILE = "The node then finishes by itself. What is written before that stay
 class Joining:
     """A stored `join` identity that has a mesh is a request being held. One without only keeps its keys."""
 
-    def __init__(self, device: Device, listening: Listening, report: Report) -> None:
+    def __init__(self, device: Device, report: Report) -> None:
         self._device = device
+        self._ctx = device.ctx
         self._tables = device.tables
-        self._listening = listening
         self._report = report
         self._asking = asyncio.Lock()
         self._waiting: asyncio.Task[None] | None = None
@@ -58,7 +54,7 @@ class Joining:
     def notices(self) -> list[str]:
         if self.pending():
             return [f"{_PENDING} {_MEANWHILE}"]
-        refusal = None if self._device.enrolment else self._device.store.meta("join_refusal")
+        refusal = None if self._device.enrolment else self._ctx.store.meta("join_refusal")
         return [refusal] if refusal else []
 
     async def join(self, request: api.JoinRequest) -> api.Paired:
@@ -93,58 +89,33 @@ class Joining:
             if not (identity := self.pending()):
                 return
             try:
-                if time.time() > identity.code.expires + limits.JOIN_HOLD:
+                if self._ctx.now() > identity.code.expires + limits.JOIN_HOLD:
                     raise TurnedAway(link_pb2.REASON_EXPIRED_CODE)
                 await self._ask(identity)
             except (MeshError, Conflict) as error:
                 if isinstance(error, Conflict) or not invites.passing(error):
-                    with self._device.store.transaction():
+                    with self._ctx.store.transaction():
                         self._tables.forget_identity("join")
                         refusal = f"The request to join was refused. {error}"
-                        self._device.store.set_meta("join_refusal", refusal)
-                        self._device.mailroom.journal.note("pairing", refusal)
+                        self._ctx.store.set_meta("join_refusal", refusal)
+                        self._device.note(refusal)
 
-    def offer(self, request: api.OfferRequest) -> api.Code:
-        self._device.check_free()
-        contacts = [] if request.tunnel else list(filter(None, [self._listening.contact()]))
-        if not contacts and not request.tunnel:
-            raise Invalid(
-                self._listening.fault
-                or "An admin would have nothing to dial. Run `tieline up --listen 0.0.0.0:7447` first."
-            )
-        keys, expires_at = DeviceKeys.generate(), time.time()
-        expires_at += durations.checked(request.valid) or limits.CODE_LIFE
-        code = codes.write_code(codes.Kind.OFFER, codes.new_secret(), keys.device, expires_at, contacts)
-        self._tables.save_identity("offer", Identity(keys, None, codes.read_code(codes.Kind.OFFER, code)))
-        addresses = [address for contact in contacts for address in contact.addresses]
-        return api.Code(code=code, expires_at=entries.stamp(expires_at), addresses=addresses)
-
-    def offered(self, code: bytes) -> tuple[Offer, DeviceKeys, Newcomer] | None:
-        """A member keeps the offer that admitted it, so that its admin can ask again."""
-        for identity in self._tables.identities():
-            if (
-                identity.code.device.hex() == identity.keys.device
-                and codes.code_id(identity.code.secret) == code
-            ):
-                newcomer = Newcomer(keys=identity.keys.public.to_proto(), host=self._device.own_name)
-                return (
-                    Offer(identity.code.secret, identity.code.expires, identity.mesh),
-                    identity.keys,
-                    newcomer,
-                )
-        return None
-
-    def adopted(self, offer: Offer, admission: Admission) -> list[Record]:
-        if admission.member.role is Role.RELAY:
-            raise PeerFault("a node was given the role of a relay")
-        if not offer.taken_by and (identity := self._tables.identity("offer")):
-            try:
+    async def withdraw(self) -> list[str]:
+        """Takes back a request to join. If it was granted already, this machine enters, in order to leave."""
+        async with self._asking:
+            if not (identity := self._tables.identity("join")):
+                return []
+            outcome = await invites.withdraw(identity.code, identity.keys, self._ctx.settings.ca_file)
+            if admission := outcome.admission:
                 self._device.enter(identity.keys, admission.roster, admission.rooms, identity.code)
-            except Conflict as error:
-                raise TurnedAway(link_pb2.REASON_USED_CODE) from error
-        enrolment = self._device.enrolled()
-        enrolment.hub.learn(list(admission.roster.records.values()))
-        return enrolment.hub.roster.evidence([enrolment.keys.device])
+                return ["The inviter had admitted this machine meanwhile."]
+            self._tables.forget_identity("join")
+        if outcome.heard:
+            return ["The request to join is withdrawn."]
+        return [
+            "The request to join is given up, but not every machine that may hold it could be told. "
+            f"If it is granted, it lapses in {durations.spoken(limits.LAPSE)}."
+        ]
 
     async def _finds_again(self, code: Code) -> bool:
         """If every listener has moved, a member has no link to learn that from. A new invite says where."""
@@ -172,6 +143,8 @@ class Joining:
                     if not self._joined_with(code):
                         await self._ask(self._identity_for(code))
                 return
+            except OtherVersion:  # Only a request that is held already waits for an upgrade.
+                raise
             except (Unreachable, TurnedAway) as error:
                 waited = time.monotonic() - since
                 patience = timeout or (limits.DIAL_TIME if isinstance(error, TurnedAway) else 0)
@@ -185,25 +158,26 @@ class Joining:
         """A boot script that runs again changes nothing."""
         enrolment, identity = self._device.enrolment, self._tables.identity("member")
         return bool(
-            enrolment and identity and identity.code == code and enrolment.me.standing is Standing.MEMBER
+            enrolment and identity and _is_for(identity, code) and enrolment.me.standing is Standing.MEMBER
         )
 
     def _identity_for(self, code: Code) -> Identity:
         if (enrolment := self._device.enrolment) and code.device.hex() == enrolment.keys.device:
             raise Invalid("This machine made that invite. Run `tieline join` on the new one.")
         self._device.check_free()
-        if (earlier := self._tables.identity("join")) and earlier.code == code:
+        if (earlier := self._tables.identity("join")) and _is_for(earlier, code):
             return earlier
-        if time.time() > code.expires + limits.CLOCK_ALLOWANCE:
+        if self._ctx.now() > code.expires + limits.CLOCK_ALLOWANCE:
             raise TurnedAway(link_pb2.REASON_EXPIRED_CODE)
-        identity = Identity(DeviceKeys.generate(), None, code)
+        keys = DeviceKeys.generate()
+        identity = Identity(keys, None, invites.redacted(code, keys))
         # If the answer is lost, the code is spent on these keys, and only they can ask again.
         if not self.pending():
             self._tables.save_identity("join", identity)
         return identity
 
     async def _ask(self, identity: Identity) -> None:
-        admission = await invites.join(identity.code, identity.keys, self._device.settings().ca_file)
+        admission = await invites.join(identity.code, identity.keys, self._ctx.settings.ca_file)
         if identity.mesh and not self.pending():
             return  # The user has left meanwhile, or an offer was taken.
         if admission:
@@ -218,3 +192,7 @@ class Joining:
             await asyncio.sleep(pause(max(time.monotonic() - since, limits.QUICK_REDIAL)))
             with suppress(TielineError):  # The disk may take the next try.
                 await self.ask_again()
+
+
+def _is_for(identity: Identity, code: Code) -> bool:
+    return identity.code.id == codes.code_id(code.secret)

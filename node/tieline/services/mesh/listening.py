@@ -8,24 +8,21 @@ from pathlib import Path
 from tieline.errors import Unavailable
 from tieline.home import Home
 from tieline.services.mesh.device import Device
-from tieline.services.mesh.enrolment import Enrolment
 from tieline.settings import Settings
 from tieline_proto.link_pb2 import Contact
 from tieline_relay.errors import MeshError, Unreachable
-from tieline_relay.membership import Standing
 from tieline_relay.net.addresses import Address, advertised
 from tieline_relay.net.listener import Listener, Reception
 from tieline_relay.pairing import codes
 
 
 class Listening:
-    reception: Reception  # From the first `apply` on.
-
-    def __init__(self, device: Device, home: Home) -> None:
+    def __init__(self, device: Device, home: Home, reception: Reception) -> None:
         self.bound: Address | None = None
         self.since = 0.0  # When the port or the socket was last opened, by the monotonic clock.
         self.fault: str | None = None
         self._device = device
+        self._reception = reception
         self._socket = Path(home.sockets, "link.sock")
         self._wanted: Address | None = None
         self._given: tuple[str, ...] = ()
@@ -47,27 +44,26 @@ class Listening:
         if wanted != self._wanted:
             await self._move(wanted)
         self._wanted, self._given, self.fault = wanted, settings.addresses, None
-        if self._device.enrolment:
-            self.announce(self._device.enrolment)
+        self.announce()
 
     async def attempt(self) -> None:
         """As `apply`, with the node's own settings, keeping a failure to be shown and tried again."""
         try:
-            await self.apply(self._device.settings())
+            await self.apply(self._device.ctx.settings)
         except (MeshError, Unavailable) as error:
             self.fault = str(error)
 
-    def announce(self, enrolment: Enrolment) -> None:
+    def announce(self) -> None:
         """A port that is busy for now keeps its place in the roster."""
-        if enrolment.me.standing is Standing.MEMBER and not self.fault:
-            enrolment.hub.announce(*self._place())
+        if not self.fault:
+            self._device.announce(*self._place())
 
     def contact(self) -> Contact | None:
         return codes.contact(*self._place()) if self.bound else None
 
     async def tunnel(self) -> str:
         if not self._tunnel or not self._socket.exists():
-            old, self._tunnel = self._tunnel, Listener(self.reception)
+            old, self._tunnel = self._tunnel, Listener(self._reception)
             if old:
                 await old.stop()
             await self._tunnel.bind_socket(self._socket)
@@ -103,8 +99,8 @@ class Listening:
 
     async def _bind(self, address: Address) -> None:
         """Port 0 means any, and the same again if it is free, as the other machines know no other."""
-        store, certificate = self._device.store, self._device.tables.certificate()
-        listener, bound = Listener(self.reception), None
+        store, certificate = self._device.ctx.store, self._device.tables.certificate()
+        listener, bound = Listener(self._reception), None
         if not address.port and (last := store.meta("listen_port")):
             with suppress(Unreachable):
                 bound = await listener.bind(Address(address.host, last), certificate)

@@ -3,33 +3,34 @@
 import asyncio
 import time
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any, cast
 
 from tieline.errors import Conflict, Invalid, Unavailable
 from tieline.home import Home
-from tieline.services.mesh.admitting import Admitting
+from tieline.services.mesh.adopting import Adopting
 from tieline.services.mesh.device import Device, host_name
-from tieline.services.mesh.enrolment import FATES, Enrolment
+from tieline.services.mesh.enrolment import FATES
+from tieline.services.mesh.inviting import Inviting
 from tieline.services.mesh.joining import Joining
+from tieline.services.mesh.leaving import Leaving
 from tieline.services.mesh.listening import Listening
-from tieline.services.mesh.parting import Parting
+from tieline.services.mesh.offering import Adoptee, offer
 from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.replica import Replication
 from tieline.services.mesh.report import Report
+from tieline.services.mesh.revoking import Revoking
 from tieline.services.mesh.syncing import Syncing
 from tieline.services.peers import Host, Progress
 from tieline.settings import Settings
-from tieline.store.database import DISK_FAULTS, Store
+from tieline.store.database import DISK_FAULTS
 from tieline_proto import node_pb2 as api
 from tieline_relay import limits
 from tieline_relay.errors import MeshError, Refused
-from tieline_relay.keys import MeshId
 from tieline_relay.membership import Standing
 from tieline_relay.net.dial import authorities
-from tieline_relay.net.hub import Hub
 from tieline_relay.net.listener import Reception
 from tieline_relay.net.weather import Weather
 
@@ -47,29 +48,30 @@ def _translated() -> Iterator[None]:
 class Mesh:
     """Implements `Peers`, and the mesh's calls of the node's API."""
 
-    def __init__(self, store: Store, home: Home, settings: Callable[[], Settings]) -> None:
-        self._device = device = Device(store, home, settings)
-        self._listening = listening = Listening(device, home)
+    def __init__(self, home: Home, mailroom: Mailroom) -> None:
+        self._ctx = mailroom.ctx
+        self._device = device = Device(home, mailroom)
+        self._listening = listening = Listening(device, home, Reception(device.hub_of, Adoptee(device)))
         self._report = report = Report(device, listening)
         self._syncing = Syncing(listening)
-        self._admitting = Admitting(device, listening, report)
-        self._joining = Joining(device, listening, report)
-        self._parting = Parting(device, report, self._syncing)
-        listening.reception = Reception(self._hub_of, self._joining)
-        device.on_entry.append(self._entered)
+        self._inviting = Inviting(device, listening)
+        self._adopting = Adopting(device, report)
+        self._joining = Joining(device, report)
+        self._revoking = Revoking(device, report)
+        self._leaving = Leaving(device, self._joining, self._syncing)
         self._weather = Weather()
         self._configuring = asyncio.Lock()
         self._ticked = time.monotonic()
         self._retry: asyncio.Task[None] | None = None
 
-    async def start(self, mailroom: Mailroom) -> None:
+    async def start(self) -> None:
         await self._listen()
-        self._device.start(mailroom)
+        self._device.start()
         self._joining.resume()
 
     async def configure(self, settings: Settings) -> None:
         enrolment = self._device.enrolment
-        if settings.host and settings.host != self._device.settings().host:
+        if settings.host and settings.host != self._ctx.settings.host:
             name = host_name(settings.host)
             if enrolment and name not in (enrolment.me.host, enrolment.me.token.host):
                 raise Conflict(
@@ -97,8 +99,8 @@ class Mesh:
                 enrolment.dialler.restart()
             enrolment.tick()
             with suppress(Unavailable, *DISK_FAULTS):
-                self._listening.announce(enrolment)
-                self._device.tables.forget_joins(time.time() - limits.JOIN_HOLD)
+                self._listening.announce()
+                self._device.tables.forget_joins(self._ctx.now() - limits.JOIN_HOLD)
 
     async def close(self) -> None:
         await self._joining.stop()
@@ -130,21 +132,33 @@ class Mesh:
         return Host("", self._device.own_name, joining=self._joining.pending() is not None)
 
     def hosts(self) -> Mapping[str, Host]:
-        former = self._device.former
+        former = self._device.former.hosts
         if not self.replication:
             return former
         present = self.replication.peers.hosts()
         if (standing := self._device.enrolled().me.standing) is not Standing.MEMBER:
-            why = f"this machine {FATES[standing]}"
-            present = {device: replace(host, standing=why) for device, host in present.items()}
+            why, served = f"this machine {FATES[standing]}", standing is not Standing.REVOKED
+            present = {
+                name: replace(host, standing=why, still_served=served) for name, host in present.items()
+            }
         return ChainMap(cast(Any, present), former) if former else present
 
     def progress(self, device: str, lane: int, seq: int) -> Progress:
-        return self.replication.peers.progress(device, lane, seq) if self.replication else "unsent"
+        if progress := self._device.former.progress(device, lane, seq):
+            return progress
+        if not self.replication or seq <= self.replication.paired:
+            return "unsent"
+        return self.replication.peers.progress(device, lane, seq)
 
     async def invite(self, request: api.InviteRequest) -> api.Code:
         with _translated():
-            return self._admitting.invite(request)
+            return self._inviting.invite(request)
+
+    async def invites(self, request: api.Empty) -> api.InviteList:
+        return self._inviting.listing()
+
+    async def cancel_invite(self, request: api.CancelInviteRequest) -> api.InviteList:
+        return self._inviting.cancel(request)
 
     async def join(self, request: api.JoinRequest) -> api.Paired:
         with _translated():
@@ -152,19 +166,24 @@ class Mesh:
 
     async def offer(self, request: api.OfferRequest) -> api.Code:
         with _translated():
-            code = self._joining.offer(request)
-        if self._device.settings().host:
-            code.host = self._device.own_name
-        return code
+            return offer(self._device, self._listening, request)
 
     async def adopt(self, request: api.AdoptRequest) -> api.Paired:
         with _translated():
-            return await self._admitting.adopt(request)
+            return await self._adopting.adopt(request)
 
     async def peers(self, request: api.Empty) -> api.PeerList:
         listing = self._report.peers()
         listing.notices.extend(self._joining.notices())
         return listing
+
+    async def confirm_peers(self, request: api.Empty) -> api.PeerList:
+        enrolment = self._device.enrolled()
+        if self._device.tables.is_unconfirmed():
+            self._device.tables.set_unconfirmed(False)
+            self._device.note("The restored roster was confirmed, so this machine sends again.")
+            enrolment.replication.resume()
+        return await self.peers(request)
 
     async def sync(self, request: api.SyncRequest) -> api.PeerList:
         await self._joining.ask_again()
@@ -175,11 +194,11 @@ class Mesh:
 
     async def revoke(self, request: api.RevokeRequest) -> api.Revoked:
         with _translated():
-            return await self._parting.revoke(request)
+            return await self._revoking.revoke(request)
 
     async def leave(self, request: api.LeaveRequest) -> api.Done:
         with _translated():
-            return await self._parting.leave(request)
+            return await self._leaving.leave(request)
 
     async def recovery_key(self, request: api.RecoveryKeyRequest) -> api.Key:
         return api.Key(key=self._device.recovery.hand_over(self._device.mesh, remove=request.remove))
@@ -191,11 +210,3 @@ class Mesh:
     async def _listen(self) -> None:
         async with self._configuring:
             await self._listening.attempt()
-
-    def _hub_of(self, mesh: MeshId) -> Hub | None:
-        return self._device.enrolled().hub if self._device.mesh == mesh else None
-
-    def _entered(self, enrolment: Enrolment) -> None:
-        enrolment.hub.desk.redeem = self._admitting.redeem
-        with suppress(Unavailable):  # Each tick announces too.
-            self._listening.announce(enrolment)

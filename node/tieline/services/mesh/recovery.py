@@ -47,6 +47,9 @@ class RecoveryKeys:
             raise Unavailable(f"Cannot use {path}: {error.strerror}. Mend that and try again.") from error
         return key
 
+    def holds(self, mesh: MeshId | None) -> bool:
+        return mesh is not None and self._path(mesh).exists()
+
     def remove(self, mesh: MeshId) -> None:
         self._path(mesh).unlink(missing_ok=True)
 

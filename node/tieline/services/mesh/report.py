@@ -1,6 +1,5 @@
 """The mesh in words: for `tieline peers`, for a pairing's result, and for `tieline doctor`."""
 
-import time
 from dataclasses import dataclass
 
 from tieline.durations import spoken
@@ -9,13 +8,18 @@ from tieline.rules import entries, text
 from tieline.services.mesh.device import Device
 from tieline.services.mesh.enrolment import FATES, Enrolment
 from tieline.services.mesh.listening import Listening
+from tieline.services.mesh.restoring import CONFIRM, UNCONFIRMED
 from tieline_proto import node_pb2 as api
 from tieline_relay import limits
 from tieline_relay.keys import DeviceId, fingerprint
 from tieline_relay.membership import Member, Standing
 from tieline_relay.records import Role
 
-_CLONED = "Two machines use its keys. Run `tieline leave --clone` on the copy, and pair that anew."
+FOUNDED = "This machine has started a mesh. Run `tieline recovery-key` and keep the key somewhere else."
+_CLONED = (
+    "Two machines have used its keys within the last day. "
+    "If the copy still does, run `tieline leave --clone` on it, and pair it anew."
+)
 
 
 @dataclass
@@ -36,13 +40,14 @@ class Report:
         )
 
     def describe(self, enrolment: Enrolment, member: Member) -> api.Peer:
-        hub, now, expires_at = enrolment.hub, time.time(), member.token.expires_at
-        rooms = self.device.mailroom.ctx.tables.rooms.names() if member.role is Role.GUEST else []
+        hub, now, expires_at = enrolment.hub, self.device.ctx.now(), member.token.expires_at
+        rooms = self.device.ctx.tables.rooms.names() if member.role is Role.GUEST else []
         peer = api.Peer(
             host=member.host,
             role=member.role.value,
             fingerprint=fingerprint(member.device),
             standing=member.standing.value,
+            awaited=member.awaited,
             expires_at=entries.stamp(max(0, min(expires_at, limits.LAST_DATE))) if expires_at else None,
             addresses=[text.opening(at, LINE) for at in member.listener.addresses] if member.listener else [],
             rooms=sorted(room for room in rooms if room in member.rooms),
@@ -56,7 +61,7 @@ class Report:
                 entries.stamp(state.heard_at),
                 max(0, round(now - state.heard_at)),
             )
-        if member.standing is not Standing.MEMBER:
+        if member.standing is not Standing.MEMBER or member.awaited:
             return peer
         peer.backlog = hub.exchange.backlog(member.device)
         line = enrolment.dialler.lines.get(member.device)
@@ -83,7 +88,8 @@ class Report:
         if mine and hub.links and (inviter := member.token.issuer):
             # Its card may be coming by way of a carrier.
             await hub.within(
-                limits.SPREAD_TIME, lambda: hub.exchange.peer(inviter.device, time.time()).in_contact
+                limits.SPREAD_TIME,
+                lambda: hub.exchange.peer(inviter.device, self.device.ctx.now()).in_contact,
             )
         return api.Paired(
             host=member.host,
@@ -93,16 +99,12 @@ class Report:
             notices=notices,
         )
 
-    def founding(self) -> list[str]:
-        return [
-            "This machine has started a mesh. Run `tieline recovery-key` and keep the key somewhere else."
-        ]
-
     def findings(self) -> list[api.Finding]:
         found, enrolment = self._own_faults(), self.device.enrolment
         if path := self.device.recovery.find(self.device.mesh):
             step = "Run `tieline recovery-key`, and keep what it prints somewhere else."
-            found.append(_warning("recovery key", f"The recovery key is still in {path}.", step))
+            whose = "" if self.device.recovery.holds(self.device.mesh) else " of an earlier mesh"
+            found.append(_warning("recovery key", f"The recovery key{whose} is still in {path}.", step))
         if not enrolment:
             return [*found, api.Finding(check="mesh", level="ok", text="This machine is not paired.")]
         aside, others = enrolment.replication.set_aside(), enrolment.others()
@@ -110,11 +112,13 @@ class Report:
             peer, check = self.describe(enrolment, member), f"peer {member.host}"
             if peer.fault == _CLONED:
                 found.append(
-                    api.Finding(check=check, level="fault", text=f"{peer.host} is cloned.", fix=_CLONED)
+                    api.Finding(check=check, level="fault", text=f"{peer.host} was cloned.", fix=_CLONED)
                 )
+            elif peer.awaited:
+                about = f"{peer.host} was admitted, and has not come yet."
+                found.append(_warning(check, about, "Start its node. If it gave up, it lapses by itself."))
             elif not peer.in_contact:
-                heard = f"last heard {spoken(peer.age_seconds)} ago" if peer.heard_at else "never heard"
-                about = f"{peer.host} is out of contact, {heard}. {peer.fault}".strip()
+                about = f"{peer.host} is out of contact, {_last_heard(peer)}. {peer.fault}".strip()
                 found.append(_warning(check, about, "Start its node, then run `tieline sync`."))
             elif abs(peer.skew_seconds) > CLOCK_DRIFT:
                 about = f"The clock of {peer.host} is {spoken(abs(peer.skew_seconds))} off this one."
@@ -122,7 +126,7 @@ class Report:
             if member.device in aside:
                 count, reason = aside[member.device]
                 about = f"{count} of the events from {peer.host} were set aside, the last because {reason}."
-                found.append(_warning(check, about, "Run the same tieline on both, which tries them again."))
+                found.append(_warning(check, about, "They are tried again after each upgrade here."))
         about = (
             f"This machine is {enrolment.me.host}, linked with {len(enrolment.hub.links)} of {len(others)}."
         )
@@ -139,10 +143,19 @@ class Report:
                 faults.append(
                     ("mesh", "The roster has a record from a newer tieline.", "Upgrade this machine.")
                 )
+            elif self.device.tables.is_unconfirmed():
+                faults.append(("mesh", UNCONFIRMED, CONFIRM))
             if enrolment.spool_fault:
                 about = f"This machine carries only in memory, as {enrolment.spool_fault}."
                 faults.append(("spool", about, "Then restart the node."))
         return [api.Finding(check=check, level="fault", text=about, fix=fix) for check, about, fix in faults]
+
+
+def _last_heard(peer: api.Peer) -> str:
+    if peer.heard_at:
+        return f"last heard {spoken(peer.age_seconds)} ago"
+    # When a relay was heard is not stored.
+    return "not heard since this node started" if peer.role == Role.RELAY else "never heard"
 
 
 def _warning(check: str, about: str, fix: str) -> api.Finding:

@@ -85,6 +85,10 @@ class Forecasting:
             result.notices.append(f"A guest's machine can read this: {names.listed(guests)}.")
         if self.directory.host(HERE).joining:
             result.notices.append("This machine's join is still pending, so this entry stays here.")
+        if self.directory.host(HERE).unconfirmed:
+            result.notices.append(
+                "This machine was restored, so this stays here until its user runs `tieline peers --confirm`."
+            )
         if len(entry.text) > limits.LONG_TEXT:
             result.notices.append(
                 f"This is long ({len(entry.text):,} characters), and every reader pays for it. "

@@ -1,6 +1,7 @@
 """The roster and the exchange, as the rest of the node sees them."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from tieline.services.peers import Host, Progress
 from tieline_relay.keys import DeviceId
@@ -12,12 +13,16 @@ from tieline_relay.sync.exchange import Exchange
 class MeshPeers(Mapping[str, Host]):
     """A host is made when it is asked for, so a send costs the same in a mesh of any size."""
 
-    def __init__(self, exchange: Exchange, now: Callable[[], float]) -> None:
+    def __init__(
+        self, exchange: Exchange, now: Callable[[], float], is_unconfirmed: Callable[[], bool]
+    ) -> None:
         self._exchange = exchange
         self._now = now
+        self._is_unconfirmed = is_unconfirmed
 
     def me(self) -> Host:
-        return _host(self._members()[self._exchange.device], True, True, None)
+        me = _host(self._members()[self._exchange.device], True, True, None)
+        return replace(me, unconfirmed=True) if self._is_unconfirmed() else me
 
     def hosts(self) -> Mapping[str, Host]:
         return self

@@ -72,6 +72,8 @@ class Receiving:
         """The reason to set the item aside, if there is one."""
         try:
             event = events.Event.FromString(item.event)
+            if item.late and not self._mailroom.ctx.tables.journal.knows(device, event.id):
+                return "it was sent after its machine's token had expired"
             arrival = Arrival(device, item.history, item.redelivered, frozenset(item.read_by))
             self._mailroom.intake.apply(event, arrival)
             if taken_back := event.withdrawal.entry or event.entry.replaces:

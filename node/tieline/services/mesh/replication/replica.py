@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import product
 
 import apsw
 from google.protobuf.message import DecodeError
@@ -15,7 +16,9 @@ from tieline.services.mesh.replication.receiving import Receiving
 from tieline.services.mesh.replication.scope import Scope, terms
 from tieline.store import file
 from tieline.store.database import DISK_FAULTS
+from tieline.store.former import LastKnown
 from tieline.store.lanes import LaneRow, LaneStore
+from tieline.store.roster import RosterStore
 from tieline_proto.events_pb2 import Presence
 from tieline_proto.lanes_pb2 import Cursor, Item, PeerRecord
 from tieline_relay.errors import PeerFault
@@ -28,6 +31,7 @@ from tieline_relay.sync.limits import FILES, LANES, MAIL
 _GONE = {
     Standing.LEFT: "its machine left the mesh without confirming it",
     Standing.EXPIRED: "its machine's token expired before it confirmed it",
+    Standing.LAPSED: "its machine was admitted and has not come",
     Standing.REVOKED: "its machine was revoked before it confirmed it",
 }
 
@@ -51,22 +55,29 @@ class Replication:
         self._mailroom = mailroom
         self._ctx = mailroom.ctx
         self._lanes = LaneStore(mailroom.ctx.store)
-        self._paired = self._lanes.enter(device)
+        self.paired = self._lanes.enter(device)
         self._seen = self._lanes.end()
         self._pace = Pace()
+        self._is_unconfirmed = RosterStore(mailroom.ctx.store).is_unconfirmed()
         self._receiving = Receiving(mailroom, self._lanes)
         self._scopes: dict[DeviceId, Scope] = {}
 
     def attach(self, exchange: Exchange, wake: Callable[[], None], linger: Callable[[], None]) -> None:
         """`wake` is called when there is something to send at once, and `linger` when it may wait."""
         self._exchange, self._wake, self._linger = exchange, wake, linger
-        self.peers = MeshPeers(exchange, self._ctx.now)
+        self.peers = MeshPeers(exchange, self._ctx.now, lambda: self._is_unconfirmed)
         self._ctx.journal_grew.callbacks.append(self._journal_grew)
         self._ctx.presence_changed.callbacks.append(self._presence_changed)
 
     def detach(self) -> None:
         self._ctx.journal_grew.callbacks.remove(self._journal_grew)
         self._ctx.presence_changed.callbacks.remove(self._presence_changed)
+
+    def resume(self) -> None:
+        """Ends the silence that follows a restore."""
+        self._is_unconfirmed = False
+        self._exchange.presence_changed()
+        self._wake()
 
     def set_aside(self) -> dict[str, tuple[int, str]]:
         """For each device, how many of its events were not applied, and the latest reason."""
@@ -77,7 +88,7 @@ class Replication:
         through = self._ctx.tables.journal.head()
         for member in self._standing():
             if (scope := self._scopes.get(member.device)) is None:
-                return min(through, self._paired)
+                return min(through, self.paired)
             for lane in LANES:
                 with closing(self._rows(scope, lane, self._exchange.confirmed(member.device, lane))) as rows:
                     if owed := next(rows, None):
@@ -97,10 +108,21 @@ class Replication:
                 found[device] = self._lanes.end()
         return found
 
+    def last_known(self) -> list[LastKnown]:
+        """How far each lane has come, with its peer or with a carrier."""
+        found, end = [], self._lanes.end()
+        for device, lane in product(self._scopes, LANES):
+            unsent = self._first_unsent(device, lane, "entry" if lane == MAIL else "chunk")
+            is_member = self.peers[device].standing == "member"
+            confirmed = self._exchange.confirmed(device, lane)
+            carried = (unsent - 1 if unsent else end) if is_member else confirmed
+            found.append(LastKnown(device, lane, end, confirmed, carried))
+        return found
+
     def give_up(self, upto: int) -> None:
         """Tells the writers of what is about to be pruned, and is not confirmed, that it will not arrive."""
         for member in self._standing():
-            confirmed = max(self._paired, self._exchange.confirmed(member.device, MAIL))
+            confirmed = max(self.paired, self._exchange.confirmed(member.device, MAIL))
             reason = "it was pruned before its machine confirmed it"
             self._mailroom.bounces.cut_off(member.device, confirmed, reason, upto)
 
@@ -126,21 +148,19 @@ class Replication:
         if peer.standing is Standing.MEMBER and not self._lanes.is_standing(peer.device):
             with self._ctx.store.transaction():
                 self._lanes.set_standing(peer.device, True)
-        self._scopes[peer.device] = Scope(own, peer, self._paired, met)
+        self._scopes[peer.device] = Scope(own, peer, self.paired, met)
         return scope
 
     @_stored()
     def part(self, peer: Member, confirmed: int) -> None:
         if self._lanes.is_standing(peer.device):
             with self._ctx.store.transaction():
-                self._mailroom.bounces.cut_off(
-                    peer.device, max(self._paired, confirmed), _GONE[peer.standing]
-                )
+                self._mailroom.bounces.cut_off(peer.device, max(self.paired, confirmed), _GONE[peer.standing])
                 self._lanes.set_standing(peer.device, False)
 
     @_stored()
     def head(self, lane: int) -> int:
-        return self._lanes.head(lane)
+        return 0 if self._is_unconfirmed else self._lanes.head(lane)
 
     @_stored()
     def read(self, peer: Member, lane: int, after: int, size: int) -> Batch:
@@ -190,6 +210,8 @@ class Replication:
 
     @_stored()
     def presence(self, peer: Member) -> bytes:
+        if self._is_unconfirmed:
+            return b""
         card = self._mailroom.cards.write(peer.device)
         if card.ByteSize() > caps.PRESENCE_BYTES:
             for seat in card.seats:
@@ -227,7 +249,7 @@ class Replication:
     def _standing(self) -> list[Member]:
         view = self._exchange.roster.view(self._ctx.now())
         members = (view.members[DeviceId(device)] for device in self.peers)
-        return [member for member in members if member.standing is Standing.MEMBER]
+        return [member for member in members if member.standing is Standing.MEMBER and not member.awaited]
 
     def _presence_changed(self) -> None:
         self._exchange.presence_changed()

@@ -1,8 +1,6 @@
-"""Taking a device out of the mesh: another by revoking it, or this one by leaving."""
+"""`tieline revoke`: cutting another device out of the mesh, and saying what goes with it."""
 
-import asyncio
 import re
-import time
 from dataclasses import dataclass
 
 from tieline.errors import Conflict, Invalid, NotFound
@@ -10,20 +8,19 @@ from tieline.rules import names
 from tieline.services.mesh.device import Device
 from tieline.services.mesh.enrolment import Enrolment
 from tieline.services.mesh.report import Report
-from tieline.services.mesh.syncing import Syncing
 from tieline_proto import node_pb2 as api
 from tieline_relay import limits
 from tieline_relay.keys import fingerprint
 from tieline_relay.membership import Member, Membership, Standing
 from tieline_relay.pairing.codes import read_recovery_key
+from tieline_relay.records import Role
 from tieline_relay.revoking import plan_revocation
 
 
 @dataclass
-class Parting:
+class Revoking:
     device: Device
     report: Report
-    syncing: Syncing
 
     async def revoke(self, request: api.RevokeRequest) -> api.Revoked:
         root = read_recovery_key(request.recovery_key) if request.recovery_key else None
@@ -34,7 +31,8 @@ class Parting:
         keep = {_kept(view, typed).device for typed in request.keep}
         if target.standing is Standing.REVOKED and not keep and not root:
             return api.Revoked(notices=[f"{target.host} was revoked already."])
-        plan = plan_revocation(hub.roster, hub.keys, target.device, keep, time.time(), root)
+        plan = plan_revocation(hub.roster, hub.keys, target.device, keep, self.device.ctx.now(), root)
+        losses = self._losses(enrolment, [target, *plan.cut])
         hub.publish([plan.record])
         enrolment.dialler.hurry()
         await enrolment.settle(limits.SPREAD_TIME)
@@ -53,55 +51,42 @@ class Parting:
         return api.Revoked(
             revoked=[self.report.describe(enrolment, after[member.device]) for member in (target, *plan.cut)],
             kept=[self.report.describe(enrolment, member) for member in plan.kept],
-            notices=notices,
+            notices=notices + losses + self._same_invite(enrolment, target),
         )
 
-    async def leave(self, request: api.LeaveRequest) -> api.Done:
-        if not self.device.enrolment and self.device.tables.identities():
-            self.device.tables.forget_mesh()
-            self.device.store.empty_log()
-            return api.Done(notices=["The pairing that was under way is given up."])
-        enrolment, notices = self.device.enrolled(), []
-        host, company = enrolment.me.host, enrolment.others()
-        if company and not request.clone:
-            await self.syncing.run(enrolment, limits.LEAVE_TIME, patient=False)
-        if self.device.enrolment is not enrolment:
-            raise Conflict("This machine has left meanwhile. See `tieline peers`.")
-        if company and not (request.force or request.clone) and self._has_parked():
-            raise Conflict(
-                "Entries for other machines are parked until a seat's budget refills. "
-                "Wait for them to go, or add --force to give them up."
+    def _losses(self, enrolment: Enrolment, fallen: list[Member]) -> list[str]:
+        """Asked before the revocation, which empties the spool."""
+        hub, members = enrolment.hub, enrolment.hub.view().members
+        losses = []
+        if relays := [member.host for member in fallen if member.role is Role.RELAY]:
+            losses.append(
+                f"What {names.listed(relays)} held is sent again by its senders, if they still can."
             )
-        members = enrolment.hub.view().members
-        if company and (
-            unsent := names.listed(members[device].host for device in enrolment.replication.unsent())
-        ):
-            handed_over = enrolment.hub.links and all(map(enrolment.hub.exchange.idle, enrolment.hub.links))
-            if not (handed_over or request.force or request.clone):
-                raise Conflict(
-                    f"Entries for {unsent} are only on this machine. "
-                    "Run `tieline sync` until it succeeds, or add --force to give them up."
-                )
-            notices.append(f"What had not reached {unsent}, or a carrier, stays on this machine.")
-        enrolment.give_up("this machine left the mesh")
-        if company and not request.clone and not await self._retire(enrolment):
-            notices.append(f"No other machine could be told. Run `tieline revoke {host}` on an admin's.")
-        if self.device.enrolment is enrolment:
-            self.device.exit()
-        if self.device.recovery.find(None):
-            notices.append("The mesh's recovery key is still here. `tieline recovery-key` hands it over.")
-        return api.Done(notices=notices)
+        if not (nodes := [member for member in fallen if member.role is not Role.RELAY]):
+            return losses
+        hosts = names.listed(member.host for member in nodes)
+        losses.append(f"Mail from {hosts} that has not arrived yet is dropped, wherever it waits.")
+        carried = {to for node in nodes for to, _ in enrolment.spool.lanes_from(hub.roster.mesh, node.device)}
+        if waiting := sorted(members[device].host for device in carried if device in members):
+            losses.append(f"This machine was carrying some for {names.listed(waiting)}.")
+        return losses
 
-    def _has_parked(self) -> bool:
-        parked = (event.entry for event in self.device.mailroom.ctx.tables.parked.latest())
-        return any(entry.room or any(to.device for to in entry.to) for entry in parked)
-
-    async def _retire(self, enrolment: Enrolment) -> bool:
-        """Whether any peer heard. Each link's last frame carries the record."""
-        hub, links = enrolment.hub, list(enrolment.hub.links.values())
-        hub.publish([hub.roster.signer(hub.keys, time.time()).retirement()])
-        await asyncio.gather(*(link.ended.wait() for link in links))
-        return any(link.hung_up for link in links)
+    def _same_invite(self, enrolment: Enrolment, target: Member) -> list[str]:
+        """Whoever had the code of a reusable invite may have joined with it more than once."""
+        if not target.token.suffixed:
+            return []
+        invite = next(
+            (it for it in self.device.tables.invites().values() if target.device in it.admitted), None
+        )
+        if invite:
+            lead = "Its reusable invite is closed. Still in the mesh by the same invite"
+            others = [member for member in enrolment.others() if member.device in invite.admitted]
+        else:  # Only the inviter knows for sure.
+            lead = f"Still in the mesh by a reusable invite for {target.token.host}"
+            others = [m for m in enrolment.others() if m.token.suffixed and m.token.host == target.token.host]
+        if not others:
+            return ["Its reusable invite is closed."] if invite else []
+        return [f"{lead}: {', '.join(member.host for member in others)}. Revoke any that you do not know."]
 
 
 def _by_fingerprint(view: Membership, typed: str) -> Member | None:
