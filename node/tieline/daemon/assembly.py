@@ -13,10 +13,12 @@ from tieline.services.calls.lifecycle import Lifecycle
 from tieline.services.clock import ClockSteps
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.erasing import Erasing
 from tieline.services.entries.history import History
 from tieline.services.entries.index import Entries
 from tieline.services.entries.receipts import Receipts
 from tieline.services.entries.views import Views
+from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.asks import Asks
 from tieline.services.mail.bounces import Bounces
@@ -24,6 +26,7 @@ from tieline.services.mail.copies import Copies
 from tieline.services.mail.delivery import Delivering
 from tieline.services.mail.drafting import Drafting
 from tieline.services.mail.filing import Filing
+from tieline.services.mail.impasses import Impasses
 from tieline.services.mail.inbox import Inbox
 from tieline.services.mail.parked import Parking
 from tieline.services.mail.publish import Publishing
@@ -77,6 +80,8 @@ def core(ctx: Context) -> Core:
     entries = Entries(ctx, rooms, directory)
     attachments = Attachments(ctx, journal)
     views = Views(ctx, directory, entries, attachments)
+    wants = Wants(ctx, journal, directory, entries, attachments)
+    erasing = Erasing(ctx, journal, directory, entries, attachments)
     receipts = Receipts(ctx, journal)
     history = History(ctx, rooms, entries, views)
 
@@ -90,16 +95,18 @@ def core(ctx: Context) -> Core:
         ctx, journal, seats, directory, entries, receipts, waiters, waking, budgets, weighing
     )
     filing = Filing(ctx, journal, entries, delivering)
-    asks = Asks(ctx, journal, directory, entries, receipts, waking, filing)
+    asks = Asks(ctx, journal, directory, entries, receipts, waking, filing, erasing)
     bounces = Bounces(ctx, journal, directory, entries, receipts, filing)
     publishing = Publishing(filing, asks, bounces)
     parking = Parking(ctx, journal, directory, entries, budgets, publishing)
     drafting = Drafting(ctx, seats, rooms, directory, entries, presence, asks)
     copies = Copies(ctx, journal)
-    status = Status(ctx, seats, directory, entries, views, attachments, waiters, parking)
+    status = Status(ctx, seats, directory, entries, views, attachments, waiters, parking, erasing)
 
     calls = Lifecycle(ctx, seats, entries, waiters, publishing, asks)
-    intake = Intake(ctx, journal, Screening(ctx, directory), cards, attachments, waking, publishing, calls)
+    intake = Intake(
+        ctx, journal, Screening(ctx, directory), cards, attachments, wants, waking, publishing, calls
+    )
 
     return Core(
         ctx=ctx,
@@ -114,6 +121,7 @@ def core(ctx: Context) -> Core:
         attendance=Attendance(ctx, journal, seats, waiters, delivering, asks, calls),
         entries=entries,
         attachments=attachments,
+        wants=wants,
         history=history,
         waking=waking,
         triage=triage,
@@ -121,7 +129,7 @@ def core(ctx: Context) -> Core:
         parking=parking,
         sending=Sending(journal, directory, drafting, forecasting, copies, attachments, parking, publishing),
         status=status,
-        inbox=Inbox(ctx, entries, views, receipts, status),
+        inbox=Inbox(ctx, entries, views, receipts, status, Impasses(ctx, seats, directory, entries, waiters)),
         calling=Calling(ctx, directory, entries, views, drafting, forecasting, parking, calls),
         mailroom=Mailroom(ctx, journal, rooms, directory, cards, intake, bounces),
         log=Log(ctx, directory, entries),

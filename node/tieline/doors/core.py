@@ -9,6 +9,7 @@ from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.history import History
 from tieline.services.entries.index import Entries
+from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.asks import Asks
 from tieline.services.mail.inbox import Inbox
@@ -45,6 +46,7 @@ class Core:
     attendance: Attendance
     entries: Entries
     attachments: Attachments
+    wants: Wants
     history: History
     waking: Waking
     triage: Triage

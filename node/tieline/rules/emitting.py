@@ -10,7 +10,9 @@ from tieline_proto.events_pb2 import Entry, Event, Mark
 
 EVENT_VERSION = 1
 MARKS = 1_000  # In one event.
-MARK_STATES = frozenset({"delivered", "spared", "woken", "read", "working", "inherited", "undeliverable"})
+MARK_STATES = frozenset(
+    {"delivered", "spared", "woken", "read", "working", "inherited", "undeliverable", "erased"}
+)
 
 _CORRESPONDENTS = frozenset({"admin", "member", "guest"})
 MAY_EMIT = {
@@ -19,6 +21,7 @@ MAY_EMIT = {
     "copies": _CORRESPONDENTS,
     "marks": _CORRESPONDENTS,
     "chunk": _CORRESPONDENTS,
+    "want": _CORRESPONDENTS,
     "set_aside": _CORRESPONDENTS,
     "dialog": frozenset({"admin", "member"}),
     "errand": frozenset({"admin", "member"}),
@@ -35,9 +38,17 @@ def event_fault(event: Event, author: Party) -> str | None:
         return f"a {author.role} may not send a {kind}"
     if not names.is_entry_id(event.id) or not 0 <= event.at < entries.LAST_SECOND:
         return "its id or time is malformed"
-    about = event.withdrawal.entry or event.copies.entry or event.set_aside.event
+    about = (
+        event.withdrawal.entry
+        or event.copies.entry
+        or event.set_aside.event
+        or event.want.entry
+        or event.chunk.entry
+    )
     if about and not names.is_entry_id(about):
         return "the id that it names is malformed"
+    if event.withdrawal.room and not names.is_name(event.withdrawal.room):
+        return "the room that it names is malformed"
     if len(event.chunk.data) > limits.CHUNK:
         return "its chunk is too large"
     if len(event.marks.marks) > MARKS or len(event.salt) > limits.NAME:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from tieline import limits
 from tieline.errors import Invalid
-from tieline_proto.events_pb2 import Entry
+from tieline_proto.events_pb2 import CallStep, Entry
 
 TYPES = ("QUESTION", "ANSWER", "FACT", "REQUEST")
 ASKS = frozenset({"QUESTION", "REQUEST"})
@@ -26,6 +26,31 @@ def checked_type(typed: str) -> str:
 def is_own_work(entry: Entry) -> bool:
     """Work that a seat queues for itself is the one kind of entry that reaches its sender."""
     return not entry.room and [(to.device, to.seat) for to in entry.to] == [("", entry.seat)]
+
+
+def first_state(entry: Entry) -> str:
+    if entry.tombstone:
+        return "withdrawn"
+    return "open" if entry.type in ASKS else "plain"
+
+
+def tombstone(entry: Entry, *, erased: bool) -> Entry:
+    """What stands for a withdrawn entry: its place among the others, and none of its words or files."""
+    return Entry(
+        tombstone=True,
+        text=f"This entry was {'erased' if erased else 'withdrawn before it came here'}.",
+        seat=entry.seat,
+        type=entry.type,
+        room=entry.room,
+        to=entry.to,
+        re=entry.re,
+        thread=entry.thread,
+        replaces=entry.replaces,
+        rank=entry.rank,
+        outcome=entry.outcome,
+        heir_of=entry.heir_of,
+        call=CallStep(step=entry.call.step) if entry.call.step else None,
+    )
 
 
 def supersedes(new: str, old: str) -> bool:

@@ -66,6 +66,11 @@ class CallTable(Table[Call]):
     def pull_back(self, now: float) -> None:
         self._store.run("UPDATE calls SET active_at = ?1 WHERE state != 'ended' AND active_at > ?1", now)
 
+    def forget_words(self, call: Call, words: str, stand_in: str) -> None:
+        self._set(
+            call, summary=call.summary.replace(words, stand_in), reason=call.reason.replace(words, stand_in)
+        )
+
     def set_screened(self, call: Call) -> None:
         self._set(call, screened=True)
 

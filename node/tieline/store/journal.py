@@ -44,6 +44,12 @@ class OldEvent(NamedTuple):
     travels: bool
 
 
+class Piece(NamedTuple):
+    digest: bytes
+    seq: int
+    size: int
+
+
 _LOGGED = "SELECT seq, author, at, kind, iif(kind = 'chunk', x'', body) FROM journal"
 
 
@@ -113,6 +119,9 @@ class JournalTable(Owner):
         sql = "SELECT seq, id, kind, lane IS NOT NULL FROM journal WHERE seq > ? AND seq <= ? AND at < ?"
         return list(map(OldEvent._make, self._store.rows(f"{sql} AND kind != 'chunk'", after, upto, cutoff)))
 
+    def rewrite(self, seq: int, event: Event) -> None:
+        self._store.run("UPDATE journal SET body = ? WHERE seq = ?", event.SerializeToString(), seq)
+
     def keep_here(self, after: int, upto: int) -> None:
         """A withdrawal still goes, as the order that it recalls may have arrived."""
         sql = "UPDATE journal SET lane = NULL WHERE seq > ? AND seq <= ? AND kind != 'withdrawal'"
@@ -131,8 +140,21 @@ class JournalTable(Owner):
 
 
 class Chunks(Owner):
-    def add(self, digest: bytes, seq: int, size: int) -> None:
-        self._store.run("INSERT INTO chunks VALUES (?, ?, ?)", digest, seq, size)
+    def add(self, digest: bytes, seq: int, size: int, entry: str) -> None:
+        self._store.run("INSERT INTO chunks VALUES (?, ?, ?, ?)", digest, seq, size, entry)
+
+    def of_entry(self, entry: str, author: str, digests: Iterable[bytes]) -> list[Piece]:
+        """Where a chunk names no entry, the latest with that content counts as this one's."""
+        sql = (
+            "SELECT hash, seq, size FROM chunks CROSS JOIN journal USING (seq) WHERE author = ? AND entry = ?"
+        )
+        found = list(map(Piece._make, self._store.rows(sql, author, entry)))
+        for digest in set(digests) - {piece.digest for piece in found}:
+            found += map(
+                Piece._make,
+                self._store.rows(f"{sql} AND hash = ? ORDER BY seq DESC LIMIT 1", author, "", digest),
+            )
+        return found
 
     def latest(self, digest: bytes, before: int = 2**63 - 1) -> tuple[int, int] | None:
         """The journal position and size of a chunk."""

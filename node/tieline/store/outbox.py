@@ -60,6 +60,10 @@ class RequestTable(Owner):
         """A send is remembered for as long as its entry is."""
         self._store.run("DELETE FROM requests WHERE entry = '' AND at < ?", at)
 
+    def forget_mentions(self, entry: str) -> None:
+        """A result that names an entry may quote it."""
+        self._store.run("DELETE FROM requests WHERE entry = '' AND instr(result, ?)", entry.encode())
+
     def forget_orphans(self) -> None:
         self._store.run(
             "DELETE FROM requests WHERE entry NOT IN (SELECT id FROM entries UNION ALL SELECT id FROM parked)"

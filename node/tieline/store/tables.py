@@ -5,6 +5,7 @@ from tieline.store.commits import CommitTable
 from tieline.store.counters import Buckets, Edits, Holds, Tallies, Twins
 from tieline.store.database import Store
 from tieline.store.entries import EntryTable
+from tieline.store.erasures import Erasures
 from tieline.store.inbox import InboxTable, ProjectMail
 from tieline.store.journal import Chunks, JournalTable
 from tieline.store.outbox import ParkedTable, RequestTable
@@ -31,6 +32,7 @@ class Tables:
         self.inbox = InboxTable(store)
         self.project_mail = ProjectMail(store)
         self.receipts = ReceiptTable(store)
+        self.erasures = Erasures(store)
         self.calls = CallTable(store)
         self.tasks = TaskTable(store)
         self.gathers = GatherTable(store)

@@ -117,13 +117,14 @@ def working(args: Arguments) -> None:
     frame.run(args, "Working", {"id": args.id, "note": frame.text(args.note)})
 
 
-@command(_ID, OPERATOR)
+@command(_ID, flag("--erase", "also destroy its text and files on every machine"), OPERATOR)
 def withdraw(args: Arguments) -> None:
     """Take back an entry.
 
-    It then wakes nobody, and a seat that has read it is told.
+    It then wakes nobody, and a seat that has read it is told. A machine that does not have it yet never gets
+    its text or files. With --operator, the person takes back an entry of any seat on this machine.
     """
-    frame.run(args, "Withdraw", {"id": args.id})
+    frame.run(args, "Withdraw", {"id": args.id, "erase": args.erase})
 
 
 def _post(args: Arguments, method: str, request: Json) -> Answer:

@@ -21,7 +21,9 @@ def trace(result: api.Trace, _: Voice) -> str:
     rows = [_recipient(recipient) for recipient in result.recipients[:40]]
     if len(result.recipients) > len(rows):
         rows.append(f"  And {len(result.recipients) - len(rows)} more, which --json lists.")
-    return "\n".join([_glimpse(result.entry), *(rows or ["  It reached no seat."])])
+    return "\n".join(
+        [_glimpse(result.entry), *(rows or ["  It reached no seat."]), *_erasure(result.erasure)]
+    )
 
 
 def board(result: api.Board, voice: Voice) -> str:
@@ -32,6 +34,16 @@ def board(result: api.Board, voice: Voice) -> str:
     if result.more:
         blocks.append("There are older open asks than these.")
     return "\n".join(blocks) or "You have no open ask, and owe no answer."
+
+
+def _erasure(erasure: api.Erasure) -> list[str]:
+    if not erasure.confirmed:
+        return []
+    rest = f" Not confirmed by {', '.join(erasure.unconfirmed)}." if erasure.unconfirmed else ""
+    return [
+        f"Erased on {', '.join(erasure.confirmed)}.{rest}",
+        "Backups, saved files and whoever read it may still have it, so change any secret that it held.",
+    ]
 
 
 def _glimpse(view: api.Entry) -> str:
@@ -65,7 +77,7 @@ def _pending(on: Invocation, _: api.Empty) -> api.Board:
 
 def _withdraw(on: Invocation, asked: api.EntryRequest) -> api.Trace:
     filed = on.core.parking.released(on.seat, asked.id)
-    on.core.asks.withdraw(on.seat, filed)
+    on.core.asks.withdraw(on.seat, filed, erase=asked.erase)
     return on.core.status.trace(on.seat, filed)
 
 

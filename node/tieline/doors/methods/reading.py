@@ -48,8 +48,9 @@ def _unread(on: Invocation, asked: api.UnreadRequest) -> api.Entries:
     return on.core.inbox.put_back(on.seat, asked)
 
 
-def _save(on: Invocation, asked: api.SaveRequest) -> api.Saved:
-    body = on.core.entries.body(on.core.entries.find(on.seat, asked.id))
+async def _save(on: Invocation, asked: api.SaveRequest) -> api.Saved:
+    await on.core.wants.complete(filed := on.core.entries.find(on.seat, asked.id))
+    body = on.core.entries.body(filed)
     return api.Saved(files=on.core.attachments.save(body, asked.folder))
 
 
@@ -77,7 +78,7 @@ ROWS = (
     Method("History", Runs.VIEW, lambda on, asked: on.core.history.latest(on.seat, asked), history),
     Method("Search", Runs.STEPS, lambda on, asked: on.core.history.search(on.seat, asked), history),
     Method("Show", Runs.VIEW, lambda on, asked: on.core.history.show(on.seat, asked), entry, about="id"),
-    Method("Save", Runs.VIEW, _save, saved, Kind.AGENT, about="id", once=True),
+    Method("Save", Runs.STEPS, _save, saved, Kind.AGENT, about="id", once=True),
     Method(
         "AwaitAnswer",
         Runs.STEPS,

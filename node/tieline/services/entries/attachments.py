@@ -10,9 +10,10 @@ from pathlib import Path
 from tieline import limits
 from tieline.errors import Invalid, TimedOut, TooLarge, Unavailable
 from tieline.rules import text
+from tieline.rules.names import HERE
 from tieline.services.context import Context
 from tieline.services.journal import FILES, Journal
-from tieline.store.journal import Audience
+from tieline.store.journal import Audience, Piece
 from tieline_proto.events_pb2 import Attachment, Chunk, Entry, Event
 
 
@@ -21,40 +22,46 @@ class Attachments:
     ctx: Context
     journal: Journal
 
-    def attach(self, paths: list[str], audience: Audience) -> list[Attachment]:
+    def attach(self, paths: list[str], entry_id: str, audience: Audience) -> list[Attachment]:
         if len(paths) > limits.ATTACHMENTS:
             raise TooLarge(f"An entry is limited to {limits.ATTACHMENTS} attachments. Send an archive.")
         for path in paths:
             _check(path)
-        return [self._take(path, audience) for path in paths]
+        return [self._take(path, entry_id, audience) for path in paths]
+
+    def send(self, chunk: Chunk, audience: Audience) -> bytes:
+        return self.index(self.journal.append(Event(chunk=chunk), audience, FILES), chunk)
+
+    def pieces(self, entry_id: str, author: str, entry: Entry) -> list[Piece]:
+        """The chunks that were sent for this very entry."""
+        digests = (digest for file in entry.attachments for digest in file.chunks)
+        return self.ctx.tables.chunks.of_entry(entry_id, author, digests)
 
     def index(self, seq: int, chunk: Chunk) -> bytes:
         digest = hashlib.sha256(chunk.data).digest()
-        self.ctx.tables.chunks.add(digest, seq, len(chunk.data))
+        self.ctx.tables.chunks.add(digest, seq, len(chunk.data), chunk.entry)
         return digest
 
     def arrived(self, file: Attachment) -> int:
         return sum(size for _, size in filter(None, map(self.ctx.tables.chunks.latest, file.chunks)))
 
-    def confirmed(self, entry: Entry, seq: int, device: str) -> int:
-        """How many bytes of the files of this node's entry at `seq` the device has."""
-        digests = (digest for file in entry.attachments for digest in file.chunks)
-        return sum(
-            size
-            for position, size in filter(None, (self.ctx.tables.chunks.latest(each, seq) for each in digests))
-            if not device or self.ctx.peers.progress(device, FILES, position) == "delivered"
-        )
+    def confirmed(self, entry_id: str, entry: Entry, device: str) -> int:
+        """How many bytes of the files of this node's entry the device has."""
+        sizes = {}
+        for piece in self.pieces(entry_id, HERE, entry) if entry.attachments else ():
+            targets = self.ctx.tables.journal.audience(piece.seq).targets
+            was_sent = targets is None or device in targets
+            if not device or (was_sent and self.ctx.peers.progress(device, FILES, piece.seq) == "delivered"):
+                sizes[piece.digest] = piece.size
+        return sum(sizes.get(digest, 0) for file in entry.attachments for digest in file.chunks)
 
     def save(self, entry: Entry, folder: str) -> list[str]:
         if not entry.attachments:
             raise Invalid("That entry has no attachment. Check its id.")
         if not os.path.isabs(folder):
             raise Invalid(f"The folder {folder!r} is not an absolute path. Give a whole path.")
-        have, total = sum(map(self.arrived, entry.attachments)), sum(file.size for file in entry.attachments)
-        if have != total:
-            raise TimedOut(
-                f"Only {have:,} of {total:,} bytes have arrived. Try again when the machines have synced."
-            )
+        if any(self.arrived(file) < file.size for file in entry.attachments):
+            raise TimedOut("The files have not all arrived. Try again when the machines have synced.")
         written: list[str] = []
         try:
             os.makedirs(folder, exist_ok=True)
@@ -66,7 +73,7 @@ class Attachments:
             raise Unavailable(f"Cannot save into {folder}: {error}. Choose another folder.") from error
         return written
 
-    def _take(self, path: str, audience: Audience) -> Attachment:
+    def _take(self, path: str, entry_id: str, audience: Audience) -> Attachment:
         file = Attachment(name=os.path.basename(path))
         try:
             with open(path, "rb") as source:
@@ -74,8 +81,7 @@ class Attachments:
                     file.size += len(data)
                     if file.size > limits.ATTACHMENT:
                         raise _too_large(path)
-                    event = Event(chunk=Chunk(data=data))
-                    file.chunks.append(self.index(self.journal.append(event, audience, FILES), event.chunk))
+                    file.chunks.append(self.send(Chunk(data=data, entry=entry_id), audience))
         except (OSError, ValueError) as error:
             raise _unreadable(path, error) from error
         return file

@@ -25,7 +25,8 @@ class Entries:
     directory: Directory
 
     def body(self, filed: Filed) -> Entry:
-        return self.ctx.tables.journal.event(filed.seq).entry
+        original = self.ctx.tables.erasures.original(filed.seq) if filed.state == "withdrawn" else None
+        return original or self.ctx.tables.journal.event(filed.seq).entry
 
     def state(self, filed: Filed) -> str:
         return entries.state_now(filed.state, filed.expires_at, self.ctx.now())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tieline.rules import emitting, waking
 from tieline.rules.delivery import Stage
-from tieline.rules.names import Place
+from tieline.rules.names import HERE, Place
 from tieline.rules.waking import Reason, Wake
 from tieline.services.context import Context
 from tieline.services.journal import Journal
@@ -47,7 +47,10 @@ class Receipts:
     def heard(self, device: str, mark: Mark, at: float) -> Filed | None:
         """A mark speaks only for seats of the device that made it. Gives its entry, if that is here."""
         table, place, at = self.ctx.tables.receipts, Place(device, mark.seat), min(at, self.ctx.now())
-        if mark.state == "inherited":
+        if mark.state == "erased":
+            if self.ctx.tables.erasures.has(mark.entry, HERE):
+                self.ctx.tables.erasures.add(mark.entry, HERE, device)
+        elif mark.state == "inherited":
             table.set_passed_on(mark.entry, place)
         elif mark.state not in (Stage.DELIVERED, "spared"):
             table.set_reached(mark.entry, place, Stage(mark.state), at, mark.note)

@@ -9,6 +9,7 @@ from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE
 from tieline.rules.waking import Reason
 from tieline.services.context import Context
+from tieline.services.entries.erasing import Erasing
 from tieline.services.entries.index import Entries
 from tieline.services.entries.receipts import Receipts
 from tieline.services.journal import Journal
@@ -31,6 +32,7 @@ class Asks:
     receipts: Receipts
     waking: Waking
     filing: Filing
+    erasing: Erasing
 
     def filed(self, filed: Filed, entry: Entry) -> None:
         if filed.type == "ANSWER" and (ask := self.ctx.tables.entries.get(filed.re)):
@@ -55,11 +57,26 @@ class Asks:
         if filed.kind not in ("message", "voicemail"):
             raise Conflict(f"{filed.id} is part of a call. Use `tieline say` or `tieline hangup`.")
 
-    def withdraw(self, seat: Seat, filed: Filed) -> None:
-        self.check_own(seat, filed, "withdraw")
-        if filed.state != "withdrawn":
-            self.journal.follow(filed.seq, Event(withdrawal=Withdrawal(entry=filed.id)))
+    def withdraw(self, seat: Seat, filed: Filed, *, erase: bool = False) -> None:
+        """The person may take back what any seat here wrote. A line of a call can only be erased."""
+        is_own = filed.sender == seat.place or (seat.name == names.OPERATOR and not filed.author)
+        if not is_own or filed.kind == "notice" or not (erase or filed.kind in ("message", "voicemail")):
+            self.check_own(seat, filed, "withdraw")
+        if self.ctx.tables.erasures.has(filed.id, HERE) or (filed.state == "withdrawn" and not erase):
+            return
+        withdrawal = Withdrawal(entry=filed.id, erase=erase, room=filed.room or "")
+        self.journal.follow(filed.seq, Event(withdrawal=withdrawal))
+        self.taken_back(HERE, withdrawal)
+
+    def taken_back(self, device: str, withdrawal: Withdrawal) -> None:
+        if filed := self.ctx.tables.entries.get(withdrawal.entry):
             self.close(filed, "withdrawn")
+        if withdrawal.erase and device:
+            self.erasing.obey(device, withdrawal)
+        elif withdrawal.erase:
+            self.erasing.erase(withdrawal.entry, HERE)
+        elif filed and not device:
+            self.erasing.hold_back(filed)
 
     def working(self, seat: Seat, filed: Filed, note: str) -> None:
         note, letter = text.line(note, "note"), self.entries.letter(filed, seat)

@@ -64,7 +64,7 @@ class Filing:
             rank=self._rank(entry, arrival),
             written_at=event.at,
             received_at=now,
-            state="open" if entry.type in entries.ASKS else "plain",
+            state=entries.first_state(entry),
             expires_at=min(event.at, now) + entry.lifetime if entry.lifetime else None,
             copies=entry.copies,
             routine=entry.routine,

@@ -1,6 +1,7 @@
 """The inbox: waking mail first, then the rest, each by arrival. Only what it returns is marked read."""
 
 import asyncio
+import math
 from dataclasses import dataclass
 
 from tieline import durations, limits
@@ -13,6 +14,7 @@ from tieline.services.entries import views
 from tieline.services.entries.index import Entries
 from tieline.services.entries.receipts import Receipts
 from tieline.services.entries.views import Views
+from tieline.services.mail.impasses import Impasses
 from tieline.services.mail.status import Status
 from tieline.store.entries import Filed
 from tieline.store.inbox import Letter
@@ -24,6 +26,7 @@ _REMOTE = (
     "as that machine's device token, its writer sees none of your files, and it may be old. Check its age."
 )
 _ROOM_FOR_NOTICES = 600
+_LOOK_AGAIN = 1.0  # Seconds. An impasse can arise with no event, as from a card or a process that ends.
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Inbox:
     views: Views
     receipts: Receipts
     status: Status
+    impasses: Impasses
 
     def read(self, seat: Seat, request: api.InboxRequest) -> api.Entries:
         page = self._page(seat, request.limit)
@@ -60,16 +64,19 @@ class Inbox:
     async def await_answer(self, seat: Seat, request: api.AwaitRequest) -> api.Entry:
         """The first answer to the seat's ask. It is handed over whole, so it counts as read."""
         loop = asyncio.get_running_loop()
-        deadline = loop.time() + durations.checked(request.timeout) if request.timeout else None
+        deadline = loop.time() + (durations.checked(request.timeout) or math.inf)
         ask_id = self.status.of(seat, request.id).id
-        while not (answer := self._answer(seat, ask_id)):
-            if not await self.ctx.journal_grew.wait(None if deadline is None else deadline - loop.time()):
-                why = " ".join(
-                    f"{r.seat}: {r.explanation}" for r in self.status.of(seat, ask_id).recipients[:3]
-                )
-                raise TimedOut(
-                    f"No answer to {ask_id} yet, and it stays open. {why} Check `tieline status {ask_id}`."
-                )
+        with self.impasses.waiters.awaiting(seat.place, ask_id):
+            while not (answer := self._answer(seat, ask_id)):
+                if loop.time() >= deadline:
+                    why = " ".join(
+                        f"{r.seat}: {r.explanation}" for r in self.status.of(seat, ask_id).recipients[:3]
+                    )
+                    raise TimedOut(
+                        f"No answer to {ask_id} yet, and it stays open. {why} "
+                        f"Check `tieline status {ask_id}`."
+                    )
+                await self.ctx.journal_grew.wait(min(deadline - loop.time(), _LOOK_AGAIN))
         return await self.ctx.store.write(lambda: self._hand_over(seat, answer))
 
     def _answer(self, seat: Seat, ask_id: str) -> Filed | None:
@@ -79,6 +86,10 @@ class Inbox:
         if (ask := self.ctx.tables.entries.get(ask_id)) and (state := self.entries.state(ask)) != "open":
             raise Conflict(
                 f"{ask_id} is {'not an ask' if state == 'plain' else state}, so no answer is due. Ask again."
+            )
+        if ask and (why := self.impasses.why(ask)):
+            raise Conflict(
+                f"No answer to {ask_id} can come now: {why}. It stays open; see `tieline status {ask_id}`."
             )
         return None
 

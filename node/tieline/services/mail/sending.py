@@ -50,7 +50,7 @@ class Sending:
         delay = self.parking.charge(seat, entry, forecast, may_park=request.queue_if_limited)
         if request.attach:
             entry.attachments.extend(
-                self.attachments.attach(list(request.attach), _file_audience(entry, forecast))
+                self.attachments.attach(list(request.attach), event.id, _file_audience(entry, forecast))
             )
         if copies := self.copies.count(event, forecast.recipients):
             forecast.notices.append(copies)
@@ -88,6 +88,8 @@ class Sending:
 
 
 def _file_audience(entry: Entry, forecast: Forecast) -> Audience:
-    """Files go only to the machines of the seats that the entry is for."""
+    """Files go only to the machines of the seats that the entry is for. Any other reader asks for them."""
+    if not entry.to:
+        return Audience(entry.room)
     devices = [*(to.device for to in entry.to), *(seat.device for seat in forecast.recipients)]
     return Audience.only(devices, entry.room or None, admins=False)

@@ -9,6 +9,7 @@ from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE, Place
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.erasing import Erasing
 from tieline.services.entries.index import Entries
 from tieline.services.entries.views import Views, clip
 from tieline.services.journal import MAIL
@@ -41,6 +42,7 @@ class Status:
     attachments: Attachments
     waiters: Waiters
     parking: Parking
+    erasing: Erasing
 
     def of(self, seat: Seat, typed: str) -> api.Trace:
         found = self.parking.find_any(seat, typed)
@@ -69,7 +71,11 @@ class Status:
         every = [*known, *self._unheard(filed, entry, known)]
         recipients = [self._recipient(filed, entry, state, delivery) for delivery in every if delivery.meant]
         return api.Trace(
-            id=filed.id, state=state, entry=clip(self.views.entry(reader, filed)), recipients=recipients
+            erasure=self.erasing.report(filed),
+            id=filed.id,
+            state=state,
+            entry=clip(self.views.entry(reader, filed)),
+            recipients=recipients,
         )
 
     def _still_open(self, newest_first: list[Filed]) -> list[Filed]:
@@ -122,7 +128,7 @@ class Status:
             note=delivery.note or None,
             note_age_seconds=None if delivery.working_at is None else max(0, int(now - delivery.working_at)),
             hops=[api.Hop(state=hop, at=entries.stamp(at)) for hop, at in hops],
-            file_bytes=0 if filed.author else self.attachments.confirmed(entry, filed.seq, delivery.device),
+            file_bytes=0 if filed.author else self.attachments.confirmed(filed.id, entry, delivery.device),
         )
 
     def _explain(self, filed: Filed, delivery: AnyDelivery) -> tuple[Stage, str]:

@@ -10,6 +10,7 @@ from tieline.rules.names import HERE, OPERATOR, Place
 from tieline.rules.tracing import Contact
 from tieline.services.context import Context
 from tieline.services.peers import Host
+from tieline.store.journal import Audience
 from tieline.store.remote import AnySeat
 from tieline_proto.events_pb2 import Address
 
@@ -47,6 +48,16 @@ class Directory:
         if device == HERE:
             return True
         return self.is_member(device) and roles.shared(room, self.host(HERE).party, self.host(device).party)
+
+    def may_have(self, device: str, audience: Audience) -> bool:
+        """Whether an event of this node's goes to the device, or did while it was in the mesh."""
+        host = self.host(device)
+        is_named = (
+            audience.targets is None
+            or device in audience.targets
+            or (audience.admins and host.role == "admin")
+        )
+        return is_named and roles.shared(audience.room, self.host(HERE).party, host.party)
 
     def guests_in(self, room: str) -> list[str]:
         """The other guests' machines that read the room."""

@@ -58,6 +58,7 @@ class SeatCards:
         told.harness = seat.harness
         told.activity = self.presence.activity(seat, in_calls)
         told.wakeable = self.waiters.is_wakeable(seat)
+        told.awaits.extend(self.waiters.awaits.get(seat.place, ()))
         told.headless = bool(seat.headless)
         told.quiet = seat.quiet_until > self.ctx.now()
 
@@ -122,6 +123,9 @@ class SeatCards:
             doing=text.opening(told.doing, limits.LINE),
             files="\n".join(text.opening(path, limits.LINE) for path in told.files[: limits.FOCUS_FILES]),
         )
+        self.waiters.awaits.pop(seat.place, None)
+        if awaits := list(filter(names.is_entry_id, told.awaits[: limits.ADDRESSEES])):
+            self.waiters.awaits[seat.place] = awaits
         self.ctx.tables.remote_seats.replace(seat, heard, self.ctx.now())
         rooms = {room for room in told.rooms[: limits.CARD_ROOMS] if self.directory.shares(seat.device, room)}
         if rooms != set(self.rooms.of(seat)):

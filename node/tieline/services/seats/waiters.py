@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tieline.rules import delivery, waking
 from tieline.rules.delivery import Outlook
+from tieline.rules.names import Place
 from tieline.services.context import Context, Signal
 from tieline.store.remote import AnySeat, RemoteSeat
 
@@ -29,6 +30,8 @@ class Queue:
 class Waiters:
     ctx: Context
     queues: dict[str, Queue] = field(default_factory=dict)
+    # The asks for whose answers each seat is blocked. For another machine's seat, as its card says.
+    awaits: dict[Place, list[str]] = field(default_factory=dict)
 
     def is_wakeable(self, seat: AnySeat) -> bool:
         if isinstance(seat, RemoteSeat):
@@ -57,6 +60,18 @@ class Waiters:
     def stir_all(self) -> None:
         for seat in self.queues:
             self.stir(seat)
+
+    @contextmanager
+    def awaiting(self, place: Place, ask: str) -> Iterator[None]:
+        self.awaits.setdefault(place, []).append(ask)
+        self.ctx.card_is_stale()
+        try:
+            yield
+        finally:
+            self.awaits[place].remove(ask)
+            if not self.awaits[place]:
+                del self.awaits[place]
+            self.ctx.card_is_stale()
 
     @contextmanager
     def waiting(self, seat: str, waiter: Waiter) -> Iterator[Queue]:

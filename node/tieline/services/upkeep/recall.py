@@ -17,7 +17,8 @@ def recall(history: History, backup: Tables) -> int:
         with history.ctx.store.transaction():
             for filed in page:
                 state = tables.pruned.state(filed.author, filed.id)
-                if state and not tables.entries.get(filed.id):
+                is_erased = tables.erasures.has(filed.id, filed.author)
+                if state and not is_erased and not tables.entries.get(filed.id):
                     _put_back(history, backup, replace(filed, state=state, stalls_at=None, is_history=True))
                     count += 1
         after = page[-1].seq
@@ -41,4 +42,4 @@ def _put_back(history: History, backup: Tables, filed: Filed) -> None:
         found = backup.chunks.latest(digest)
         if found and not tables.chunks.latest(digest) and (chunk := backup.journal.row(found[0])):
             tables.journal.put_back(chunk)
-            tables.chunks.add(digest, *found)
+            tables.chunks.add(digest, *found, chunk.event.chunk.entry)

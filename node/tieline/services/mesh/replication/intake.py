@@ -8,6 +8,7 @@ from tieline.rules import names
 from tieline.services.calls.lifecycle import Lifecycle
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.filing import Arrival
 from tieline.services.mail.publish import Publishing
@@ -28,6 +29,7 @@ class Intake:
     screening: Screening
     cards: SeatCards
     attachments: Attachments
+    wants: Wants
     waking: Waking
     publishing: Publishing
     calls: Lifecycle
@@ -48,6 +50,8 @@ class Intake:
             return
         if fault := self.screening.fault(event, device):
             raise SetAside(fault)
+        if event.chunk.entry and self.ctx.tables.erasures.has(event.chunk.entry, device):
+            return  # Files travel apart from mail, so one can come after its erasure.
         seq = self.journal.keep(device, event)
         match event.WhichOneof("body"):
             case "entry":
@@ -57,8 +61,10 @@ class Intake:
                 if event.entry.room:
                     self.cards.rooms.learn(event.entry.room)
                 self.calls.filed(self.publishing.receive(seq, event, arrival), event.entry)
-            case "withdrawal" if filed := self.ctx.tables.entries.get(event.withdrawal.entry):
-                self.publishing.asks.close(filed, "withdrawn")
+            case "withdrawal":
+                self.publishing.asks.taken_back(device, event.withdrawal)
+            case "want":
+                self.wants.heard(device, event.want)
             case "copies" if filed := self.ctx.tables.entries.get(event.copies.entry):
                 self.ctx.tables.entries.set_copies(filed, max(filed.copies, event.copies.count))
             case "marks":
