@@ -27,7 +27,15 @@ CHAIN = 256  # Wake-ups that an entry's chain recalls, and so the highest loop l
 ROUND = 8  # Wake-ups that another machine may claim between two of one seat's entries.
 CARD_SEATS = 2_000
 CARD_GONE_SEATS = 100  # Gone unnamed seats that a card still lists, so that they can be replied to.
-CARD_ROOMS = 1_000
+CARD_ROOMS = 1_000  # Open rooms in a mesh. A card lists as many archived ones again.
+CARD_MEMBERS = 20_000  # Places of seats in rooms, in one card.
+
+# What one other machine may keep here, until it is revoked.
+PEER_SEATS = 2 * CARD_SEATS
+PEER_ROOMS = 2 * CARD_ROOMS
+PEER_MEMBERS = 2 * CARD_MEMBERS
+PEER_SET_ASIDE = 10_000  # Events. Their writer has been told, so the oldest are dropped.
+PEER_SET_ASIDE_BYTES = 64 * 1024 * 1024
 
 # Bytes.
 ATTACHMENT = 64 * 1024 * 1024

@@ -75,6 +75,14 @@ class EntryTable(Table[Filed]):
     def own_between(self, after: int, upto: int) -> list[Filed]:
         return self._select("WHERE seq > ? AND seq <= ? AND author = ''", after, upto)
 
+    def unfinished_from(self, device: str) -> list[Filed]:
+        """Its asks that are open, and whatever else of its own a seat here has yet to read."""
+        return self._select(
+            "WHERE author = ? AND (state = 'open' OR EXISTS (SELECT 1 FROM inbox WHERE entry = id AND unread)"
+            " OR EXISTS (SELECT 1 FROM project_mail WHERE entry = id))",
+            device,
+        )
+
     def answers(self, ask: str) -> list[Filed]:
         return self._select("WHERE re = ? AND type = 'ANSWER' ORDER BY seq", ask)
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tieline.store.database import Store
 
+_EXPELLED = -1  # A peer's standing is 1 while it is a member, and 0 once writers were told that it is gone.
 _VISIBLE = """
     FROM journal INDEXED BY journal_lanes
     WHERE lane = :lane AND lane IS NOT NULL AND seq > :after
@@ -61,10 +62,22 @@ class LaneStore:
         return int(self._store.value(found, device, scope))
 
     def is_standing(self, device: str) -> bool:
-        return bool(self._store.value("SELECT standing FROM lane_peers WHERE device = ?", device))
+        return self._standing(device) == 1
 
     def set_standing(self, device: str, standing: bool) -> None:
         self._store.run("UPDATE lane_peers SET standing = ? WHERE device = ?", standing, device)
+
+    def is_expelled(self, device: str) -> bool:
+        """Whether nothing is left to clear of a revoked device. There never was, if it was not met."""
+        return self._standing(device) in (None, _EXPELLED)
+
+    def set_expelled(self, device: str) -> None:
+        self._store.run("UPDATE lane_peers SET standing = ? WHERE device = ?", _EXPELLED, device)
+        self._store.run("DELETE FROM set_aside WHERE author = ?", device)
+
+    def _standing(self, device: str) -> int | None:
+        found: int | None = self._store.value("SELECT standing FROM lane_peers WHERE device = ?", device)
+        return found
 
     def records(self) -> list[tuple[Any, ...]]:
         return self._store.rows("SELECT device, record FROM lane_peers WHERE record IS NOT NULL")
@@ -117,6 +130,15 @@ class LaneStore:
     def discard(self, author: str, event: str) -> bool:
         """Says whether the event had been set aside."""
         return bool(self._store.run("DELETE FROM set_aside WHERE author = ? AND event = ?", author, event))
+
+    def trim_asides(self, author: str, most: int, most_bytes: int) -> None:
+        """Drops the oldest, so that no entry outlasts its withdrawal."""
+        self._store.run(
+            "DELETE FROM set_aside WHERE n IN (SELECT n FROM (SELECT n, count(*) OVER later AS count,"
+            " sum(length(item)) OVER later AS bytes FROM set_aside WHERE author = ?"
+            " WINDOW later AS (ORDER BY n DESC)) WHERE count > ? OR bytes > ?)",
+            *(author, most, most_bytes),
+        )
 
     def asides(self) -> dict[str, tuple[int, str]]:
         sql = "SELECT author, count(*), reason, max(n) FROM set_aside GROUP BY author"

@@ -46,6 +46,15 @@ class RemoteSeatTable(Table[RemoteSeat]):
     def count(self) -> int:
         return int(self._store.value("SELECT count(*) FROM remote_seats"))
 
+    def beyond(self, device: str, most: int) -> list[RemoteSeat]:
+        """What a device has over that many: first those that are away, and of them the longest unheard."""
+        if self._store.value("SELECT count(*) FROM remote_seats WHERE device = ?", device) <= most:
+            return []
+        return self._select("WHERE device = ? ORDER BY away, seen_at DESC LIMIT -1 OFFSET ?", device, most)
+
+    def unheard_since(self, moment: float) -> list[RemoteSeat]:
+        return self._select("WHERE seen_at < ?", moment)
+
     def of_project(self, project: str) -> list[RemoteSeat]:
         return self._select("WHERE project = ? AND away = 0", project)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from tieline.rules.names import Place
+from tieline.rules.names import HERE, Place
 from tieline.store.table import Owner
 
 
@@ -13,22 +13,76 @@ class Room(NamedTuple):
     rank: int  # The highest rank says whether the room is archived.
 
 
+_ROOMS = "SELECT name, archived, rank FROM rooms"
+_NO_ENTRIES = "NOT EXISTS (SELECT 1 FROM entries WHERE room = rooms.name)"
+
+
 class RoomTable(Owner):
+    """A room's source is the device that told of it, until it is made, joined or archived here."""
+
     def get(self, name: str) -> Room | None:
-        return next(map(Room._make, self._store.rows("SELECT * FROM rooms WHERE name = ?", name)), None)
+        return next(iter(self._rooms("WHERE name = ?", name)), None)
 
     def all(self) -> list[Room]:
-        return list(map(Room._make, self._store.rows("SELECT * FROM rooms ORDER BY archived, name")))
+        return self._rooms("ORDER BY archived, name")
 
     def names(self) -> list[str]:
         return [room.name for room in self.all()]
 
-    def learn(self, name: str) -> bool:
+    def own(self, *, archived: bool, most: int) -> list[Room]:
+        """The latest first."""
+        return self._rooms(
+            "WHERE source = '' AND archived = ? ORDER BY rank DESC, name LIMIT ?", archived, most
+        )
+
+    def count_open(self) -> int:
+        return int(self._store.value("SELECT count(*) FROM rooms WHERE NOT archived"))
+
+    def count_from(self, device: str) -> int:
+        return int(self._store.value("SELECT count(*) FROM rooms WHERE source = ?", device))
+
+    def learn(self, name: str, source: str = HERE) -> bool:
         """Says whether it is new."""
-        return bool(self._store.run("INSERT OR IGNORE INTO rooms VALUES (?, 0, 0)", name))
+        return bool(self._store.run("INSERT OR IGNORE INTO rooms VALUES (?, 0, 0, ?)", name, source))
+
+    def claim(self, name: str) -> None:
+        self._store.run("UPDATE rooms SET source = '' WHERE name = ? AND source != ''", name)
 
     def put(self, room: Room) -> None:
-        self._store.run("INSERT OR REPLACE INTO rooms VALUES (?, ?, ?)", *room)
+        self._store.run(
+            "INSERT INTO rooms VALUES (?, ?, ?, '')"
+            " ON CONFLICT DO UPDATE SET archived = excluded.archived, rank = excluded.rank",
+            *room,
+        )
+
+    def unused_from(self, device: str) -> list[str]:
+        """Those with no entry, and no seat of any other machine."""
+        alone = "NOT EXISTS (SELECT 1 FROM members WHERE room = rooms.name AND device != source)"
+        return [room.name for room in self._rooms(f"WHERE source = ? AND {alone} AND {_NO_ENTRIES}", device)]
+
+    def oldest_archived_from(self, device: str) -> list[str]:
+        return [
+            room.name for room in self._rooms("WHERE source = ? AND archived ORDER BY rank LIMIT 1", device)
+        ]
+
+    def archived_and_empty(self, before_rank: int) -> list[str]:
+        return [
+            room.name for room in self._rooms(f"WHERE archived AND rank < ? AND {_NO_ENTRIES}", before_rank)
+        ]
+
+    def remove(self, names: Iterable[str]) -> None:
+        rows = [(name,) for name in names]
+        self._store.run_many("DELETE FROM members WHERE room = ?", rows)
+        self._store.run_many("DELETE FROM rooms WHERE name = ?", rows)
+
+    def count_members(self, device: str) -> int:
+        return int(self._store.value("SELECT count(*) FROM members WHERE device = ?", device))
+
+    def forget_members(self, device: str) -> None:
+        self._store.run("DELETE FROM members WHERE device = ?", device)
+
+    def _rooms(self, clause: str, *values: object) -> list[Room]:
+        return list(map(Room._make, self._store.rows(f"{_ROOMS} {clause}", *values)))
 
     def of(self, place: Place, *, archived_too: bool = False) -> list[str]:
         return self._store.column(

@@ -44,12 +44,31 @@ class Rooms:
             raise Invalid(f"You are not in the room {room}. Run `tieline rooms join {room}` first.")
 
     def learn(self, room: str) -> None:
-        """Makes a room known that a setting, a token or another machine names."""
-        if self.ctx.tables.rooms.learn(room):
+        """Makes a room that a seat's settings name, if there is none."""
+        if not self.ctx.tables.rooms.get(room):
+            self._check_limit()
+            self.ctx.tables.rooms.learn(room)
             self.ctx.card_is_stale()
+
+    def hear(self, device: str, room: str) -> None:
+        """Makes a room known that another machine names, as far as that machine's quota allows."""
+        table = self.ctx.tables.rooms
+        if table.get(room):
+            return
+        if table.count_from(device) >= limits.PEER_ROOMS:
+            if not (oldest := table.oldest_archived_from(device)):
+                return
+            table.remove(oldest)
+        table.learn(room, device)
+
+    def to_tell(self) -> list[Room]:
+        """No machine passes on another's rooms, so each room counts against the one that names it."""
+        own = self.ctx.tables.rooms.own
+        return own(archived=False, most=limits.CARD_ROOMS) + own(archived=True, most=limits.CARD_ROOMS)
 
     def join(self, seat: Seat, room: str) -> None:
         if self.ctx.tables.rooms.join(seat.place, room):
+            self.ctx.tables.rooms.claim(room)
             self.ctx.card_is_stale()
 
     def change(self, seat: Seat, request: api.RoomsRequest) -> api.RoomList:
@@ -82,15 +101,22 @@ class Rooms:
 
     def _create(self, room: str) -> str:
         known = self.ctx.tables.rooms.get(room)
-        if not known and len(self.ctx.tables.rooms.all()) >= limits.CARD_ROOMS:
-            raise TooLarge(f"A mesh is limited to {limits.CARD_ROOMS:,} rooms. Use one that exists.")
         if not known or known.archived:
+            self._check_limit()
             self._set(room, archived=False)
         return room
+
+    def _check_limit(self) -> None:
+        if self.ctx.tables.rooms.count_open() >= limits.CARD_ROOMS:
+            raise TooLarge(
+                f"A mesh is limited to {limits.CARD_ROOMS:,} open rooms.",
+                fix="Use one that exists, or free one with `tieline rooms archive ROOM`.",
+            )
 
     def _set(self, room: str, *, archived: bool) -> None:
         known = self.ctx.tables.rooms.get(room)
         rank = max(self.journal.tick(), known.rank + 1 if known else 0)
         self.ctx.tables.rooms.put(Room(room, archived, rank))
+        self.ctx.tables.rooms.claim(room)
         self.journal.note("room", f"The room {room} was {'archived' if archived else 'made'}.")
         self.ctx.card_is_stale()

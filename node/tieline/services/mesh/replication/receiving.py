@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 from google.protobuf.message import DecodeError
 
+from tieline import limits
 from tieline.errors import Unavailable
 from tieline.rules import names
 from tieline.services.journal import MAIL
@@ -40,17 +41,13 @@ class Receiving:
         """
         try:
             with self._store.transaction(), self._batch(device, lane, behind):
-                for item in items:
-                    if reason := self._apply(device, item):
-                        self._set_aside(device, item, reason)
+                self._apply_all(device, items, self._apply)
                 finish()
         except _NOT_THE_EVENTS_FAULT:
             raise
         except Exception:
             with self._store.transaction():
-                for item in items:
-                    if reason := self._apply_alone(device, item):
-                        self._set_aside(device, item, reason)
+                self._apply_all(device, items, self._apply_alone)
                 with self._batch(device, lane, behind):
                     finish()
 
@@ -67,6 +64,17 @@ class Receiving:
 
     def _batch(self, device: str, lane: int, behind: bool) -> AbstractContextManager[None]:
         return self._mailroom.intake.batch(device, behind=behind) if lane == MAIL else nullcontext()
+
+    def _apply_all(
+        self, device: str, items: Sequence[Item], apply: Callable[[str, Item], str | None]
+    ) -> None:
+        has_set_aside = False
+        for item in items:
+            if reason := apply(device, item):
+                self._set_aside(device, item, reason)
+                has_set_aside = True
+        if has_set_aside:
+            self._lanes.trim_asides(device, limits.PEER_SET_ASIDE, limits.PEER_SET_ASIDE_BYTES)
 
     def _apply(self, device: str, item: Item) -> str | None:
         """The reason to set the item aside, if there is one."""
