@@ -50,6 +50,14 @@ class Piece(NamedTuple):
     size: int
 
 
+class OldChunk(NamedTuple):
+    digest: bytes
+    seq: int
+    author: str
+    entry: str
+    at: float
+
+
 _LOGGED = "SELECT seq, author, at, kind, iif(kind = 'chunk', x'', body) FROM journal"
 
 
@@ -91,6 +99,10 @@ class JournalTable(Owner):
 
     def head(self) -> int:
         return int(self._store.value("SELECT max(seq) FROM journal") or 0)
+
+    def last_but_chunks(self) -> int:
+        sql = "SELECT seq FROM journal WHERE kind != 'chunk' ORDER BY seq DESC LIMIT 1"
+        return int(self._store.value(sql) or 0)
 
     def tail(self) -> int:
         return int(self._store.value("SELECT min(seq) FROM journal") or 1)
@@ -161,10 +173,11 @@ class Chunks(Owner):
         sql = "SELECT seq, size FROM chunks WHERE hash = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
         return next(iter(self._store.rows(sql, digest, before)), None)
 
-    def old(self, last: int, confirmed: int) -> list[tuple[bytes, int]]:
+    def old(self, last: int, confirmed: int) -> list[OldChunk]:
         """Those up to `last`, or up to `confirmed` if they travel."""
-        sql = "SELECT hash, seq FROM chunks JOIN journal USING (seq) WHERE seq <= iif(lane IS NULL, ?, ?)"
-        return self._store.rows(sql, last, confirmed)
+        sql = "SELECT hash, seq, author, entry, at FROM chunks JOIN journal USING (seq)"
+        found = self._store.rows(f"{sql} WHERE seq <= iif(lane IS NULL, ?, ?)", last, confirmed)
+        return list(map(OldChunk._make, found))
 
     def remove(self, digest: bytes, seq: int) -> None:
         self._store.run("DELETE FROM chunks WHERE hash = ? AND seq = ?", digest, seq)

@@ -164,6 +164,11 @@ class Exchange:
         if self._station:
             self._station.presence_changed()
 
+    def lanes_thinned(self, now: float) -> None:
+        """Unconfirmed events are leaving the journal, so parcels on their way may no longer join up."""
+        if self._station:
+            self._station.start_over(now)
+
     def expect(self, newcomer: DeviceId, now: float) -> None:
         """A device that asked here to join will be back for the answer, so its mail may wait here too."""
         with contained():

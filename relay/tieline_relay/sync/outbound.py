@@ -29,6 +29,11 @@ class Outbound:
             record.cursor.Clear()
             record.confirmed = record.barren_after = record.barren_upto = 0
 
+    def start_over(self, peer: Peer, now: float) -> None:
+        """From the peer's cursor. A carrier drops what it holds of a lower epoch."""
+        for lane in LANES:
+            self._new_epoch(peer, lane, 0, now)
+
     def backlog(self, peer: Peer) -> int:
         return sum(
             self._journal.count(peer.member, lane, _past_barren(record, record.confirmed))

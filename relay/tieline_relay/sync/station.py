@@ -93,6 +93,11 @@ class Station:
                     self._outbound.resend_if_overdue(self.peers[device], lane, flow, now)
         self._save()
 
+    def start_over(self, now: float) -> None:
+        for peer in self.peers.values():
+            self._outbound.start_over(peer, now)
+        self._save()
+
     def _save(self) -> None:
         if unsaved := {device: peer.record for device, peer in self.peers.items() if peer.unsaved}:
             self._journal.save(unsaved)

@@ -13,7 +13,7 @@ from tieline.services.journal import Journal
 from tieline.services.mesh.replication.replica import Replication
 from tieline.store import file
 from tieline.store.entries import Filed
-from tieline.store.journal import OldEvent
+from tieline.store.journal import OldChunk, OldEvent
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event
 
@@ -121,15 +121,21 @@ class Pruning:
             named |= _chunks_of(tables.journal.event(filed.seq) for filed in page)
             after = page[-1].seq
             await asyncio.sleep(0)
-        unnamed = [chunk for chunk in old if chunk[0] not in named]
+        unnamed = [chunk for chunk in old if chunk.digest not in named and not self._is_early(chunk)]
         for start in range(0, len(unnamed), 64):
             await file.step(self.ctx.store, partial(self._drop_chunks, unnamed[start : start + 64]))
         result.events += len(unnamed)
 
-    def _drop_chunks(self, chunks: list[tuple[bytes, int]]) -> None:
-        for digest, seq in chunks:
-            self.ctx.tables.chunks.remove(digest, seq)
-            self._drop_event(seq)
+    def _is_early(self, chunk: OldChunk) -> bool:
+        """Files travel apart from mail, so its entry may still be parked or on its way."""
+        if not (chunk.author and chunk.entry) or chunk.at < self.ctx.now() - limits.PRUNE_AGE:
+            return False
+        return not self.journal.knows(chunk.author, chunk.entry)
+
+    def _drop_chunks(self, chunks: list[OldChunk]) -> None:
+        for chunk in chunks:
+            self.ctx.tables.chunks.remove(chunk.digest, chunk.seq)
+            self._drop_event(chunk.seq)
 
     def _tidy(self, cutoff: float, result: api.Pruned) -> None:
         tables = self.ctx.tables

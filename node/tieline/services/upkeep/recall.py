@@ -32,6 +32,9 @@ def _put_back(history: History, backup: Tables, filed: Filed) -> None:
     addressees = history.entries.addressees(filed.author, entry)
     tables.journal.put_back(row)
     tables.entries.add(filed)
+    if original := backup.erasures.original(filed.seq):
+        tables.erasures.keep_original(filed.seq, original)
+        entry = original
     tables.entries.address(filed, addressees)
     if not filed.room:
         tables.entries.add_parties(filed, [filed.sender, *addressees])

@@ -20,6 +20,7 @@ from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.history import History
 from tieline.services.mail.publish import Publishing
+from tieline.services.mesh.restoring import carry_over
 from tieline.services.upkeep import backup, folder
 from tieline.services.upkeep.recall import recall
 from tieline.services.upkeep.salvage import Salvage
@@ -73,13 +74,12 @@ def combine(
     """Gives the store that is to be the machine's, and what to tell the person."""
     if present and is_sound and continues(present, restored):
         return present, _fill_up(build(present), restored)
-    return restored, _take_over(build(restored), present)
+    return restored, _take_over(build(restored), present) + carry_over(restored, present)
 
 
 def continues(present: Store, restored: Store) -> bool:
-    """Whether the backup's last event happened in the present state too."""
-    journal = Tables(restored).journal
-    return _has_happened(present, restored, journal.head())
+    """Whether the backup's last event happened in the present state too. A chunk can go without a trace."""
+    return _has_happened(present, restored, Tables(restored).journal.last_but_chunks())
 
 
 def is_same_machine(present: Store, restored: Store) -> bool:
@@ -113,7 +113,7 @@ def _take_over(restored: Services, before: Store | None) -> list[str]:
         return [lost]
     salvage = Salvage(restored.publishing, restored.attachments, Tables(before))
     try:
-        start = journal.head() if _is_at_same_place(before, store) else 0
+        start = journal.last_but_chunks() if _is_at_same_place(before, store) else 0
         salvage.run(start, LaneStore(before).end())
     except (*DAMAGE, Unavailable):
         return [lost]

@@ -6,6 +6,7 @@ from functools import partial
 
 from google.protobuf.message import DecodeError
 
+from tieline.rules import names
 from tieline.rules.names import HERE
 from tieline.services.entries.attachments import Attachments
 from tieline.services.mail.filing import Arrival
@@ -14,6 +15,7 @@ from tieline.store.database import DAMAGE
 from tieline.store.entries import Filed
 from tieline.store.journal import Row
 from tieline.store.tables import Tables
+from tieline_proto.events_pb2 import Event, Withdrawal
 
 _STEP = 1_000
 
@@ -51,21 +53,31 @@ class Salvage:
 
     def _event(self, seq: int) -> None:
         row = self.before.journal.row(seq)
-        if not row or row.author != HERE or row.lane is None or self.journal.knows(HERE, row.event.id):
+        if not row or row.author != HERE or self.journal.knows(HERE, row.event.id):
             return
         event = row.event
         if event.HasField("chunk"):
             self.attachments.index(self._append(row), event.chunk)
         elif event.HasField("withdrawal"):
             self._append(row)
-            if filed := self.tables.entries.get(event.withdrawal.entry):
-                self.publishing.asks.close(filed, "withdrawn")
-            self.withdrawals += 1
-        elif event.HasField("entry") and not event.entry.call.step:
-            self.tables.parked.remove(event.id)
-            self.journal.saw(event.entry.rank)
-            self.publishing.receive(self._append(row), event, Arrival())
-            self.entries += 1
+            self._take_back(event.withdrawal)
+        elif event.HasField("entry") and event.entry.seat != names.NODE and not event.entry.call.step:
+            self._entry(row)
+
+    def _entry(self, row: Row) -> None:
+        event, original = row.event, self.before.erasures.original(row.seq)
+        if self.before.pruned.has(HERE, event.id):
+            return  # An earlier restore had brought it back, as history.
+        self.tables.parked.remove(event.id)
+        self.journal.saw(event.entry.rank)
+        filed = self.publishing.receive(self._append(row), event, Arrival())
+        if original:
+            self.tables.erasures.keep_original(filed.seq, original)
+        self.entries += 1
+
+    def _take_back(self, withdrawal: Withdrawal) -> None:
+        self.publishing.asks.taken_back(HERE, withdrawal)
+        self.withdrawals += 1
 
     def _append(self, row: Row) -> int:
         """It keeps its time, which decides whether a guest or a newcomer is sent it."""
@@ -94,16 +106,24 @@ class Salvage:
             after = page[-1].seq
 
     def _as_it_was(self, filed: Filed) -> None:
-        """What had been answered or read by the end wakes nobody now."""
+        """What had been closed, erased or read by the end is so again."""
         then = self.before.entries.get(filed.id)
         ended = self.before.pruned.state(filed.author, filed.id)
         letters = self.before.inbox.of_entry(filed.id, bystanders_too=True)
         read = {letter.seat for letter in letters if not letter.unread}
+        is_erased = self.before.erasures.has(filed.id, filed.author)
         if not then and not ended:
             return
         state = then.state if then else ended
-        if state and state != filed.state:
+        if filed.author == HERE and state == "withdrawn" and filed.state != state:
+            # Its withdrawal is pruned or unreadable, and the order must not go out again without one.
+            withdrawal = Withdrawal(entry=filed.id, erase=is_erased, room=filed.room or "")
+            self.journal.follow(filed.seq, Event(withdrawal=withdrawal))
+            self._take_back(withdrawal)
+        elif state and state != filed.state:
             self.publishing.asks.close(filed, state)
+        if is_erased and not self.tables.erasures.has(filed.id, filed.author):
+            self.publishing.asks.erasing.erase(filed.id, filed.author)
         for letter in self.tables.inbox.of_entry(filed.id, bystanders_too=True):
             if letter.unread and (not then or letter.seat in read):
                 self.tables.inbox.set_read(letter, self.journal.ctx.now())

@@ -125,6 +125,7 @@ class Replication:
             confirmed = max(self.paired, self._exchange.confirmed(member.device, MAIL))
             reason = "it was pruned before its machine confirmed it"
             self._mailroom.bounces.cut_off(member.device, confirmed, reason, upto)
+        self._exchange.lanes_thinned(self._ctx.now())
 
     # What the protocol asks of a journal
 
