@@ -25,7 +25,10 @@ def inside(home, **variables):
 def tieline(home, *arguments, status=0, **variables):
     """What it prints, and then any complaint."""
     out, err = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
-    with inside(home, **variables), redirect_stdout(out), redirect_stderr(err):
+    unprimed = mock.patch(
+        "tieline.cli.agent.handshakes.prime"
+    )  # It takes a second, and has a test of its own.
+    with inside(home, **variables), unprimed, redirect_stdout(out), redirect_stderr(err):
         ended = parser.main(list(arguments))
     said = (out.buffer.getvalue() + err.buffer.getvalue()).decode()
     assert ended == status, said

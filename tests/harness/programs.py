@@ -221,9 +221,10 @@ class OpenCode(Program):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{url}/v1", "apiKey": "dummy"},
-            "models": {"fake-model": {}},
+            "models": {"fake-model": {"variants": {"deep": {"reasoningEffort": "high"}}}},
         }
         settings = {"model": "scripted/fake-model", "provider": {"scripted": provider}}
+        settings["agent"] = {"run": {"mode": "primary"}}
         settings["permission"] = {"bash": {"touch *": "ask"}}
         self.user.write(".config/opencode/opencode.json", settings)
         switches = ("MODELS_FETCH", "AUTOUPDATE", "DEFAULT_PLUGINS")

@@ -95,12 +95,31 @@ def shares_its_seat_with_its_shell(agent):
     assert f"{agent.seat()['seat']}\nFrom other machines" in last.news.replace("\\n", "\n")
 
 
-def keeps_its_mail_from_a_subagent(agent, peer):
-    peer.send("FACT", "For the parent")
-    helper = agent.script.subagent("Look into the mail", Use("inbox"), "Looked.")
-    agent.turn("Delegate", agent.delegate("Look into the mail"))
+def keeps_its_mail_from_a_subagent(agent, peer, *, by_shell=False):
+    task, fact = (
+        ("Look in the shell", "Not for a shell") if by_shell else ("Look into the mail", "For the parent")
+    )
+    unread = agent.seat()["unread"]
+    peer.send("FACT", fact)
+    helper = agent.script.subagent(
+        task, agent.shell("tieline inbox") if by_shell else Use("inbox"), "Looked."
+    )
+    agent.turn("Delegate", agent.delegate(task))
     agent.until(lambda: len(helper.requests) >= 2, "the subagent")
-    assert "> For the parent" in helper.requests[1].news and agent.seat()["unread"] == 1
+    assert f"> {fact}" in helper.requests[1].news and agent.seat()["unread"] == unread + 1
+    assert "You are a subagent" in helper.requests[1].news
+    if by_shell:
+        agent.turn("Look yourself", agent.shell("tieline inbox"))
+        assert agent.seat()["unread"] == 0
+
+
+def keeps_its_seat_through_clear(agent, peer, on_screen):
+    name = agent.seat()["seat"]
+    agent.clear(on_screen)
+    first, _ = agent.turn("Start afresh", Use("send", {"type": "FACT", "text": "Still me"}))
+    assert on_screen not in first.whole and f"You are seat {name}" in first.whole
+    assert [entry["from"] for entry in peer.inbox() if entry["text"] == "Still me"] == [name]
+    assert "Start afresh" in is_woken_once_by_a_question_and_not_by_a_fact(agent, peer).whole
 
 
 def hears_of_a_collision(agent):

@@ -22,6 +22,8 @@ def test_a_claude_code_session_from_its_start_to_its_death(user, peer):
     claude.prompt("/compact", lambda: "Compacted" in claude.screen())
     assert stories.INSTRUCTIONS in stories.is_woken_once_by_a_question_and_not_by_a_fact(claude, peer).news
 
+    stories.keeps_its_mail_from_a_subagent(claude, peer, by_shell=True)
+
     claude.kill()
     stories.comes_back_to_its_seat(claude, "--continue")
 

@@ -121,3 +121,12 @@ def test_a_bridge_and_a_waiter_become_the_new_build_once_it_runs_and_drop_no_req
     answer = bridge.read()
     assert answer["id"] == waiting and "Which port?" in answer["result"]["content"][0]["text"]
     assert waiter.wait(60) == 42
+
+
+def test_after_an_install_the_first_connection_opens_with_no_node_and_is_told_what_a_node_would_say(lab):
+    usual, desk = Bridge(lab.machine(), "codex"), lab.machine(up=False)
+    desk.run("install", "codex")
+    assert not desk.pid
+    (desk.root / "state/config.toml").write_text("nonsense =")
+    first = Bridge(desk, "codex")
+    assert (first.hello, first.request("tools/list")) == (usual.hello, usual.request("tools/list"))

@@ -26,6 +26,7 @@ def test_a_codex_session_from_its_start_to_its_end(user, peer):
     assert sent["id"] in codex.turn("Go on", Use("inbox"))[0].news
     stories.is_woken_once_by_a_question_and_not_by_a_fact(codex, peer)
 
+    stories.keeps_its_seat_through_clear(codex, peer, "Go on")
     stories.keeps_its_mail_from_a_subagent(codex, peer)
     codex.kill()
     user.run("codex", "app-server", "daemon", "stop")
@@ -41,7 +42,9 @@ def test_an_opencode_session_from_its_start_to_its_death(user, peer):
     stories.hears_of_a_collision(opencode)
     stories.is_not_disturbed_in_a_dialog(opencode, peer)
     stories.is_woken_after_a_refused_dialog(opencode, peer)
+    stories.keeps_its_seat_through_clear(opencode, peer, "Make another")
     stories.keeps_its_mail_from_a_subagent(opencode, peer)
+    stories.keeps_its_mail_from_a_subagent(opencode, peer, by_shell=True)
     opencode.kill()
     stories.comes_back_to_its_seat(opencode, "--continue")
 
@@ -62,6 +65,7 @@ def test_gemini_cannot_be_woken_says_so_and_gets_its_mail_with_the_next_turn(use
     stories.comes_back_to_its_seat(gemini, "--resume", "latest", "--yolo")
     gemini.clear("Carry on")
     stories.shares_its_seat_with_its_shell(gemini)
+    stories.keeps_its_mail_from_a_subagent(gemini, peer, by_shell=True)
     gemini.turn("Send again", Use("send", {"type": "FACT", "text": "Still me"}))
     assert [entry["from"] for entry in peer.inbox() if entry["text"] == "Still me"] == [name]
 

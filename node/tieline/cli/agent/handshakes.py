@@ -6,9 +6,11 @@ A cold node takes two seconds to answer, and Codex starts a turn without any ser
 import json
 import os
 import re
+import sys
 from contextlib import suppress
 
 from tieline import disk, local
+from tieline.cli.agent import renewal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,3 +43,11 @@ class Handshake:
             with suppress(OSError):
                 os.makedirs(os.path.dirname(self._path), exist_ok=True)
                 disk.replace(self._path, json.dumps({self._build: answer["result"]}).encode())
+
+
+def prime() -> None:
+    """Has the answers ready for this build. If that fails, the first connection waits for the node."""
+    node = local.Local()
+    if not Handshake(node, "tools-list-any").recall():
+        node.home.make()
+        renewal.run([sys.executable, "-P", "-m", "tieline.cli.agent.priming"])

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tieline.cli import frame
+from tieline.cli.agent import handshakes
 from tieline.cli.frame import Arguments, arg, command, flag
 from tieline.cli.install_report import Report
 from tieline.errors import NotFound
@@ -36,6 +37,8 @@ def install(args: Arguments) -> int:
     for adapter in report.carry_out(lambda adapter: setup.plan_install(adapter, scope)):
         report.steps += adapter.steps(scope)
         if not args.dry_run:
+            if not adapter.waits_for_servers:
+                handshakes.prime()
             obstacles = checking.obstacles(adapter, scope, Path.cwd())
             report.steps += [f"{one.cause} {one.fix}".strip() for one in obstacles]
     if report.has_changed and not args.dry_run:

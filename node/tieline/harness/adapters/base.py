@@ -58,6 +58,7 @@ class Adapter(ABC):
     # Whether one process runs one session at a time, so that its pid names the seat.
     one_session_a_process: bool
     reports_compaction = True
+    waits_for_servers = True  # If not, it starts a turn without an MCP server that is slow to open.
     # The key under which a hook gives a tool other arguments.
     rewrite_key = "updatedInput"
     # Where hook input does not mark a subagent: the tool that runs one, and returns when it is done.

@@ -82,6 +82,7 @@ class Codex(Adapter):
     wait_limit = 280
     one_session_a_process = False
     starts_with_a_turn = True
+    waits_for_servers = False
     deafening_event = "Interrupt"
 
     def folder(self) -> Path:

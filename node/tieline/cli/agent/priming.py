@@ -1,0 +1,49 @@
+"""Works out the answers to MCP's opening requests with no node, so that even a first connection is quick.
+
+It loads the whole SDK, so `install` runs it as a process of its own.
+"""
+
+import asyncio
+import json
+from typing import Any
+
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+from starlette.types import Message
+
+from tieline import local
+from tieline.cli.agent.handshakes import Handshake
+from tieline.doors.mcp.sdk import Sdk
+
+
+async def prime() -> None:
+    node, sdk = local.Local(), Sdk(_no_call)
+    hello = {"capabilities": {}, "clientInfo": {"name": "tieline", "version": ""}}
+    openings = [
+        ("initialize", hello | {"protocolVersion": version}) for version in HANDSHAKE_PROTOCOL_VERSIONS
+    ]
+    await sdk.ready.wait()
+    for method, params in [*openings, ("tools/list", {})]:
+        if handshake := Handshake.of(node, method, params):
+            handshake.keep(await _answer(sdk, method, params))
+
+
+async def _answer(sdk: Sdk, method: str, params: dict[str, Any]) -> dict[str, Any]:
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode()
+    unread: asyncio.Queue[Message] = asyncio.Queue()
+    unread.put_nowait({"type": "http.request", "body": body})
+    pieces = []
+
+    async def send(message: Message) -> None:
+        pieces.append(message.get("body", b""))
+
+    scope = {"type": "http", "method": "POST", "path": "/mcp", "headers": sdk.headers_for(body)}
+    await sdk.manager.handle_request(scope, unread.get, send)
+    return dict(json.loads(b"".join(pieces)))
+
+
+async def _no_call(*_: object) -> str:
+    raise AssertionError("an opening request calls no tool")
+
+
+if __name__ == "__main__":
+    asyncio.run(prime())
