@@ -166,7 +166,7 @@ class Codex(Program):
         return {"SCRIPTED_KEY": "dummy"}
 
     def shell(self, command):
-        return Use("exec_command", {"cmd": command}, own=True)
+        return Use("exec_command", {"cmd": command, "login": False}, own=True)
 
     def settle(self):
         """The one step that `tieline install` leaves to the user."""

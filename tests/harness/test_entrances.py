@@ -15,12 +15,17 @@ import tieline
 from tests.harness.clients import Bridge, Session
 from tests.support.machines import TIELINE, until
 from tieline import limits
-from tieline.harness.adapters import ADAPTERS
+from tieline.doors.mcp.tools import TOOLS
+from tieline.harness.adapters import ADAPTERS, gemini
 from tieline.harnesses import HARNESSES
 
 HEAVY = {"grpc", "mcp", "pydantic", "rich", "http.client", "google.protobuf", "asyncio", "apsw"}
 HEAVY |= {"argparse", "psutil", "socket", "subprocess", "typing"}
 CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "agents"}}
+
+
+def test_geminis_policy_names_tools_that_exist():
+    assert {"inbox", "send"} <= set(gemini.TOOLS) <= set(TOOLS)
 
 
 def test_each_adapter_has_one_row():

@@ -51,6 +51,15 @@ def test_codex_under_a_profile_named_review_is_attended_and_its_subagents_shell_
     stories.keeps_its_mail_from_a_subagent(codex, peer, by_shell=True)
 
 
+def test_the_first_codex_exec_after_an_install_has_the_tools_although_no_node_runs(sandbox):
+    codex = Codex(user := sandbox.user("desk"), "api")
+    config = user.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace("mcp_optional_startup_grace_ms = 0", ""))
+    codex.will(Use("send", {"type": "FACT", "text": "Hello"}), "Done.")
+    codex.headless("Say hello")
+    assert "Sent FACT" in codex.requests[1].news
+
+
 def test_opencode_with_an_agent_named_run_is_woken_at_the_reasoning_level_it_had(user, peer):
     opencode = OpenCode(user, "api").start("--agent", "run")
     opencode.press("C-t")

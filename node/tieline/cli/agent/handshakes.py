@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from tieline import disk, local
 from tieline.cli.agent import renewal
+from tieline.home import Home
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +48,5 @@ class Handshake:
 
 def prime() -> None:
     """Has the answers ready for this build. If that fails, the first connection waits for the node."""
-    node = local.Local()
-    if not Handshake(node, "tools-list-any").recall():
-        node.home.make()
-        renewal.run([sys.executable, "-P", "-m", "tieline.cli.agent.priming"])
+    Home().make()
+    renewal.run([sys.executable, "-P", "-m", "tieline.cli.agent.priming"])

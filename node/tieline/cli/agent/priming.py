@@ -5,9 +5,11 @@ It loads the whole SDK, so `install` runs it as a process of its own.
 
 import asyncio
 import json
+from collections.abc import Iterator
 from typing import Any
 
-from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
+import mcp_types as types
+from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 from starlette.types import Message
 
 from tieline import local
@@ -17,14 +19,25 @@ from tieline.doors.mcp.sdk import Sdk
 
 async def prime() -> None:
     node, sdk = local.Local(), Sdk(_no_call)
-    hello = {"capabilities": {}, "clientInfo": {"name": "tieline", "version": ""}}
-    openings = [
-        ("initialize", hello | {"protocolVersion": version}) for version in HANDSHAKE_PROTOCOL_VERSIONS
-    ]
     await sdk.ready.wait()
-    for method, params in [*openings, ("tools/list", {})]:
+    for method, params in _openings():
         if handshake := Handshake.of(node, method, params):
             handshake.keep(await _answer(sdk, method, params))
+
+
+def _openings() -> Iterator[tuple[str, dict[str, Any]]]:
+    client = {"name": "tieline", "version": ""}
+    for version in HANDSHAKE_PROTOCOL_VERSIONS:
+        yield "initialize", {"protocolVersion": version, "capabilities": {}, "clientInfo": client}
+    for version in MODERN_PROTOCOL_VERSIONS:
+        meta = {
+            types.PROTOCOL_VERSION_META_KEY: version,
+            types.CLIENT_INFO_META_KEY: client,
+            types.CLIENT_CAPABILITIES_META_KEY: {},
+        }
+        yield "server/discover", {"_meta": meta}
+        yield "tools/list", {"_meta": meta}
+    yield "tools/list", {}
 
 
 async def _answer(sdk: Sdk, method: str, params: dict[str, Any]) -> dict[str, Any]:

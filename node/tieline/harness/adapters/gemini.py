@@ -21,12 +21,13 @@ priority = 999
 """
 
 _SYSTEM = Path("/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli")
-_PLAN_POLICY = """\
+# Before it asks, Gemini CLI checks a rule again under another server name, so a rule must name each tool.
+TOOLS = ("agents", "call", "entry", "focus", "history", "inbox", "rooms", "send", "status", "wait")
+_PLAN_POLICY = f"""\
 # Plan mode hides every MCP tool that writes, so an agent could neither read its mail nor answer it.
 # This shows tieline's. They ask first unless the server has "trust", and any rule of yours comes before this.
 [[rule]]
-mcpName = "tieline"
-toolName = "*"
+toolName = {[f"mcp_tieline_{tool}" for tool in TOOLS]}
 decision = "ask_user"
 priority = 0
 modes = ["plan"]
