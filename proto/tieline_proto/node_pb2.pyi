@@ -971,9 +971,9 @@ class InboxRequest(_message.Message):
     whole: _builtins.bool
     """Clip no text, and cut none into parts."""
     skip: _builtins.int
-    """With peek, how many entries to pass over."""
+    """How many entries to pass over."""
     reader: _builtins.int
-    """With peek, a process that will call MarkRead. Meanwhile no other gets them."""
+    """A process that will call MarkRead. Until then they stay unread, and kept for it."""
     def __init__(
         self,
         *,

@@ -94,6 +94,11 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.InboxRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Entries.FromString,
                 _registered_method=True)
+        self.MarkRead = channel.unary_unary(
+                '/tieline.node.v1.Node/MarkRead',
+                request_serializer=tieline__proto_dot_node__pb2.MarkReadRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Done.FromString,
+                _registered_method=True)
         self.Unread = channel.unary_unary(
                 '/tieline.node.v1.Node/Unread',
                 request_serializer=tieline__proto_dot_node__pb2.UnreadRequest.SerializeToString,
@@ -355,6 +360,13 @@ class NodeServicer:
 
     def Inbox(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def MarkRead(self, request, context):
+        """For a reader that has put what it was shown in safety.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -647,6 +659,11 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.Inbox,
                     request_deserializer=tieline__proto_dot_node__pb2.InboxRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Entries.SerializeToString,
+            ),
+            'MarkRead': grpc.unary_unary_rpc_method_handler(
+                    servicer.MarkRead,
+                    request_deserializer=tieline__proto_dot_node__pb2.MarkReadRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Done.SerializeToString,
             ),
             'Unread': grpc.unary_unary_rpc_method_handler(
                     servicer.Unread,
@@ -1158,6 +1175,33 @@ class Node:
             '/tieline.node.v1.Node/Inbox',
             tieline__proto_dot_node__pb2.InboxRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Entries.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MarkRead(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/MarkRead',
+            tieline__proto_dot_node__pb2.MarkReadRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Done.FromString,
             options,
             channel_credentials,
             insecure,

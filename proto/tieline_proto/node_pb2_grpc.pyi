@@ -50,6 +50,8 @@ class NodeStub:
     """An ANSWER to the sender of `re`, in its room."""
     AwaitAnswer: _grpc.UnaryUnaryMultiCallable[_node_pb2.AwaitRequest, _node_pb2.Entry]
     Inbox: _grpc.UnaryUnaryMultiCallable[_node_pb2.InboxRequest, _node_pb2.Entries]
+    MarkRead: _grpc.UnaryUnaryMultiCallable[_node_pb2.MarkReadRequest, _node_pb2.Done]
+    """For a reader that has put what it was shown in safety."""
     Unread: _grpc.UnaryUnaryMultiCallable[_node_pb2.UnreadRequest, _node_pb2.Entries]
     History: _grpc.UnaryUnaryMultiCallable[_node_pb2.HistoryRequest, _node_pb2.Entries]
     Search: _grpc.UnaryUnaryMultiCallable[_node_pb2.SearchRequest, _node_pb2.Entries]
@@ -110,6 +112,8 @@ class NodeAsyncStub(NodeStub):
     """An ANSWER to the sender of `re`, in its room."""
     AwaitAnswer: _aio.UnaryUnaryMultiCallable[_node_pb2.AwaitRequest, _node_pb2.Entry]  # type: ignore[assignment]
     Inbox: _aio.UnaryUnaryMultiCallable[_node_pb2.InboxRequest, _node_pb2.Entries]  # type: ignore[assignment]
+    MarkRead: _aio.UnaryUnaryMultiCallable[_node_pb2.MarkReadRequest, _node_pb2.Done]  # type: ignore[assignment]
+    """For a reader that has put what it was shown in safety."""
     Unread: _aio.UnaryUnaryMultiCallable[_node_pb2.UnreadRequest, _node_pb2.Entries]  # type: ignore[assignment]
     History: _aio.UnaryUnaryMultiCallable[_node_pb2.HistoryRequest, _node_pb2.Entries]  # type: ignore[assignment]
     Search: _aio.UnaryUnaryMultiCallable[_node_pb2.SearchRequest, _node_pb2.Entries]  # type: ignore[assignment]
@@ -239,6 +243,14 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.InboxRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Entries, _abc.Awaitable[_node_pb2.Entries]]: ...
+
+    @_abc_1.abstractmethod
+    def MarkRead(
+        self,
+        request: _node_pb2.MarkReadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Done, _abc.Awaitable[_node_pb2.Done]]:
+        """For a reader that has put what it was shown in safety."""
 
     @_abc_1.abstractmethod
     def Unread(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from tieline import durations, local
@@ -112,7 +113,14 @@ class Client:
         return self._call("AwaitAnswer", api.Entry, id=asked.id, timeout=timeout or 1e-3)
 
     def inbox(self, *, peek: bool = False, limit: int = 0) -> api.Entries:
-        return self._call("Inbox", api.Entries, peek=peek, limit=limit)
+        page = self._call("Inbox", api.Entries, peek=peek, limit=limit)
+        while page.remaining and 0 < (had := len(page.entries)) < limit:  # An answer is bounded in bytes.
+            more = self._call("Inbox", api.Entries, peek=peek, limit=limit - had, skip=had if peek else 0)
+            page.entries.extend(more.entries)
+            page.remaining = more.remaining
+            if not more.entries:
+                break
+        return page
 
     def unread(self, count: int = 0) -> api.Entries:
         return self._call("Unread", api.Entries, count=count)
@@ -123,7 +131,12 @@ class Client:
         return self._channel.answers("Wait", lambda: {"once": once, "timeout": left(), "mid_turn": now})
 
     def history(self, *, room: str = "", thread: str = "", before: str = "", limit: int = 0) -> api.Entries:
-        return self._call("History", api.Entries, room=room, thread=thread, before=before, limit=limit)
+        read = partial(self._call, "History", api.Entries, room=room, thread=thread)
+        page = read(before=before, limit=limit)
+        while page.remaining and len(later := page.entries) < limit:  # An answer is bounded in bytes.
+            page = read(before=later[0].id, limit=limit - len(later))
+            page.entries.extend(later)
+        return page
 
     def search(self, words: str, *, room: str = "", limit: int = 0) -> api.Entries:
         return self._call("Search", api.Entries, words=words, room=room, limit=limit)

@@ -60,6 +60,8 @@ class _Door:
         if not (report := await _read(request)):
             return Response()
         adapter, origin = report.adapter, report.origin
+        if origin.session.pid_is_session:
+            self._node.harnesses.add(origin.session.pid)
         report.event = self._node.subagents.attributed(adapter, origin, report.event)
         if report.event.hook_event_name == adapter.deafening_event and not report.event.agent_id:
             await self._bells.dismiss(origin, "hook")

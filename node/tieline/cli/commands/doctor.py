@@ -40,7 +40,7 @@ def _node(args: Arguments) -> list[Json]:
         from tieline.doors.messages import to_json
         from tieline.services.upkeep.doctor import disk, from_refusal
 
-        found = [from_refusal("node", str(error)), *([disk(home)] if os.path.isdir(home.path) else [])]
+        found = [from_refusal("node", error), *([disk(home)] if os.path.isdir(home.path) else [])]
         return [to_json(finding) for finding in found]
 
 

@@ -1,14 +1,17 @@
 """Reading entries, and waiting for them."""
 
+import os
 import sys
 import time
+from collections.abc import Callable
 
 from tieline import errors, local
 from tieline.cli import frame
-from tieline.cli.frame import OPERATOR, Arguments, arg, command, count, flag
+from tieline.cli.frame import OPERATOR, Answer, Arguments, Json, arg, command, count, flag
 
 GROUP = "Mail"
 
+_MARKS = 10_000  # Ids in one request.
 _ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
 _LIMIT = arg("--limit", metavar="N", type=count, default=0, help="this many entries, however long they are")
 _ROOM = arg("--room", metavar="R", default="", help="only this room")
@@ -20,8 +23,11 @@ def inbox(args: Arguments) -> None:
 
     Waking entries come first, then the rest, each by arrival. What it shows is marked read.
     """
-    request = {"peek": args.peek, "limit": args.limit}
-    frame.run(args, "Inbox", request)
+    request = {"peek": args.peek, "reader": os.getpid()}
+    pages = _pages(args, "Inbox", lambda so_far: request | {"skip": len(so_far)})
+    shown = _show_pages(args, pages, last=pages[-1])
+    if shown and not args.peek:
+        mark_read(args, shown, characters=sum(len(entry["text"]) for entry in shown))
 
 
 @command(arg("count", metavar="N", nargs="?", type=count, default=0), OPERATOR)
@@ -59,7 +65,7 @@ def wait(args: Arguments) -> None:
 @command(
     _ROOM,
     arg("--thread", metavar="ID", default="", help="only the thread of this entry"),
-    arg("--before", metavar="ID", default="", help="only what came before this entry"),
+    arg("--before", metavar="ID", default="", help="only what came before this entry, or a date"),
     _LIMIT,
     OPERATOR,
 )
@@ -68,8 +74,16 @@ def history(args: Arguments) -> None:
 
     The oldest comes first.
     """
-    request = {name: getattr(args, name) for name in ("room", "thread", "before", "limit")}
-    frame.run(args, "History", request)
+
+    def request(so_far: list[Json]) -> Json:
+        return {
+            "room": args.room,
+            "thread": args.thread,
+            "before": so_far[0]["id"] if so_far else args.before,
+        }
+
+    pages = _pages(args, "History", request)
+    _show_pages(args, pages[::-1], last=pages[-1])
 
 
 @command(arg("words", metavar="WORDS", nargs="+"), _ROOM, _LIMIT, OPERATOR)
@@ -117,3 +131,30 @@ def save(args: Arguments) -> None:
             if time.monotonic() > deadline:
                 raise
             time.sleep(0.2)
+
+
+def mark_read(args: Arguments, printed: list[Json], characters: int = 0) -> None:
+    """Only now, so that mail which could not be printed stays unread."""
+    ids, last = [entry["id"] for entry in printed], printed[-1]
+    part = last["part"] if last["part"] < last["parts"] else 0
+    for start in range(0, len(ids), _MARKS):
+        request = {"ids": ids[start : start + _MARKS], "part": part, "characters": 0 if start else characters}
+        frame.call(args, "MarkRead", request)
+
+
+def _pages(args: Arguments, method: str, request: Callable[[list[Json]], Json]) -> list[Answer]:
+    """An answer is bounded in bytes, so a --limit may take several. `request` gets the latest page first."""
+    pages: list[Answer] = []
+    so_far: list[Json] = []
+    while True:
+        pages.append(page := frame.call(args, method, request(so_far) | {"limit": args.limit - len(so_far)}))
+        so_far[:0] = page.result["entries"]
+        if not (page.result["entries"] and page.result["remaining"] and len(so_far) < args.limit):
+            return pages
+
+
+def _show_pages(args: Arguments, pages: list[Answer], last: Answer) -> list[Json]:
+    """`last` says what is left. Mail that arrives between two pages can put one entry on both."""
+    entries = list({entry["id"]: entry for page in pages for entry in page.result["entries"]}.values())
+    frame.show(args, last.result | {"entries": entries}, "\n\n".join(page.text for page in pages))
+    return entries

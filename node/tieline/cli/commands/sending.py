@@ -4,6 +4,7 @@ import sys
 
 from tieline import errors, local
 from tieline.cli import frame
+from tieline.cli.commands.reading import mark_read
 from tieline.cli.frame import (
     OPERATOR,
     TLDR,
@@ -86,7 +87,7 @@ def ask(args: Arguments) -> None:
     sent = _post(args, "Send", {"type": "QUESTION", "to": [args.name], "any": args.any})
     if sys.stderr.isatty():
         print(sent.text, file=sys.stderr)
-    request = {"id": sent.result["id"], "timeout": left()}
+    request = {"id": sent.result["id"], "timeout": left(), "peek": True}
     try:
         answer = frame.call(args, "AwaitAnswer", request, waits=True)
     except errors.Unavailable as error:
@@ -94,6 +95,7 @@ def ask(args: Arguments) -> None:
             f"The node stopped or failed. The question stays open: see `tieline status {request['id']}`."
         ) from error
     frame.show(args, answer.result, answer.text)
+    mark_read(args, [answer.result])
 
 
 @command(_ID, OPERATOR)

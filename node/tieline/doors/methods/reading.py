@@ -16,7 +16,7 @@ from tieline_proto import node_pb2 as api
 
 def inbox(page: api.Entries, voice: Voice) -> str:
     if not page.entries:
-        return "Nothing unread."
+        return f"{page.remaining} unread are with another reader." if page.remaining else "Nothing unread."
     blocks = [entry(view, voice) for view in page.entries]
     if (last := page.entries[-1]).part < last.parts and not last.clipped:
         # The inbox itself brings the next part, and marks the entry read after the last.
@@ -37,9 +37,13 @@ def saved(result: api.Saved, _: Voice) -> str:
 def _inbox(on: Invocation, asked: api.InboxRequest) -> api.Entries:
     if asked.peek or not on.seat.unread or not on.caller.is_subagent():
         return on.core.inbox.read(on.seat, asked)
-    page = on.core.inbox.read(on.seat, api.InboxRequest(limit=asked.limit, peek=True))
+    page = on.core.inbox.read(on.seat, api.InboxRequest(limit=asked.limit, skip=asked.skip, peek=True))
     page.notices.append("You are a subagent: this mail is your parent's, and stays unread for it.")
     return page
+
+
+def _mark_read(on: Invocation, asked: api.MarkReadRequest) -> api.Done:
+    return api.Done() if on.caller.is_subagent() else on.core.inbox.mark_read(on.seat, asked)
 
 
 def _unread(on: Invocation, asked: api.UnreadRequest) -> api.Entries:
@@ -74,6 +78,7 @@ async def _wait(on: Invocation, asked: api.WaitRequest) -> AsyncGenerator[api.Wa
 
 ROWS = (
     Method("Inbox", Runs.CHANGE, _inbox, inbox),
+    Method("MarkRead", Runs.CHANGE, _mark_read),
     Method("Unread", Runs.CHANGE, _unread, inbox),
     Method("History", Runs.VIEW, lambda on, asked: on.core.history.latest(on.seat, asked), history),
     Method("Search", Runs.STEPS, lambda on, asked: on.core.history.search(on.seat, asked), history),

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tieline import limits
+from tieline.errors import NotFound
 from tieline.rules import names, words
 from tieline.services.context import Context
 from tieline.services.entries import views
-from tieline.services.entries.index import Entries
+from tieline.services.entries.index import Entries, moment
 from tieline.services.entries.views import Views
 from tieline.services.seats.rooms import Rooms
 from tieline.store.entries import END, Edge, Filed
@@ -31,8 +32,7 @@ class History:
 
     def latest(self, seat: Seat, request: api.HistoryRequest) -> api.Entries:
         """The latest entries, oldest first."""
-        before = self.entries.find(seat, request.before) if request.before else None
-        edge = (before.rank, before.id) if before else END
+        edge = self._edge(seat, request.before) if request.before else END
         most, table = (request.limit or limits.HISTORY) + 1, self.ctx.tables.entries
         if request.thread:
             start = self.entries.find(seat, request.thread)
@@ -68,6 +68,16 @@ class History:
     def index_again(self, filed: Filed) -> None:
         self.ctx.tables.words.put_back(filed.seq, _terms(filed, self.entries.body(filed)))
 
+    def _edge(self, seat: Seat, before: str) -> Edge:
+        """An entry, or else a date or a time, which is the machine's own if it names no zone."""
+        try:
+            filed = self.entries.find(seat, before)
+        except NotFound:
+            if "-" not in before:
+                raise
+            return int(moment(before.strip()) * 1_000_000), ""
+        return filed.rank, filed.id
+
     def _thread(self, root: str, edge: Edge, step: int) -> Iterator[Filed]:
         """The latest first, read a step at a time."""
         table, start = self.ctx.tables.entries, edge
@@ -101,12 +111,13 @@ class History:
     def _answer(self, seat: Seat, newest_first: Iterable[Filed], limit: int) -> api.Entries:
         found, room = [*islice(newest_first, (limit or limits.HISTORY) + 1)], limits.ANSWER - 400
         shown: list[api.Entry] = []
+        bytes_left = limits.REPLY_BYTES
         for filed in found[: limit or limits.HISTORY]:
             view = self.views.entry(seat, filed)
             if not limit and views.size(view) > limits.ANSWER - 400:
                 views.clip(view)
-            room -= views.size(view)
-            if not limit and room < 0 and shown:
+            room, bytes_left = room - views.size(view), bytes_left - view.ByteSize()
+            if bytes_left < 0 or (not limit and room < 0 and shown):
                 break
             shown.append(view)
         result = api.Entries(entries=reversed(shown), remaining=int(len(found) > len(shown)))

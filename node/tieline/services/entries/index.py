@@ -70,7 +70,7 @@ class Entries:
         if re.fullmatch("[0-9a-f]{1,16}", wanted):
             found = self.ctx.tables.entries.starting_with(wanted)
         else:
-            found = self.ctx.tables.entries.written_at(_moment(wanted))
+            found = self.ctx.tables.entries.written_at(moment(wanted))
         readable = [filed for filed in found if self.may_read(seat, filed)]
         if len(readable) > 1:
             raise Conflict(f"{wanted} fits {names.listed([f.id for f in readable], 3)}. Give the whole id.")
@@ -79,7 +79,7 @@ class Entries:
         return readable[0]
 
 
-def _moment(typed: str) -> float:
+def moment(typed: str) -> float:
     try:
         return datetime.fromisoformat(typed.upper()).timestamp()
     except (ValueError, OverflowError):

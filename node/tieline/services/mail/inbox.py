@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tieline import durations, limits
 from tieline.errors import Conflict, TimedOut
@@ -14,6 +14,7 @@ from tieline.services.entries import views
 from tieline.services.entries.index import Entries
 from tieline.services.entries.receipts import Receipts
 from tieline.services.entries.views import Views
+from tieline.services.mail.handover import Handover
 from tieline.services.mail.impasses import Impasses
 from tieline.services.mail.status import Status
 from tieline.store.entries import Filed
@@ -37,23 +38,42 @@ class Inbox:
     receipts: Receipts
     status: Status
     impasses: Impasses
+    _handover: Handover = field(default_factory=Handover)
 
     def read(self, seat: Seat, request: api.InboxRequest) -> api.Entries:
-        page = self._page(seat, request.limit)
+        page = self._page(seat, request)
         result = api.Entries(entries=[view for _, _, view in page])
-        result.remaining = seat.unread - sum(view.part == view.parts for view in result.entries)
+        whole = sum(view.part == view.parts for view in result.entries)
+        result.remaining = max(0, seat.unread - request.skip - whole)
         if not seat.knows_remote and any(filed.author for _, filed, _ in page):
             result.notices.append(_REMOTE)
-        if page and not request.peek:
-            with self.receipts.batch():
-                for letter, filed, view in page:
-                    self._mark_read(letter, filed, view)
-            self.ctx.tables.tallies.add(
-                seat.name, "characters", sum(len(view.text) for view in result.entries)
-            )
-            if result.notices:
-                self.ctx.tables.seats.set_knows_remote(seat)
+        ids = [view.id for view in result.entries]
+        if ids and request.reader and not request.peek:
+            self._handover.keep(seat.name, request.reader, ids, self.ctx.now())
+        elif ids and not request.peek:
+            last = result.entries[-1]
+            characters = sum(len(view.text) for view in result.entries)
+            part = last.part if last.part < last.parts else 0
+            self.mark_read(seat, api.MarkReadRequest(ids=ids, part=part, characters=characters))
         return result
+
+    def mark_read(self, seat: Seat, request: api.MarkReadRequest) -> api.Done:
+        tables = self.ctx.tables
+        self._handover.end(seat.name, request.ids)
+        with self.receipts.batch():
+            for entry_id in request.ids:
+                letter, filed = tables.inbox.get(entry_id, seat.name), tables.entries.get(entry_id)
+                if not (letter and filed and letter.unread):
+                    continue
+                if request.part:
+                    tables.inbox.set_parts_read(letter, request.part)
+                else:
+                    self._mark_read(letter, filed)
+                if filed.author and request.characters and not seat.knows_remote:
+                    tables.seats.set_knows_remote(seat)
+        if request.characters:
+            tables.tallies.add(seat.name, "characters", min(request.characters, 2**32))
+        return api.Done()
 
     def put_back(self, seat: Seat, request: api.UnreadRequest) -> api.Entries:
         """Makes the entries last read unread again, and shows what is unread. It wakes nobody."""
@@ -77,6 +97,8 @@ class Inbox:
                         f"Check `tieline status {ask_id}`."
                     )
                 await self.ctx.journal_grew.wait(min(deadline - loop.time(), _LOOK_AGAIN))
+        if request.peek:
+            return self.views.entry(seat, answer)
         return await self.ctx.store.write(lambda: self._hand_over(seat, answer))
 
     def _answer(self, seat: Seat, ask_id: str) -> Filed | None:
@@ -96,15 +118,16 @@ class Inbox:
     def _hand_over(self, seat: Seat, answer: Filed) -> api.Entry:
         view = self.views.entry(seat, answer)
         if (letter := self.entries.letter(answer, seat)) and letter.unread:
-            self._mark_read(letter, answer, view)
+            self._mark_read(letter, answer)
         return view
 
-    def _page(self, seat: Seat, limit: int) -> list[tuple[Letter, Filed, api.Entry]]:
+    def _page(self, seat: Seat, request: api.InboxRequest) -> list[tuple[Letter, Filed, api.Entry]]:
         page: list[tuple[Letter, Filed, api.Entry]] = []
-        room = limits.ANSWER - _ROOM_FOR_NOTICES
-        for letter in self.ctx.tables.inbox.unread(
-            seat.name, limit or limits.ANSWER // limits.ENTRY_OVERHEAD
-        ):
+        limit, room, bytes_left = request.limit, limits.ANSWER - _ROOM_FOR_NOTICES, limits.REPLY_BYTES
+        kept = set() if request.peek else self._handover.kept_from(seat.name, request.reader, self.ctx.now())
+        most = min(limit, bytes_left // limits.ENTRY_OVERHEAD) or limits.ANSWER // limits.ENTRY_OVERHEAD
+        unread = self.ctx.tables.inbox.unread(seat.name, request.skip + most + len(kept))
+        for letter in [letter for letter in unread if letter.entry not in kept][request.skip :][:most]:
             filed = self.ctx.tables.entries.get(letter.entry)
             assert filed, "an unread entry is never pruned"
             view = self.views.entry(seat, filed, letter)
@@ -115,14 +138,13 @@ class Inbox:
                     break
                 views.cut_to_part(view, 1 if view.clipped else letter.parts_read + 1)
                 return [(letter, filed, view)]
-            room -= views.size(view)
+            room, bytes_left = room - views.size(view), bytes_left - view.ByteSize()
+            if bytes_left < 0:
+                break
             page.append((letter, filed, view))
         return page
 
-    def _mark_read(self, letter: Letter, filed: Filed, view: api.Entry) -> None:
-        if view.part < view.parts:
-            self.ctx.tables.inbox.set_parts_read(letter, view.part)
-            return
+    def _mark_read(self, letter: Letter, filed: Filed) -> None:
         if letter.read_at is None:
             if letter.wake == Wake.DUE:
                 self.ctx.tables.tallies.add(letter.seat, f"saved:{Wake.READ_FIRST}")

@@ -41,11 +41,11 @@ class Doctor:
         info = self.machine.info()
         found = [_ok("node", f"tieline {info.version} runs as process {info.pid}, in {info.home}.")]
         if port_fault:
-            found.append(from_refusal("page", port_fault))
+            found.append(from_refusal("page", Unavailable(port_fault)))
         try:
             settings.load(self.home.config, {})
         except TielineError as error:
-            found.append(from_refusal("settings", str(error)))
+            found.append(from_refusal("settings", error))
         if info.triage_fault:
             about = f"Triage fails, so every seat is woken: {info.triage_fault}"
             found.append(_warning("triage", about, "See `tieline triage`."))
@@ -56,7 +56,7 @@ class Doctor:
         try:
             await store.write(lambda: store.set_meta("probe", self.ctx.now()))
         except Unavailable as error:
-            return from_refusal("store", str(error))
+            return from_refusal("store", error)
         if damage := await asyncio.to_thread(file.damage, store.path):
             return api.Finding(check="store", level="fault", text=f"It is damaged: {damage}.", fix=_RESTORE)
         return _ok("store", f"It is sound, takes writes, and holds {_size(file.size(store))}.")
@@ -96,10 +96,10 @@ def disk(home: Home) -> api.Finding:
     return api.Finding(check="disk", level=level, text=about, fix="Free some space, or run `tieline prune`.")
 
 
-def from_refusal(check: str, refusal: str) -> api.Finding:
-    """A refusal is its cause, and then in its last sentence the next step."""
-    cause, _, step = refusal.rpartition(". ")
-    return api.Finding(check=check, level="fault", text=f"{cause}." if cause else step, fix=cause and step)
+def from_refusal(check: str, refusal: TielineError) -> api.Finding:
+    """A refusal with no fix of its own has its next step in its words."""
+    fix = refusal.fix or "Do as that says, and run `tieline doctor` again."
+    return api.Finding(check=check, level="fault", text=refusal.cause, fix=fix)
 
 
 def _in_contact(peer: api.Peer) -> api.Finding:
