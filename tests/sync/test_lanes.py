@@ -193,7 +193,11 @@ def test_a_parcel_and_its_cursor_are_stored_together_or_not_at_all(world, pair):
 
 def test_an_order_and_its_withdrawal_are_seen_together(world, pair, small_parcels):
     a, b = pair
-    a.agent.withdraw(a.send("stop", to=b, type="REQUEST"))
+    sent = a.send("stop", to=b, type="REQUEST")
+    a.agent.core.asks.erasing.hold_back = lambda filed: (
+        None
+    )  # As when the order left before it was withdrawn.
+    a.agent.withdraw(sent)
     order, withdrawal = parcels(world.intercept(a, b))
     b.receive(a, carrying(order))
     assert b.texts() == ["stop"] and not b.agent.wakeup()

@@ -73,6 +73,11 @@ class Parking:
         found = self.find_any(seat, typed)
         return self.release(found) if isinstance(found, Event) else found
 
+    def make_way(self, seat: Seat, typed: str) -> None:
+        """A parked entry that is replaced goes out at once, as a tombstone, so that nobody acts on it."""
+        if isinstance(found := self.find_any(seat, typed), Event):
+            self.publishing.asks.withdraw(seat, self.release(found))
+
     def release(self, event: Event) -> Filed:
         self.ctx.tables.parked.remove(event.id)
         return self.publishing.publish(event)

@@ -38,6 +38,8 @@ class Sending:
         self, seat: Seat, request: api.SendRequest, *, reply: bool = False, own: bool = False
     ) -> api.Sent:
         """With `own`, the seat queues work for itself."""
+        if request.replaces:
+            self.parking.make_way(seat, request.replaces)
         draft = self.drafting.draft(seat, request, reply=reply, own=own)
         event = self.journal.stamp(Event(entry=draft))
         entry = event.entry
