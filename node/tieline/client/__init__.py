@@ -25,6 +25,7 @@ class SendOptions(TypedDict, total=False):
     replaces: str
     attach: Iterable[Path]
     any: bool
+    new: bool
     routine: bool
     interrupt: bool
     queue_if_limited: bool

@@ -8,7 +8,8 @@ below leaves the state as it is.
 import enum
 
 from tieline import limits
-from tieline.rules.delivery import Stage
+from tieline.rules.delivery import Delivery, Stage
+from tieline_proto.node_pb2 import Run
 
 
 class State(enum.StrEnum):
@@ -56,6 +57,7 @@ UNDER_WAY = HOLDS_SLOT | {State.WAITING, State.NEEDS_USER}
 NEEDS_RUNNER = frozenset({State.STARTING, State.CLOSING})
 REPORTED = frozenset(list(Step)[list(Step).index(Step.STARTED) :])
 
+NOT_STARTED = "No agent was started"
 KEY_PREFIX = "run-"
 INTERIM = frozenset({"blocked", "working"})  # The outcomes of an answer that leaves its ask open.
 OUTCOMES = frozenset({"done", "failed", "answered", "cancelled"})
@@ -93,10 +95,19 @@ def outcome(said: str, *, passed: bool | None, cut_short: bool) -> str:
     return "done" if passed or said == "done" else ""
 
 
-def as_seen(state: str, why: str) -> tuple[Stage, str]:
-    """What the asker's `status` says of an ask that is still open."""
-    stage, sentence = _SEEN[State(state)]
-    return stage, f"{sentence}: {why}." if why else f"{sentence}."
+def as_seen(ask: str, delivery: Delivery, run: Run | None) -> tuple[Stage, str] | None:
+    """What the asker's `status` says of an open ask, if a run has it or none was started for it."""
+    furthest = delivery.furthest()
+    if furthest is Stage.UNDELIVERABLE and delivery.note.startswith(NOT_STARTED):
+        return furthest, f"{delivery.note}."
+    if (
+        run is None
+        or furthest in (None, Stage.UNDELIVERABLE, Stage.ANSWERED)
+        or (run.ask == ask and run.outcome)
+    ):
+        return None
+    stage, sentence = _SEEN[State(run.state)]
+    return stage, f"{sentence}: {run.why}." if run.why else f"{sentence}."
 
 
 _SEEN = {

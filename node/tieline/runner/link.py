@@ -22,7 +22,7 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
 
 class Link:
     def __init__(self, home: Home, key: str, launch: int, seating: Mapping[str, str] | None = None) -> None:
-        """A runner that a person started has `seating`: the variables that choose a project, seat or rooms."""
+        """A runner that a person started has `seating`: the variables that choose its seat."""
         self.home, self.key, self.launch = home, key, launch
         self.identity = {"TIELINE_HOME": home.path, "TIELINE_SESSION_ID": key}  # Acts as the run's seat.
         if seating is not None:

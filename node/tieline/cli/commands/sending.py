@@ -39,6 +39,7 @@ _OPTIONS = (
     OPERATOR,
 )
 _ANY = flag("--any", "pick one idle seat among the addressees")
+_NEW = flag("--new", "in a project that is on call, start a fresh agent even if one is live")
 _COPIED = ("room", "direct", "expires", "replaces", "routine", "interrupt", "queue_if_limited")
 
 
@@ -49,6 +50,7 @@ _COPIED = ("room", "direct", "expires", "replaces", "routine", "interrupt", "que
     _PLACE,
     arg("--re", metavar="ID", default="", help="the entry that this replies to"),
     _ANY,
+    _NEW,
     *_OPTIONS,
 )
 def send(args: Arguments) -> None:
@@ -76,6 +78,7 @@ def reply(args: Arguments) -> None:
     arg("--timeout", metavar="D", type=frame.timeout, default=600, help="how long to wait (default 10m)"),
     _PLACE,
     _ANY,
+    _NEW,
     *_OPTIONS,
 )
 def ask(args: Arguments) -> None:
@@ -132,6 +135,7 @@ def withdraw(args: Arguments) -> None:
 def _post(args: Arguments, method: str, request: Json) -> Answer:
     request |= {name: value for name in _COPIED if (value := getattr(args, name))}
     request |= {"text": frame.text(args.text), "tldr": frame.text(args.tldr)}
+    request["new"] = getattr(args, "new", False)
     request["attach"] = [frame.path(file) for file in args.attach]
     request["request_id"] = args.request_id
     return frame.call(args, method, request)

@@ -39,9 +39,10 @@ class Bounces:
             self._report(filed, device, "arrived but woke nobody on")
 
     def check_local(self, filed: Filed, entry: Entry) -> None:
-        """A seat here may have been pruned since it wrote what the entry replies to."""
+        """A seat here may have been pruned since it wrote what the entry replies to, or an agent refused."""
         named = (to.seat for to in entry.to if not to.device and not names.is_project(to.seat))
-        if any(not self.ctx.tables.seats.get(seat) for seat in named if seat != names.OPERATOR):
+        is_missing = any(not self.ctx.tables.seats.get(seat) for seat in named if seat != names.OPERATOR)
+        if is_missing or any(one.failed_at for one in self.ctx.tables.receipts.from_device(filed.id, HERE)):
             self._report(filed, HERE, _GIVEN_UP)
 
     def cut_off(self, device: str, after: int, reason: str, upto: int = 2**63 - 1) -> None:

@@ -45,6 +45,8 @@ class Impasses:
     def _is_lost(self, delivery: AnyDelivery) -> bool:
         if delivery.furthest() is Stage.UNDELIVERABLE or not self.directory.is_member(delivery.device):
             return True
+        if names.is_run(delivery.seat):
+            return False  # A stopped agent on call is resumed, and every failure of one is answered.
         seat = self.directory.seat(delivery.place)
         return seat is not None and self.seats.observed(seat).liveness == "gone"
 

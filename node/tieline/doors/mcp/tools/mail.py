@@ -24,6 +24,7 @@ from tieline.rules.authority import Kind
         "room": Argument(str),
         "direct": Argument(bool, "Private to one seat, in no room."),
         "any": Argument(bool, "Give it to just one idle seat among `to`."),
+        "new": Argument(bool, "Start a fresh agent in a project that is on call."),
         "expires": Argument(str, "Such as 10m or 2h."),
         "replaces": Argument(str, "Id of your entry that this supersedes."),
         "attach": Argument(list, "Files in your working folder, with no secrets."),
