@@ -1,60 +1,46 @@
-"""Measures a triage back end: `python -m bench.triage [--cases tuning] [--misses] [-- PROGRAM...]`."""
+"""Measures triage: `python -m bench.triage [--cases FILE] [--json] [-- PROGRAM...]`."""
 
 import argparse
 import asyncio
-import time
+import json
+from pathlib import Path
 
-from bench.triage.dataset import KINDS, PARTS, load
-from bench.triage.evaluate import RECALL_TARGET, SAVING_TARGET, Score, run
+from bench.triage.dataset import KINDS, PARTS, load, read
+from bench.triage.evaluate import run, score
 from tieline.services.wake.triage import Triage
-from tieline.services.wake.triage.model import DEFAULT_MODEL, fetch
+from tieline.services.wake.triage.ranking import PAST_ENTRIES
 from tieline.settings import Settings
 
 
-def fraction(part: int, whole: int) -> str:
-    return f"{part} of {whole} ({part / whole:.1%})" if whole else "-"
-
-
-def row(name: str, score: Score) -> str:
-    return f"| {name} | {fraction(score.woken, score.meant)} | {fraction(score.removed, score.needless)} |"
+def row(name: str, figures: dict[str, float | None]) -> str:
+    shares = [figures[key] for key in ("reached", "removed", "everyone_at_once")]
+    cells = ["-" if share is None else f"{share:.1%}" for share in shares]
+    return f"| {name} | {figures['cases']} | {' | '.join(cells)} | {figures['waves']:.2f} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.triage", description="Measure triage.")
-    parser.add_argument("--cases", choices=PARTS, default="held-out")
-    parser.add_argument("--model", default=DEFAULT_MODEL, help="a name on Hugging Face, or a folder")
-    parser.add_argument("--misses", action="store_true", help="list the meant seats that were ruled out")
-    parser.add_argument("--tune", action="store_true", help="refit weights.json to the tuning half")
-    parser.add_argument("program", nargs="*", help="measure this command in place of the local model")
+    parser.add_argument("--cases", metavar="FILE", default="held-out", help="or `tuning` or `held-out`")
+    parser.add_argument("--no-past", action="store_true", help="know each seat by its focus alone")
+    parser.add_argument("--json", action="store_true", help="print the figures as JSON, shares as fractions")
+    parser.add_argument("program", nargs="*", help="measure this command in place of the local back end")
     args = parser.parse_args()
-    folder = "" if args.program else str(fetch(args.model))
-    if args.tune:
-        from bench.triage.tune import refit
+    try:
+        cases = load(args.cases) if args.cases in PARTS else read(Path(args.cases))
+    except (OSError, ValueError) as error:
+        parser.error(f"cannot read {args.cases}: {error}")
 
-        print(row("cross-validated", refit(folder)))
+    kind = "command" if args.program else "local"
+    settings = Settings(triage=kind, triage_command=tuple(args.program), triage_timeout=120)
+    outcomes = asyncio.run(run(Triage(lambda: settings), cases, 0 if args.no_past else PAST_ENTRIES))
+    if args.json:
+        print(json.dumps(score(outcomes)))
         return
-
-    settings = Settings(
-        triage="command" if args.program else "local",
-        triage_model=folder,
-        triage_command=tuple(args.program),
-        triage_timeout=120,
-    )
-    started = time.perf_counter()
-    verdicts = asyncio.run(run(Triage(lambda: settings), load(args.cases)))
-    each = (time.perf_counter() - started) / len(verdicts)
-    total = Score.of(verdicts)
-    print("| kind | meant seats woken | needless wake-ups removed |\n|---|---|---|")
+    print("| kind | cases | reached | removed | everyone at once | mean waves |\n|---|---|---|---|---|---|")
     for kind in KINDS:
-        print(row(kind, Score.of(verdict for verdict in verdicts if verdict[0].kind == kind)))
-    print(row("all", total))
-    print(f"\n{len(verdicts)} {args.cases} cases, {each * 1000:.0f} ms each, start-up included")
-    print(f"wake {RECALL_TARGET:.0%} of meant seats:", "met" if total.recall >= RECALL_TARGET else "MISSED")
-    print(f"remove {SAVING_TARGET:.0%} of needless:", "met" if total.saving >= SAVING_TARGET else "MISSED")
-    if args.misses:
-        for case, out in verdicts:
-            for seat in sorted(out & case.meant):
-                print(f"\n{case.scenario}, {case.kind}: {case.seats[seat]!r} sleeps through {case.text!r}")
+        if some := [outcome for outcome in outcomes if outcome.case.kind == kind]:
+            print(row(kind, score(some)))
+    print(row("all", score(outcomes)))
 
 
 if __name__ == "__main__":

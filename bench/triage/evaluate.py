@@ -1,49 +1,49 @@
-"""Counts what a back end does to a set of cases."""
+"""Plays cases in order. A meant seat takes the ask up as soon as it is woken, which stops the waves."""
 
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from bench.triage.dataset import Case
 from tieline.services.wake.triage import Triage
-
-RECALL_TARGET = 0.98
-SAVING_TARGET = 0.5
-
-Verdict = tuple[Case, frozenset[str]]
+from tieline.services.wake.triage.ranking import PAST_ENTRIES, Profile
 
 
 @dataclass(frozen=True)
-class Score:
-    meant: int
-    woken: int
-    needless: int
-    removed: int
-
-    @classmethod
-    def of(cls, verdicts: Iterable[Verdict]) -> "Score":
-        rows = [
-            (len(case.meant), len(case.meant - out), len(case.seats) - len(case.meant), len(out - case.meant))
-            for case, out in verdicts
-        ]
-        return cls(*map(sum, zip(*rows, strict=True)))
-
-    @property
-    def recall(self) -> float:
-        return self.woken / self.meant
-
-    @property
-    def saving(self) -> float:
-        return self.removed / self.needless
+class Outcome:
+    case: Case
+    woken: frozenset[str]
+    waves: int
 
 
-async def run(triage: Triage, cases: Iterable[Case]) -> list[Verdict]:
-    """A fault stops the run: it would count as waking every meant seat."""
-    verdicts = []
-    try:
-        for case in cases:
-            verdicts.append((case, await triage.rule_out(case.text, case.seats)))
-            if triage.last_fault:
-                raise SystemExit(f"triage failed: {triage.last_fault.message}")
-    finally:
-        await triage.close()
-    return verdicts
+async def run(triage: Triage, cases: Iterable[Case], remembered: int = PAST_ENTRIES) -> list[Outcome]:
+    """A seat is known by its focus and by the earlier cases that it took up. A fault stops the run."""
+    outcomes = []
+    past = defaultdict(lambda: deque(maxlen=remembered))
+    for case in cases:
+        seats = {name: Profile(focus, tuple(past[case.scenario, name])) for name, focus in case.seats.items()}
+        waves = await triage.waves(case.text, seats)
+        if triage.last_fault:
+            raise SystemExit(f"triage failed: {triage.last_fault}")
+        count = next((number for number, wave in enumerate(waves, 1) if wave & case.meant), len(waves))
+        woken = frozenset().union(*waves[:count])
+        outcomes.append(Outcome(case, woken, count))
+        for name in woken & case.meant:
+            past[case.scenario, name].append(case.text)
+    return outcomes
+
+
+def score(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
+    """A fraction of nothing is None."""
+    meant = sum(len(each.case.meant) for each in outcomes)
+    needless = sum(len(each.case.seats) for each in outcomes) - meant
+    spared = sum(len(each.case.seats.keys() - each.case.meant - each.woken) for each in outcomes)
+    for_all = [each for each in outcomes if each.case.meant == each.case.seats.keys()]
+    at_once = sum(each.woken == each.case.meant for each in for_all)
+    return {
+        "cases": len(outcomes),
+        "reached": sum(len(each.woken & each.case.meant) for each in outcomes) / meant,
+        "removed": spared / needless if needless else None,
+        "waves": sum(each.waves for each in outcomes) / len(outcomes),
+        "everyone_at_once": at_once / len(for_all) if for_all else None,
+    }

@@ -36,12 +36,13 @@ class Settings:
     ring_timeout: float = 90.0
     silence_timeout: float = 1_800.0
     triage: Literal["off", "local", "command"] = "off"
-    triage_model: str = "Xenova/all-MiniLM-L6-v2"
     triage_command: tuple[str, ...] = ()
     triage_timeout: float = 10.0
+    triage_wait: float = 60.0
 
 
 _TYPES: dict[str, Any] = {field.name: field.type for field in fields(Settings)}
+_RETIRED = {"triage_model"}  # An earlier release wrote it into the file.
 _RANGES = {"http_port": (0, 65_535), "send_refill": (1, 10**9), "loop_limit": (0, limits.CHAIN)}
 _LONGEST = 100_000  # Characters in the file.
 _LIST = tuple[str, ...]
@@ -51,6 +52,8 @@ def load(path: str, environ: Mapping[str, str]) -> Settings:
     chosen = {}
     for key, value in _read(path).unwrap().items():
         name = _name(key)
+        if name in _RETIRED:
+            continue
         if name not in _TYPES:
             near = difflib.get_close_matches(name[: limits.NAME], _TYPES, 1)
             fix = f"Did you mean {near[0]}?" if near else "Remove it."

@@ -18,7 +18,7 @@ from tieline.doors.port import Port
 from tieline.home import Home
 from tieline.services.mesh import listening
 from tieline.services.mesh.mesh import Mesh
-from tieline.services.wake.triage import Triage
+from tieline.services.wake.triage.command import Command
 from tieline_relay.errors import Unreachable
 from tieline_relay.net.addresses import Address
 from tieline_relay.net.dial import Direct
@@ -26,6 +26,10 @@ from tieline_relay.net.ssh import Tunnel
 
 _TURNS = 30  # Of the event loop, after which a request that still waits finds that its client has left.
 _PATIENCE = 0.1
+
+
+async def _rules_out_nobody(*_):
+    return frozenset()
 
 
 async def _nothing(*_, **__):
@@ -126,7 +130,7 @@ async def staged(core, *, with_mesh=False):
             patch.object(Direct, "channel", _no_channel),
             patch.object(Tunnel, "channel", _no_channel),
             patch.object(listening, "Listener", _NoListener),
-            patch.object(Triage, "reload", _nothing),
+            patch.object(Command, "rule_out", _rules_out_nobody),
         ):
             stack.enter_context(manager)
         root = Path(stack.enter_context(TemporaryDirectory())).resolve()

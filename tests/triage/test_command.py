@@ -10,6 +10,7 @@ import pytest
 import uvloop
 
 from tieline.services.wake.triage import Triage
+from tieline.services.wake.triage.ranking import Profile
 from tieline.settings import Settings
 
 pytestmark = pytest.mark.usefixtures("bare_environment")
@@ -24,11 +25,22 @@ def shell(script, timeout=60):
 
 def weigh(settings, text="Who broke sign-in?", seats=SEATS):
     triage = Triage(lambda: settings)
-    return uvloop.run(triage.rule_out(text, seats)), triage.last_fault
+    return uvloop.run(later(triage, text, seats)), triage.last_fault
 
 
-def test_the_seats_that_the_program_names_are_ruled_out():
+async def later(triage, text, seats=SEATS):
+    """The seats that are not woken at once."""
+    first, *rest = await triage.waves(text, {name: Profile(focus) for name, focus in seats.items()})
+    assert len(rest) <= 1 and first and first.union(*rest) == seats.keys()
+    return set().union(*rest)
+
+
+def test_the_seats_that_the_program_names_are_the_last_wave():
     assert weigh(shell(RULE_OUT_B)) == ({"app#b"}, None)
+
+
+def test_a_call_to_everyone_wakes_everyone_whatever_the_program_would_say():
+    assert weigh(shell(RULE_OUT_B), "Everyone: who broke sign-in?") == (set(), None)
 
 
 def test_an_answer_in_a_code_fence_is_read():
@@ -48,7 +60,7 @@ def test_a_program_may_ignore_the_largest_entry():
     assert weigh(shell(RULE_OUT_B), "x" * 256 * 1024) == ({"app#b"}, None)
 
 
-def test_triage_never_rules_out_every_seat():
+def test_ruling_out_every_seat_wakes_all_at_once():
     assert weigh(shell(f"echo '{json.dumps({'rule_out': list(SEATS)})}'")) == (set(), None)
 
 
@@ -79,7 +91,7 @@ def test_nothing_runs_when_triage_is_off_or_has_no_choice_to_make(change, seats,
 def test_a_bad_run_wakes_everyone_and_is_logged(script, cause, caplog):
     ruled_out, fault = weigh(shell(script))
     assert ruled_out == set()
-    assert cause in fault.message
+    assert cause in fault
     assert cause in caplog.text
 
 
@@ -87,13 +99,13 @@ def test_a_bad_run_wakes_everyone_and_is_logged(script, cause, caplog):
 def test_a_missing_program_wakes_everyone(command, cause):
     ruled_out, fault = weigh(Settings(triage="command", triage_command=command))
     assert ruled_out == set()
-    assert cause in fault.message
+    assert cause in fault
 
 
 def test_a_time_out_wakes_everyone_and_ends_the_programs_children(tmp_path):
     ruled_out, fault = weigh(shell("sleep 600 & echo $! > child; wait", timeout=1))
     assert ruled_out == set()
-    assert "no answer in 1 s" in fault.message
+    assert "no answer in 1 s" in fault
     try:
         child = psutil.Process(int((tmp_path / "child").read_text()))
         while child.status() != psutil.STATUS_ZOMBIE:
@@ -120,7 +132,7 @@ def test_a_slow_entry_does_not_hold_up_the_next():
     triage = Triage(lambda: shell(script))
 
     async def both():
-        return await asyncio.gather(triage.rule_out("tortoise", SEATS), triage.rule_out("hare", SEATS))
+        return await asyncio.gather(later(triage, "tortoise"), later(triage, "hare"))
 
     assert uvloop.run(both()) == [{"app#b"}, {"app#b"}]
 
@@ -130,13 +142,13 @@ def test_a_fault_stands_until_an_answer_or_a_new_back_end(tmp_path):
     triage = Triage(lambda: settings[-1])
 
     async def story():
-        await triage.rule_out("?", SEATS)
+        await later(triage, "?")
         assert triage.last_fault
         (tmp_path / "mended").touch()
-        assert await triage.rule_out("?", SEATS) == {"app#b"}
+        assert await later(triage, "?") == {"app#b"}
         assert triage.last_fault is None
         settings.append(shell("false"))
-        assert await triage.rule_out("?", SEATS) == set()
+        assert await later(triage, "?") == set()
         assert triage.last_fault
         settings.append(Settings())
         assert (triage.enabled, triage.last_fault) == (False, None)

@@ -60,7 +60,8 @@ from tieline.services.upkeep.pruning import Pruning
 from tieline.services.wake.budgets import Budgets
 from tieline.services.wake.forecast import Forecasting
 from tieline.services.wake.triage import Triage
-from tieline.services.wake.triage.weighing import Weighing
+from tieline.services.wake.triage.profiles import Profiles
+from tieline.services.wake.triage.waves import Waves
 from tieline.services.wake.waking import Waking
 from tieline.store.flow import Walks
 
@@ -88,11 +89,13 @@ def core(ctx: Context) -> Core:
     waking = Waking(ctx, waiters, entries, views, receipts)
     budgets = Budgets(ctx)
     triage = Triage(lambda: ctx.settings)
-    weighing = Weighing(ctx, waiters, waking, triage)
+    waves = Waves(
+        ctx, directory, entries, receipts, waiters, waking, triage, Profiles(ctx, directory, entries)
+    )
     forecasting = Forecasting(ctx, seats, directory, entries, waiters, waking)
 
     delivering = Delivering(
-        ctx, journal, seats, directory, entries, receipts, waiters, waking, budgets, weighing
+        ctx, journal, seats, directory, entries, receipts, waiters, waking, budgets, waves
     )
     filing = Filing(ctx, journal, entries, delivering)
     asks = Asks(ctx, journal, directory, entries, receipts, waking, filing, erasing)
@@ -125,6 +128,7 @@ def core(ctx: Context) -> Core:
         history=history,
         waking=waking,
         triage=triage,
+        waves=waves,
         asks=asks,
         parking=parking,
         sending=Sending(journal, directory, drafting, forecasting, copies, attachments, parking, publishing),
@@ -136,7 +140,7 @@ def core(ctx: Context) -> Core:
         overview=_overview(ctx, presence, history, status),
         sweeps=[
             service.sweep
-            for service in (ClockSteps(ctx), parking, asks, calls, presence, waking, copies, replays)
+            for service in (ClockSteps(ctx), parking, asks, calls, presence, waves, waking, copies, replays)
         ],
     )
 

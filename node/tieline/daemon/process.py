@@ -80,7 +80,7 @@ async def _assemble(home: Home, stack: AsyncExitStack) -> tuple[Node, socket.soc
     stack.callback(ctx.store.close)
     core = assembly.core(ctx)
     ctx.peers = mesh = Mesh(home, core.mailroom)
-    stack.push_async_callback(core.triage.close)
+    stack.push_async_callback(core.waves.close)
     await mesh.start()
     stack.push_async_callback(mesh.close)
     listener, port = listeners.bind_port(ctx)

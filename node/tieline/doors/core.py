@@ -27,6 +27,7 @@ from tieline.services.seats.presence import Presence
 from tieline.services.seats.rooms import Rooms
 from tieline.services.seats.waiters import Waiters
 from tieline.services.wake.triage import Triage
+from tieline.services.wake.triage.waves import Waves
 from tieline.services.wake.waking import Waking
 
 
@@ -50,6 +51,7 @@ class Core:
     history: History
     waking: Waking
     triage: Triage
+    waves: Waves
     asks: Asks
     parking: Parking
     sending: Sending

@@ -42,6 +42,7 @@ class Outlook(Enum):
 
     SPARED = auto()
     GONE = auto()
+    WAITING = auto()
     HELD = auto()
     COMING = auto()
     DEAF = auto()
@@ -57,6 +58,7 @@ class Delivery:
     meant: bool = True  # False for a seat that only shares the room of an addressed entry.
     wake: Wake | None = None
     reason: Reason | None = None
+    wave: int = 0  # From 1, if triage put the seat in one.
     note: str = ""
     delivered_at: float | None = None
     woken_at: float | None = None
@@ -76,9 +78,9 @@ class Delivery:
         hops = self.hops()
         if outcome := next((stage for stage in (Stage.UNDELIVERABLE, Stage.WOKEN) if stage in hops), None):
             return outcome
-        if self.wake == Wake.DUE and Stage.READ in hops:
+        if self.wake in (Wake.WAITING, Wake.DUE) and Stage.READ in hops:
             return Wake.READ_FIRST  # Another machine sends no word of that.
-        return self.reason or (self.wake if self.wake in (Wake.DUE, Wake.READ_FIRST) else "")
+        return self.reason or (self.wake if self.wake in (Wake.WAITING, Wake.DUE, Wake.READ_FIRST) else "")
 
 
 def in_transit(progress: Stage, *, is_member: bool) -> Stage:

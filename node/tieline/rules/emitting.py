@@ -11,7 +11,18 @@ from tieline_proto.events_pb2 import Entry, Event, Mark
 EVENT_VERSION = 1
 MARKS = 1_000  # In one event.
 MARK_STATES = frozenset(
-    {"delivered", "spared", "woken", "read", "working", "inherited", "undeliverable", "erased"}
+    {
+        "delivered",
+        "spared",
+        "woken",
+        "read",
+        "working",
+        "inherited",
+        "undeliverable",
+        "erased",
+        "wave",
+        "passed",
+    }
 )
 
 _CORRESPONDENTS = frozenset({"admin", "member", "guest"})

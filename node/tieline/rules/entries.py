@@ -78,3 +78,8 @@ def follows(last: int, seen: int, now: float) -> int:
 
 def stamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
+def is_open_to_room(entry: Entry) -> bool:
+    """A broadcast ask, which any seat of the room may take up."""
+    return entry.type in ASKS and not entry.to

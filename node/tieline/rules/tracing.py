@@ -24,6 +24,7 @@ _TOTALS = (
 _OUTLOOKS = {
     Outlook.SPARED: "It was not woken: {}.",
     Outlook.GONE: "The session is gone, and gets it if it is resumed.",
+    Outlook.WAITING: "Triage wakes it if no likelier seat takes this up.",
     Outlook.HELD: "The seat is busy, so its wake-up is held.",
     Outlook.COMING: "A wake-up is on its way.",
     Outlook.UNKNOWN: "Its machine does not say when it will be woken.",

@@ -13,6 +13,7 @@ from tieline_proto.events_pb2 import Entry
 
 
 class Wake(StrEnum):
+    WAITING = "waiting"  # For its wave.
     DUE = "due"
     RUNG = "rung"
     DUE_AGAIN = "due_again"
@@ -22,6 +23,8 @@ class Wake(StrEnum):
 
 
 class Happening(Enum):
+    HELD_FOR_WAVE = auto()
+    WAVE_CAME = auto()
     HANDED_OVER = auto()
     OVERDUE = auto()  # It is still unread, a while after its wake-up.
     READ = auto()
@@ -33,11 +36,18 @@ class Happening(Enum):
 
 # A state that a row does not name stays as it is.
 _TRANSITIONS = {
+    Happening.HELD_FOR_WAVE: {Wake.DUE: Wake.WAITING},
+    Happening.WAVE_CAME: {Wake.WAITING: Wake.DUE},
     Happening.HANDED_OVER: {Wake.DUE: Wake.RUNG, Wake.DUE_AGAIN: Wake.DONE, Wake.READ_FIRST: Wake.DONE},
     Happening.OVERDUE: {Wake.RUNG: Wake.DUE_AGAIN},
-    Happening.READ: {Wake.DUE: Wake.READ_FIRST, Wake.DUE_AGAIN: Wake.DONE},
+    Happening.READ: {Wake.WAITING: Wake.READ_FIRST, Wake.DUE: Wake.READ_FIRST, Wake.DUE_AGAIN: Wake.DONE},
     Happening.PUT_BACK: {Wake.RUNG: Wake.DONE},
-    Happening.CALLED_OFF: {Wake.DUE: Wake.SPARED, Wake.RUNG: Wake.DONE, Wake.DUE_AGAIN: Wake.DONE},
+    Happening.CALLED_OFF: {
+        Wake.WAITING: Wake.SPARED,
+        Wake.DUE: Wake.SPARED,
+        Wake.RUNG: Wake.DONE,
+        Wake.DUE_AGAIN: Wake.DONE,
+    },
     Happening.PICKED_UP: {Wake.DUE: Wake.READ_FIRST, Wake.RUNG: Wake.DONE, Wake.DUE_AGAIN: Wake.DONE},
     Happening.LEFT_AS_VOICEMAIL: dict.fromkeys(set(Wake) - {Wake.SPARED}, Wake.DUE),
 }
@@ -70,7 +80,7 @@ SPARED: dict[str, str] = {
     Reason.QUIET: "the seat is quiet",
     Reason.HEADLESS: "a headless run is never woken",
     Reason.PERSON: "the operator is a person",
-    Reason.TRIAGE: "triage found it far from the seat's focus",
+    Reason.TRIAGE: "triage put other seats first",
     Reason.STALE: "it expired, or was withdrawn or replaced",
     Reason.REDELIVERED: "it was read before a restore",
 }

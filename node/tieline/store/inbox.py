@@ -21,7 +21,6 @@ class Letter(Delivery):
     arrival: int = 0
     pressing: bool = False
     interrupt: bool = False
-    not_before: float = 0
     unread: bool = False
     parts_read: int = 0
     owed: bool = False
@@ -75,9 +74,9 @@ class InboxTable(Table[Letter]):
         return bool(self._store.value(f"SELECT 1 FROM inbox {_DUE.format('')} LIMIT 1", seat))
 
     def due(self, seat: str, now: float, *, only_interrupts: bool) -> list[Letter]:
-        """Without those that wait for a time, or for the rest of their machine's backlog."""
+        """Without those that wait for the rest of their machine's backlog."""
         return self._select(
-            _DUE.format("JOIN entries ON id = entry") + " AND not_before <= ?2 AND (interrupt OR NOT ?3)"
+            _DUE.format("JOIN entries ON id = entry") + " AND (interrupt OR NOT ?3)"
             " AND author NOT IN (SELECT device FROM holds WHERE until > ?2) ORDER BY arrival",
             *(seat, now, only_interrupts),
         )
@@ -137,8 +136,8 @@ class InboxTable(Table[Letter]):
     def set_parts_read(self, letter: Letter, parts: int) -> None:
         self._set(letter, parts_read=parts)
 
-    def set_not_before(self, letter: Letter, at: float) -> None:
-        self._set(letter, not_before=at)
+    def set_wave(self, letter: Letter, wave: int) -> None:
+        self._set(letter, wave=wave)
 
     def set_working(self, letter: Letter, note: str, now: float) -> None:
         self._set(letter, working_at=now, note=note or letter.note, meant=True, owed=True)

@@ -60,6 +60,9 @@ class ReceiptTable(Table[Receipt]):
         wake = Wake.RUNG if stage is Stage.WOKEN else receipt.wake
         self._set(receipt, wake=wake, note=note or receipt.note, **{delivery.TIMES[stage]: at})
 
+    def set_wave(self, entry: str, place: Place, wave: int, wake: Wake) -> None:
+        self._set(self._made(entry, place), wave=wave, wake=wake)
+
     def set_answered(self, entry: str, place: Place, at: float) -> None:
         receipt = self._made(entry, place)
         self._set(receipt, meant=True, answered_at=receipt.answered_at or at)

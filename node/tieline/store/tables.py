@@ -17,6 +17,7 @@ from tieline.store.rooms import RoomTable
 from tieline.store.search import WordIndex
 from tieline.store.seats import SeatTable
 from tieline.store.tasks import GatherTable, TaskTable
+from tieline.store.waves import WaveTable
 
 
 class Tables:
@@ -33,6 +34,7 @@ class Tables:
         self.project_mail = ProjectMail(store)
         self.receipts = ReceiptTable(store)
         self.erasures = Erasures(store)
+        self.waves = WaveTable(store)
         self.calls = CallTable(store)
         self.tasks = TaskTable(store)
         self.gathers = GatherTable(store)

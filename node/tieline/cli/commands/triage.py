@@ -10,11 +10,13 @@ from tieline.cli import frame
 from tieline.cli.frame import Arguments, arg, command
 from tieline.errors import Unavailable
 from tieline.home import Home
-from tieline.services.wake.triage import Triage, model
+from tieline.services.wake.triage import Triage
+from tieline.services.wake.triage.ranking import Profile
 
 GROUP = "Upkeep"
 
-_SAMPLE = "Which index does the orders query use?", {"db#a": "database indexes", "web#b": "landing page CSS"}
+_SAMPLE_ASK = "Which index does the orders query use?"
+_SAMPLE_SEATS = {"db#a": Profile("database indexes"), "web#b": Profile("landing page CSS")}
 
 
 @command(
@@ -22,18 +24,17 @@ _SAMPLE = "Which index does the orders query use?", {"db#a": "database indexes",
     arg(
         "program", metavar="PROGRAM", nargs="*", help="for `command`, after --: the program and its arguments"
     ),
-    arg("--model", metavar="NAME|FOLDER", help=f"for `local` (default {model.DEFAULT_MODEL})"),
     arg("--timeout", metavar="D", type=frame.timeout, help="the longest that a wake-up waits for triage"),
 )
 def triage(args: Arguments) -> None:
-    """Let a cheap model spare seats needless wake-ups.
+    """Wake a room in waves, the likeliest seat first.
 
     With no argument it shows what is in use.
     """
     if bool(args.program) != (args.kind == "command"):
         args.usage_error("a program goes with `command`, as in `tieline triage command -- PROGRAM`")
-    if (args.model and args.kind != "local") or (args.timeout and not args.kind):
-        args.usage_error("--model goes with `local`, and --timeout with `local` or `command`")
+    if args.timeout and not args.kind:
+        args.usage_error("--timeout goes with `local` or `command`")
     home = Home()
     if args.kind:
         current, changes = settings.load(home.config, {}), _changes(args)
@@ -50,9 +51,7 @@ def triage(args: Arguments) -> None:
 
 def _changes(args: Arguments) -> frame.Json:
     changes = {"triage": args.kind} | ({"triage_timeout": args.timeout} if args.timeout else {})
-    if args.kind == "local":
-        changes["triage_model"] = str(model.fetch(args.model or model.DEFAULT_MODEL))
-    elif args.kind == "command":
+    if args.kind == "command":
         # The node has another working folder, and may have another PATH.
         found = shutil.which(args.program[0])
         changes["triage_command"] = (frame.path(found) if found else args.program[0], *args.program[1:])
@@ -62,11 +61,6 @@ def _changes(args: Arguments) -> frame.Json:
 async def _try(wanted: settings.Settings) -> None:
     logging.disable()
     trial = Triage(lambda: wanted)
-    try:
-        await trial.rule_out(*_SAMPLE)
-    finally:
-        await trial.close()
+    await trial.waves(_SAMPLE_ASK, _SAMPLE_SEATS)
     if trial.last_fault:
-        raise Unavailable(
-            f"The back end failed on a sample, so nothing has changed: {trial.last_fault.message}."
-        )
+        raise Unavailable(f"The back end failed on a sample, so nothing has changed: {trial.last_fault}.")

@@ -1,6 +1,6 @@
 """Receipts: what became of an entry at a seat. They travel as marks, to the entry's author and to admins."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -21,11 +21,19 @@ class Receipts:
     journal: Journal
     _batch: dict[tuple[str, str | None, bool], list[Mark]] | None = None
 
-    def emit(self, filed: Filed, seat: str, state: str, *, wake: str = "", note: str = "") -> None:
-        mark = Mark(entry=filed.id, seat=seat, state=state, wake=wake, note=note)
+    def emit(
+        self, filed: Filed, seat: str, state: str, *, wake: str = "", note: str = "", wave: int = 0
+    ) -> None:
+        mark = Mark(entry=filed.id, seat=seat, state=state, wake=wake, note=note, wave=wave)
         with self.batch() as batch:
             batch.setdefault((filed.author, filed.room, filed.kind == "notice"), []).append(mark)
         self._sign_of_life(filed)
+
+    def tell(self, devices: Collection[str], filed: Filed, seat: str, state: str) -> None:
+        """A mark for just these machines, whose waves depend on it."""
+        if devices:
+            marks = Marks(marks=[Mark(entry=filed.id, seat=seat, state=state)])
+            self.journal.append(Event(marks=marks), Audience.only(devices, filed.room, admins=False))
 
     @contextmanager
     def batch(self) -> Iterator[dict[tuple[str, str | None, bool], list[Mark]]]:
@@ -52,6 +60,10 @@ class Receipts:
                 self.ctx.tables.erasures.add(mark.entry, HERE, device)
         elif mark.state == "inherited":
             table.set_passed_on(mark.entry, place)
+        elif mark.state == "passed":
+            self.ctx.tables.waves.set_passed(mark.entry, place)
+        elif mark.state == "wave":
+            table.set_wave(mark.entry, place, mark.wave, Wake.DUE if mark.wake == Wake.DUE else Wake.WAITING)
         elif mark.state not in (Stage.DELIVERED, "spared"):
             table.set_reached(mark.entry, place, Stage(mark.state), at, mark.note)
         elif mark.wake in waking.SPARED:

@@ -45,7 +45,9 @@ class Views:
             parts=1,
             tldr=body.tldr or None,
             subject=body.call.subject or None,
-            wakes=bool(letter and letter.wake != Wake.SPARED and state not in entries.STALE),
+            wakes=bool(
+                letter and letter.wake not in (Wake.SPARED, Wake.WAITING) and state not in entries.STALE
+            ),
             sibling=bool(same_project and filed.folder and filed.folder == reader.folder),
             copies=filed.copies,
             state=state,

@@ -89,6 +89,8 @@ class Asks:
         self.ctx.tables.inbox.set_working(letter, note, self.ctx.now())
         self.waking.spare(letter, filed, Reason.NOTE)
         self.receipts.emit(filed, seat.name, Stage.WORKING, note=note)
+        if entries.is_open_to_room(self.entries.body(filed)):
+            self.receipts.tell(self._onlookers(filed), filed, seat.name, Stage.WORKING)
 
     def close(self, filed: Filed, state: str) -> None:
         if not entries.supersedes(state, filed.state):
@@ -129,6 +131,16 @@ class Asks:
             self._stall(
                 ask, f"there has been no sign of life for {spoken(self.ctx.settings.silence_timeout)}"
             )
+
+    def _onlookers(self, ask: Filed) -> list[str]:
+        """The machines that get the ask, and none of its receipts."""
+        return [
+            device
+            for device, host in self.ctx.peers.hosts().items()
+            if host.role in ("member", "guest")
+            and device != ask.author
+            and self.directory.shares(device, ask.room)
+        ]
 
     def _stall(self, ask: Filed, why: str) -> None:
         self.ctx.tables.entries.set_stalls_at(ask, None)

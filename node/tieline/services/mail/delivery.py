@@ -15,7 +15,7 @@ from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
 from tieline.services.seats.waiters import Waiters
 from tieline.services.wake.budgets import Budgets
-from tieline.services.wake.triage.weighing import Weighing
+from tieline.services.wake.triage.waves import Waves
 from tieline.services.wake.waking import Waking
 from tieline.store.entries import Filed
 from tieline.store.inbox import Letter
@@ -34,7 +34,7 @@ class Delivering:
     waiters: Waiters
     waking: Waking
     budgets: Budgets
-    weighing: Weighing
+    waves: Waves
 
     def deliver(self, filed: Filed, entry: Entry, read_by: frozenset[str] = frozenset()) -> None:
         """`read_by` names the seats that had read it before a restore."""
@@ -44,10 +44,8 @@ class Delivering:
             self.ctx.tables.entries.add_parties(filed, [filed.sender, *named])
         if entry.call.step and not calls.STEPS[entry.call.step].delivered:
             return
-        certain = {places[0].seat} if len(places) == 1 and named else set()
         if (asker := self.entries.asker(filed.author, entry)) and asker.device == HERE:
             named.append(asker)
-            certain.add(asker.seat)
         with self.receipts.batch():
             addressed = {seat.name: seat for place in named for seat in self._reach(filed, place)}
             room = [] if entry.to else self.ctx.tables.seats.in_room(entry.room)
@@ -64,11 +62,8 @@ class Delivering:
             and (others := self.ctx.tables.inbox.add_bystanders(filed, self.ctx.now()))
         ):
             self.ctx.tables.tallies.add("", f"saved:{Reason.BYSTANDER}", others)
-        doubtful = [
-            (seat, letter) for seat, letter in given if letter.wake == Wake.DUE and seat.name not in certain
-        ]
-        if len(doubtful) > 1:
-            self.weighing.doubted(filed, entry, doubtful)
+        due = [letter for seat, letter in given if letter.wake == Wake.DUE and seat.name not in addressed]
+        self.waves.begin(filed, entry, due)
 
     def welcome(self, seat: Seat, away_from: int | None) -> None:
         """A seat gets what waits for its project and, if it is back, what its rooms said meanwhile."""

@@ -7,6 +7,7 @@ from tieline.rules import delivery as stages
 from tieline.rules import entries, names, tracing
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE, Place
+from tieline.rules.waking import Wake
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.erasing import Erasing
@@ -115,6 +116,8 @@ class Status:
             state, sentence = stale, f"It is {entry_state}, so it wakes nobody. The seat {seen}."
         elif entry_state == "open" and state is Stage.READ:
             sentence = sentence.replace("Read.", "Read, and not answered yet.")
+        if delivery.wave:
+            sentence = f"Wave {delivery.wave}. {sentence}"
         hops = [("sent", filed.dated), *delivery.hops().items()]
         now = self.ctx.now()
         as_of = self.directory.host(delivery.device).heard_at if delivery.device else now
@@ -125,6 +128,7 @@ class Status:
             evidence="remote" if delivery.device else "local",
             as_of=None if as_of is None else entries.stamp(as_of),
             explanation=sentence,
+            wave=delivery.wave or None,
             note=delivery.note or None,
             note_age_seconds=None if delivery.working_at is None else max(0, int(now - delivery.working_at)),
             hops=[api.Hop(state=hop, at=entries.stamp(at)) for hop, at in hops],
@@ -148,6 +152,8 @@ class Status:
         outlook = self.waiters.outlook(
             self.seats.observed(seat or RemoteSeat("", "", activity="unknown")), delivery.reason
         )
+        if delivery.wake == Wake.WAITING and not gone:
+            outlook = stages.Outlook.WAITING
         return Stage.DELIVERED, tracing.as_known(tracing.unread(outlook, delivery.reason), contact)
 
     def _unconfirmed(self, filed: Filed, device: str, contact: tracing.Contact) -> tuple[Stage, str]:

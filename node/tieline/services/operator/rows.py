@@ -29,6 +29,7 @@ _BY_NATURE = (
 _PHRASES: dict[str, tuple[str, str]] = {
     Stage.WOKEN: ("woke", "woke {}"),
     Wake.DUE: ("due", "has not woken {} yet"),
+    Wake.WAITING: ("calm", "keeps {} for a later wave"),
     Wake.READ_FIRST: ("calm", "read by {} with no wake-up"),
     Stage.UNDELIVERABLE: ("fault", "undeliverable to {}"),
 }

@@ -48,7 +48,6 @@ class Machine:
             self._ctx.settings, self._environment = wanted, environment
             self._remember(**changes)
             self._ctx.card_is_stale()
-            await self._triage.reload()
         return self.info()
 
     def _remember(self, **changes: object) -> None:
@@ -65,7 +64,6 @@ class Machine:
         return self.info()
 
     def info(self) -> api.NodeInfo:
-        fault = self._triage.last_fault
         return api.NodeInfo(
             host=self._mesh.me().name,
             pid=os.getpid(),
@@ -74,6 +72,6 @@ class Machine:
             listen=self._mesh.listening,
             running=not self.stopping.is_set(),
             triage=self._ctx.settings.triage,
-            triage_fault=fault.message if fault else None,
+            triage_fault=self._triage.last_fault,
             notices=filter(None, (self._mesh.listen_fault, self._ctx.store.fault)),
         )

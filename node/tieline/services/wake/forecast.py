@@ -94,8 +94,8 @@ class Forecasting:
                 f"This is long ({len(entry.text):,} characters), and every reader pays for it. "
                 "Write the decision, not the reasoning."
             )
-        if self.ctx.settings.triage != "off" and len(result.wakes) > 1:
-            result.notices.append("Triage may spare some of these seats. `tieline status` has the outcome.")
+        if self.ctx.settings.triage != "off" and entries.is_open_to_room(entry) and len(result.wakes) > 1:
+            result.notices.append("Triage may wake these seats in waves, which `tieline status` shows.")
         return result
 
     def _seats_at(self, sender: Seat, place: Place, room: str) -> list[AnySeat]:

@@ -120,7 +120,7 @@ class Waking:
 
     def spare(self, letter: Letter, filed: Filed, reason: Reason) -> None:
         """Calls off a wake-up, or its repeat."""
-        if letter.wake == Wake.DUE:
+        if letter.wake in (Wake.WAITING, Wake.DUE):
             self.ctx.tables.tallies.add(letter.seat, f"saved:{reason}")
             self.receipts.emit(filed, letter.seat, "spared", wake=reason)
             self.ctx.tables.inbox.set_spared(letter, reason)

@@ -1,87 +1,70 @@
-"""Triage: a cheap model weighs an entry against each seat's focus, to spare seats a wake-up.
+"""Triage: the order in which the seats of a room are woken for an ask.
 
-A needless wake-up costs a turn and a missed one can stall a task, so every failure wakes everyone.
+Every seat is in some wave, so a wrong guess costs only time. On any fault all are in the first.
 """
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
-from tieline.services.wake.triage.backend import Backend, Choice, TriageError
+from tieline.services.wake.triage import audience, ranking
+from tieline.services.wake.triage.backend import TriageError
 from tieline.services.wake.triage.command import Command
-from tieline.services.wake.triage.local import Local
+from tieline.services.wake.triage.ranking import Profile, Waves
 from tieline.settings import Settings
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Fault:
-    """Why triage gave no answer, and when, in seconds since the epoch."""
-
-    message: str
-    at: float
-
-
 class Triage:
-    """Follows the settings from one entry to the next. `last_fault` stands until triage next answers."""
+    """Follows the settings from one ask to the next."""
 
     def __init__(self, settings: Callable[[], Settings]) -> None:
         self._settings = settings
-        self._choice: Choice | None = None
-        self._backend: Backend | None = None
-        self._fault: Fault | None = None
+        self._command = Command()
+        self._faults: dict[tuple[str, ...], str] = {}
 
     @property
     def enabled(self) -> bool:
         return self._settings().triage != "off"
 
     @property
-    def last_fault(self) -> Fault | None:
-        return self._fault if self._choice == Choice.of(self._settings()) else None
+    def last_fault(self) -> str | None:
+        """Why the back end in use gave no answer. It stands until that back end next gives one."""
+        return self._faults.get(_choice(self._settings()))
 
-    async def rule_out(self, text: str, candidates: Mapping[str, str]) -> frozenset[str]:
-        """The seats not to wake, given each one's focus. Never all of them, and none on any fault."""
-        seats = {seat: focus for seat, focus in candidates.items() if focus.strip()}
-        if not self.enabled or len(seats) < 2:
-            return frozenset()
-        timeout = self._settings().triage_timeout
+    async def waves(self, text: str, seats: Mapping[str, Profile]) -> Waves:
+        settings, at_once = self._settings(), [frozenset(seats)]
+        if not self.enabled or len(seats) < 2 or audience.calls_everyone(text):
+            return at_once
         try:
-            async with asyncio.timeout(timeout):
-                await self.reload()
-                ruled_out = await self._backend.rule_out(text, seats) if self._backend else frozenset()
+            async with asyncio.timeout(settings.triage_timeout):
+                if settings.triage == "command":
+                    found = await self._ask_program(settings, text, seats)
+                else:
+                    found = await asyncio.to_thread(ranking.waves, text, seats)
         except TimeoutError:
-            return self._fail(f"no answer in {timeout:g} s; raise triage_timeout or choose a faster back end")
+            fault = f"no answer in {settings.triage_timeout:g} s; raise triage_timeout"
         except TriageError as error:
-            return self._fail(str(error))
+            fault = str(error)
         except Exception as error:
             log.exception("the triage back end failed")
-            return self._fail(f"{error!r}; see the node's log")
-        self._fault = None
-        return ruled_out if ruled_out < seats.keys() else frozenset()
+            fault = f"{error!r}; see the node's log"
+        else:
+            self._faults.clear()
+            return found
+        log.warning("triage wakes every seat at once: %s", fault)
+        self._faults = {_choice(settings): fault}
+        return at_once
 
-    async def reload(self) -> None:
-        """Drop a back end that the settings no longer name, and with it the model's memory."""
-        choice = Choice.of(self._settings())
-        if choice == self._choice:
-            return
-        old, self._backend, self._choice, self._fault = self._backend, _build(choice), choice, None
-        if old:
-            await old.close()
-
-    async def close(self) -> None:
-        if self._backend:
-            await self._backend.close()
-
-    def _fail(self, message: str) -> frozenset[str]:
-        log.warning("triage wakes every seat: %s", message)
-        self._fault = Fault(message, time.time())
-        return frozenset()
+    async def _ask_program(self, settings: Settings, text: str, seats: Mapping[str, Profile]) -> Waves:
+        """The program sees only the seats with a focus. Those that it rules out are the last wave."""
+        offered = {name: seat.focus for name, seat in seats.items() if seat.focus.strip()}
+        if len(offered) < 2:
+            return [frozenset(seats)]
+        last = await self._command.rule_out(settings.triage_command, text, offered)
+        return [wave for wave in (frozenset(seats) - last, last) if wave]
 
 
-def _build(choice: Choice) -> Backend | None:
-    if choice.kind == "local":
-        return Local(choice.model)
-    return Command(choice.command) if choice.kind == "command" else None
+def _choice(settings: Settings) -> tuple[str, ...]:
+    return settings.triage, *settings.triage_command

@@ -1,12 +1,9 @@
-"""What a triage back end is asked, and how it answers."""
+"""What the `command` back end is asked, and how it answers."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Protocol, Self
 
 from tieline.errors import Unavailable
-from tieline.settings import Settings
 
 FORMAT_VERSION = 1
 ANSWER_BYTES = 1024 * 1024
@@ -22,26 +19,6 @@ INSTRUCTIONS = (
 
 class TriageError(Unavailable):
     """The back end gave no usable answer."""
-
-
-@dataclass(frozen=True)
-class Choice:
-    """The settings that a back end is built from."""
-
-    kind: str
-    model: str
-    command: tuple[str, ...]
-
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls(settings.triage, settings.triage_model, settings.triage_command)
-
-
-class Backend(Protocol):
-    async def rule_out(self, text: str, seats: Mapping[str, str]) -> frozenset[str]:
-        """Raises `TriageError`, and may be cancelled at any point."""
-
-    async def close(self) -> None: ...
 
 
 def write_question(text: str, seats: Mapping[str, str]) -> bytes:

@@ -16,34 +16,30 @@ SIZE_CHECK_SECONDS = 0.05
 
 
 class Command:
-    def __init__(self, argv: Sequence[str]) -> None:
-        self._argv = argv
+    def __init__(self) -> None:
         self._slots = asyncio.Semaphore(RUNS_AT_ONCE)
-        self._running: set[asyncio.subprocess.Process] = set()
 
-    async def rule_out(self, text: str, seats: Mapping[str, str]) -> frozenset[str]:
-        if not self._argv:
+    async def rule_out(self, argv: Sequence[str], text: str, seats: Mapping[str, str]) -> frozenset[str]:
+        if not argv:
             raise TriageError("triage_command is empty; run `tieline triage command -- PROGRAM`")
         # Files stand in for pipes, which a program's stray child could hold open past any time-out.
         async with self._slots:
             with TemporaryFile() as question, TemporaryFile() as output, TemporaryFile() as errors:
                 question.write(write_question(text, seats))
                 question.seek(0)
-                status = await self._run(question, output, errors)
+                status = await self._run(argv, question, output, errors)
                 if status:
                     complaint = quote(_read(errors) or _read(output))
-                    raise TriageError(f"{self._argv[0]} ended with status {status}: {complaint}")
+                    raise TriageError(f"{argv[0]} ended with status {status}: {complaint}")
                 return read_answer(_read(output), seats)
 
-    async def close(self) -> None:
-        for process in self._running:
-            _end(process)
-
-    async def _run(self, question: IO[bytes], output: IO[bytes], errors: IO[bytes]) -> int:
-        program = self._argv[0]
+    async def _run(
+        self, argv: Sequence[str], question: IO[bytes], output: IO[bytes], errors: IO[bytes]
+    ) -> int:
+        program = argv[0]
         try:
             process = await asyncio.create_subprocess_exec(
-                *self._argv,
+                *argv,
                 stdin=question,
                 stdout=output,
                 stderr=errors,
@@ -52,7 +48,6 @@ class Command:
             )
         except OSError as error:
             raise TriageError(f"cannot run {program}: {error.strerror}; check the command") from error
-        self._running.add(process)
         ended = asyncio.create_task(process.wait())
         try:
             while not ended.done():
@@ -61,7 +56,6 @@ class Command:
                     raise TriageError(f"{program} wrote more than {ANSWER_BYTES} bytes; check the command")
             return await ended
         finally:
-            self._running.discard(process)
             _end(process)
             await ended
 
