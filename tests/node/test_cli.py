@@ -206,25 +206,6 @@ def test_a_file_crosses_machines_with_progress_on_a_terminal(lab):
     assert (box.cwd / "out" / "dump.bin").read_bytes() == data
 
 
-def test_triage_is_tried_first_spares_seats_and_wakes_everyone_on_a_fault(lab):
-    desk = lab.machine()
-    (judge := desk.cwd / "judge.py").write_text(
-        "import json, sys\nasked = json.load(sys.stdin)\nassert 'crash' not in asked['text']\n"
-        "print(json.dumps({'rule_out': [seat for seat, focus in asked['seats'].items() if 'CSS' in focus]}))"
-    )
-    assert "nothing has changed" in desk.fails("triage", "command", "--", "false")
-    assert desk.json("triage")["triage"] == "off"
-    desk.run("triage", "command", "--timeout", "60s", "--", sys.executable, judge)
-    lead, db, css, unfocused = (desk.seat(name) for name in ("web#lead", "db#a", "web#css", "docs#c"))
-    db.call("Focus", text="indexes"), css.call("Focus", text="CSS")
-    for question, woken in (("Which index?", [db, unfocused]), ("Did it crash?", [db, css, unfocused])):
-        sent = lead.send("QUESTION", question)
-        for seat in woken:
-            assert [entry["id"] for entry in next(seat.stream("Wait", once=True))["entries"]] == [sent["id"]]
-        assert [seat for seat in (db, css, unfocused) if seat.inbox()[0]["wakes"]] == woken
-    assert desk.json("stats")["saved"]["triage"] == 1 and "status 1" in desk.json("triage")["fault"]
-
-
 @pytest.mark.parametrize("name", commands.summaries())
 def test_every_command_has_help(name, capsys):
     with pytest.raises(SystemExit) as ended:

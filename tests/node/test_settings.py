@@ -83,3 +83,8 @@ def test_durations(typed, seconds):
 def test_what_is_no_duration_is_refused(typed):
     with pytest.raises(Invalid, match="duration"):
         durations.parse(typed)
+
+
+def test_the_triage_settings_that_the_first_release_wrote_still_load(tmp_path):
+    found = load(tmp_path, b'triage = "local"\ntriage_model = "/models/mini"\ntriage_timeout = 5.0\n')
+    assert found == settings.Settings(triage="local", triage_timeout=5)
