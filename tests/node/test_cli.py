@@ -3,7 +3,6 @@
 import json
 import os
 import pty
-import sys
 from datetime import datetime
 
 import pytest
