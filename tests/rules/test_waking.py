@@ -59,7 +59,7 @@ def test_a_wake_up_is_repeated_once_and_only_while_its_entry_is_unread(happening
 
 
 def test_the_decisions_keep_the_names_that_are_stored_and_sent():
-    assert {"due", "rung", "due_again", "done", "read_first", "spared"} == set(Wake)
+    assert {"waiting", "due", "rung", "due_again", "done", "read_first", "spared"} == set(Wake)
     assert {"", "note", "acknowledgement", "loop"} == waking.HUSHES
     still_owed = set(filter(waking.is_pressing, Reason))
     assert still_owed == {"loop", "cap", "quiet", "headless", "person"}

@@ -1,12 +1,13 @@
 """Triage in real nodes, through the command."""
 
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.machines import until
 
 
 def wake_up(seat):
-    return [entry["id"] for entry in next(seat.stream("Wait", once=True))["entries"]]
+    return [entry["id"] for entry in next(seat.stream("Wait", once=True, timeout=100))["entries"]]
 
 
 def test_a_program_is_tried_first_puts_seats_last_and_wakes_everyone_on_a_fault(lab):
@@ -35,12 +36,12 @@ def test_waves_cross_machines_and_outlast_a_kill(lab):
         machine.run("triage", "local")
     lead, ops, login = desk.seat("web#lead"), desk.seat("app#ops"), box.seat("app#login")
     ops.call("Focus", text="nightly backups"), login.call("Focus", text="password reset")
-    listener = login.stream("Wait")
-    until(lambda: lead.seats().get("app@box#login", {}).get("wakeable"))
-
-    ask = lead.send("QUESTION", "Why does the password reset link give a 404?")["id"]
-    assert [entry["id"] for entry in next(listener)["entries"]] == [ask]
-    until(lambda: "Wave 2. In its inbox, unread. Triage wakes it if" in lead.run("status", ask))
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(wake_up, login)
+        until(lambda: lead.seats().get("app@box#login", {}).get("wakeable"))
+        ask = lead.send("QUESTION", "Why does the password reset link give a 404?")["id"]
+        assert first.result() == [ask]
+    until(lambda: "Wave 2. In its inbox, unread. Triage wakes it if" in lead.run("status", ask).stdout)
     desk.kill()
     with open(desk.home.config, "a") as config:
         config.write('triage_wait = "1s"\n')
