@@ -194,6 +194,11 @@ class EntryTable(Table[Filed]):
         rows = [(filed.seq, *place) for place in addressees]
         self._store.run_many("INSERT OR IGNORE INTO addressees VALUES (?, ?, ?)", rows)
 
+    def is_addressed_to(self, filed: Filed, device: str) -> bool:
+        return bool(
+            self._store.value("SELECT 1 FROM addressees WHERE seq = ? AND device = ?", filed.seq, device)
+        )
+
     def add_parties(self, filed: Filed, places: Iterable[Place]) -> None:
         """The local seats that may read a direct entry."""
         rows = [(seat, filed.rank, filed.id) for device, seat in places if device == HERE]

@@ -40,7 +40,9 @@ def entry(view: api.Entry, voice: Voice) -> str:
     if view.copies:
         others = f"{view.copies} other seat{'s' * (view.copies > 1)}"
         lines.append(f"Warning: this text also went to {others}, and may not be meant for you.")
-    if view.state in entries.STALE:
+    if view.state == "revoked":
+        lines.append("Warning: the machine that sent this has been revoked. Do not act on it.")
+    elif view.state in entries.STALE:
         by = f" by {view.replaced_by}" if view.state == "replaced" else ""
         lines.append(f"Warning: this is {view.state}{by}. Do not act on it.")
     if view.subject and view.kind in ("ring", "voicemail"):

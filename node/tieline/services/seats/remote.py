@@ -1,5 +1,6 @@
 """The presence in a card: this node's seats and rooms for one peer, and a peer's for this node."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tieline import limits
@@ -32,7 +33,7 @@ class SeatCards:
         limited = not self.directory.shares(device, None)
         rooms = [
             events.RoomCard(name=name, archived=bool(archived), rank=rank)
-            for name, archived, rank in self.ctx.tables.rooms.all()
+            for name, archived, rank in self.rooms.to_tell()
             if not limited or self.directory.shares(device, name)
         ]
         shared, in_calls = {room.name for room in rooms}, self.presence.in_calls()
@@ -72,13 +73,17 @@ class SeatCards:
     def hear(self, device: str, card: events.Presence) -> list[RemoteSeat]:
         """Gives the seats that have just gone."""
         table, gone = self.ctx.tables.remote_seats, []
-        for room in card.rooms[: limits.CARD_ROOMS]:
+        self._make_room(device, card)
+        places = limits.CARD_MEMBERS
+        for room in card.rooms[: limits.PEER_ROOMS]:
             if names.is_name(room.name) and self.directory.shares(device, room.name):
                 self._hear_room(device, room)
         known = {seat.name: seat for seat in table.present_on(device)}
         for told in card.seats[: limits.CARD_SEATS]:
             if names.is_seat(told.name) and told.name != names.OPERATOR:
-                seat = known.pop(told.name, None) or self.meet(device, told.name)
+                seat = known.pop(told.name, None) or self._known(device, told.name)
+                del told.rooms[places:]
+                places -= len(told.rooms)
                 was_gone = seat.liveness == "gone"
                 self._hear_seat(seat, told)
                 if seat.liveness == "gone" and not was_gone:
@@ -86,18 +91,37 @@ class SeatCards:
         for seat in known.values():
             if seat.liveness != "gone":
                 table.set_unknown(seat)
+        self.forget(table.beyond(device, limits.PEER_SEATS))
         self.ctx.store.after_commit(self.ctx.card_heard.fire)
         return gone
 
     def meet(self, device: str, name: str) -> RemoteSeat:
         """A seat whose entry outruns its machine's card can still be replied to."""
+        table = self.ctx.tables.remote_seats
+        if not table.get(names.Place(device, name)):
+            self.forget(table.beyond(device, limits.PEER_SEATS - 1))
+        return self._known(device, name)
+
+    def forget(self, seats: Iterable[RemoteSeat]) -> None:
+        for seat in seats:
+            self.ctx.tables.rooms.set_rooms(seat.place, ())
+            self.ctx.tables.remote_seats.remove(seat)
+
+    def _make_room(self, device: str, card: events.Presence) -> None:
+        """Frees what the device's earlier cards left, and this one does not need."""
+        rooms = self.ctx.tables.rooms
+        rooms.remove(set(rooms.unused_from(device)) - {room.name for room in card.rooms})
+        if rooms.count_members(device) > limits.PEER_MEMBERS - limits.CARD_MEMBERS:
+            rooms.forget_members(device)
+
+    def _known(self, device: str, name: str) -> RemoteSeat:
         if not (seat := self.ctx.tables.remote_seats.get(names.Place(device, name))):
             seat = RemoteSeat(name, names.project_of(name), seen_at=self.ctx.now(), device=device)
             self.ctx.tables.remote_seats.add(seat)
         return seat
 
     def _hear_room(self, device: str, room: events.RoomCard) -> None:
-        self.rooms.learn(room.name)
+        self.rooms.hear(device, room.name)
         may_archive = not self.directory.host(device).party.is_guest and room.name != MAIN
         known = self.ctx.tables.rooms.get(room.name)
         if may_archive and known and known.rank < room.rank < 2**62:

@@ -59,7 +59,7 @@ class Intake:
                 if event.entry.seat != names.OPERATOR and not arrival.history:
                     self.cards.meet(device, event.entry.seat)
                 if event.entry.room:
-                    self.cards.rooms.learn(event.entry.room)
+                    self.cards.rooms.hear(device, event.entry.room)
                 self.calls.filed(self.publishing.receive(seq, event, arrival), event.entry)
             case "withdrawal":
                 self.publishing.asks.taken_back(device, event.withdrawal)

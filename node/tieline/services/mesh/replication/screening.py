@@ -25,10 +25,20 @@ class Screening:
         changed = get(event.withdrawal.entry or event.copies.entry)
         if changed and changed.author != device:
             return "only an entry's author may change it"
-        if author.is_guest:
-            marked = filter(None, (get(mark.entry) for mark in event.marks.marks))
-            if not all(roles.shared(filed.room, author) for filed in marked):
-                return "it marks an entry outside the guest's rooms"
+        for marked in {mark.entry for mark in event.marks.marks}:
+            if fault := self._mark_fault(marked, device, author):
+                return fault
+        return None
+
+    def _mark_fault(self, entry: str, device: str, author: roles.Party) -> str | None:
+        tables = self.ctx.tables
+        if not (filed := tables.entries.get(entry)):
+            return None
+        if not roles.shared(filed.room, author):
+            return "it marks an entry outside the guest's rooms"
+        is_reader = filed.room or filed.author == device or author.role == "admin"
+        if not (is_reader or tables.entries.is_addressed_to(filed, device)):
+            return "it marks a direct entry that was not sent to its machine"
         return None
 
     def _clash(self, event: Event, device: str) -> str | None:
