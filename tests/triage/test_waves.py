@@ -163,6 +163,7 @@ def test_a_seat_that_reads_the_ask_before_its_wave_is_not_woken_for_it(room):
     room.ask()
     assert room.seats["pay"].texts() == [ASK]
     assert room.after() | room.after(60) | room.after(60) == FOCUS.keys() - {"pay"}
+    assert room.seats["pay"].node.stats()["saved"]["read_first"] == 1
 
 
 @pytest.mark.parametrize(

@@ -146,7 +146,7 @@ class Inbox:
 
     def _mark_read(self, letter: Letter, filed: Filed) -> None:
         if letter.read_at is None:
-            if letter.wake == Wake.DUE:
+            if letter.wake in (Wake.WAITING, Wake.DUE):
                 self.ctx.tables.tallies.add(letter.seat, f"saved:{Wake.READ_FIRST}")
             if letter.meant:
                 self.receipts.emit(filed, letter.seat, Stage.READ)

@@ -84,4 +84,10 @@ class Log:
 
     def _mark(self, author: str, mark: Mark) -> str:
         seat = self.directory.name(Place(author, mark.seat))
+        if mark.state == "wave":
+            return (
+                f"{seat} is in wave {mark.wave}{', whose turn it is' if mark.wake == waking.Wake.DUE else ''}"
+            )
+        if mark.state == "passed":
+            return f"{seat} did not take it up"
         return "; ".join(filter(None, (seat, waking.SPARED.get(mark.wake), mark.note)))
