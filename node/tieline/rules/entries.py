@@ -8,12 +8,12 @@ from tieline_proto.events_pb2 import CallStep, Entry
 
 TYPES = ("QUESTION", "ANSWER", "FACT", "REQUEST")
 ASKS = frozenset({"QUESTION", "REQUEST"})
-STALE = frozenset({"withdrawn", "replaced", "expired"})
+STALE = frozenset({"withdrawn", "replaced", "revoked", "expired"})
 LAST_SECOND = 200_000_000_000  # Later times cannot be written as a date.
 LAST_RANK = LAST_SECOND * 10**6
 
 # A state gives way only to a higher one, so every machine ends at the same state in any order of arrival.
-_PRECEDENCE = ("plain", "open", "expired", "answered", "replaced", "withdrawn")
+_PRECEDENCE = ("plain", "open", "expired", "answered", "revoked", "replaced", "withdrawn")
 
 
 def checked_type(typed: str) -> str:

@@ -81,7 +81,7 @@ SPARED: dict[str, str] = {
     Reason.HEADLESS: "a headless run is never woken",
     Reason.PERSON: "the operator is a person",
     Reason.TRIAGE: "triage put other seats first",
-    Reason.STALE: "it expired, or was withdrawn or replaced",
+    Reason.STALE: "it expired, was withdrawn or replaced, or its machine was revoked",
     Reason.REDELIVERED: "it was read before a restore",
 }
 HUSHES = frozenset({"", Reason.NOTE, Reason.ACKNOWLEDGEMENT, Reason.LOOP})  # A sender's node may set these.

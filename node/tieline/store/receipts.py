@@ -70,6 +70,15 @@ class ReceiptTable(Table[Receipt]):
     def set_passed_on(self, entry: str, place: Place) -> None:
         self._set(self._made(entry, place), meant=False)
 
+    def has_more_than(self, most: int, entry: str, device: str) -> bool:
+        sql = "SELECT 1 FROM receipts WHERE entry = ? AND device = ? LIMIT 1 OFFSET ?"
+        return bool(self._store.value(sql, entry, device, most))
+
+    def forget_orphans(self, device: str) -> None:
+        """What the device told of entries that never came here."""
+        orphan = "NOT EXISTS (SELECT 1 FROM entries WHERE id = entry)"
+        self._store.run(f"DELETE FROM receipts WHERE device = ? AND {orphan}", device)
+
     def forget(self, entry: str) -> None:
         self._store.run("DELETE FROM receipts WHERE entry = ?", entry)
 

@@ -104,7 +104,7 @@ class Asks:
             for letter in self.ctx.tables.inbox.of_entry(filed.id, bystanders_too=True):
                 self.waking.spare(letter, filed, Reason.STALE)
                 has_seen = letter.read_at is not None or letter.parts_read or letter.working_at
-                if has_seen and state in ("withdrawn", "replaced") and not was_stale and filed.kind != "ring":
+                if has_seen and state != "expired" and not was_stale and filed.kind != "ring":
                     what = f"replaced by {filed.replaced_by}" if state == "replaced" else state
                     notice = f"Entry {filed.id}, which you read, is {what}. Do not act on it."
                     self.filing.tell(letter.seat, notice, about=filed.id)

@@ -144,10 +144,13 @@ class Pruning:
         for seat in tables.seats.forgotten(cutoff):
             tables.rooms.set_rooms(seat.place, ())
             tables.seats.remove(seat)
-        for remote in tables.remote_seats.away(unnamed_too=True):
-            if not remote.named and remote.seen_at < cutoff:
+        hosts = self.ctx.peers.hosts()
+        for remote in tables.remote_seats.unheard_since(cutoff):
+            is_member = remote.device in hosts and hosts[remote.device].standing == "member"
+            if not is_member or (remote.away and not remote.named):
                 tables.rooms.set_rooms(remote.place, ())
                 tables.remote_seats.remove(remote)
+        tables.rooms.remove(tables.rooms.archived_and_empty(int(cutoff * 1e6)))
         self.journal.note("prune", f"{result.events:,} events were pruned.")
         self.ctx.card_is_stale()
 

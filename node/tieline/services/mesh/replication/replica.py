@@ -9,6 +9,7 @@ from google.protobuf.message import DecodeError
 
 from tieline.errors import Unavailable
 from tieline.services.mesh.replication import caps
+from tieline.services.mesh.replication.expelling import expel
 from tieline.services.mesh.replication.hosts import MeshPeers
 from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.pace import Pace
@@ -158,6 +159,10 @@ class Replication:
             with self._ctx.store.transaction():
                 self._mailroom.bounces.cut_off(peer.device, max(self.paired, confirmed), _GONE[peer.standing])
                 self._lanes.set_standing(peer.device, False)
+        if peer.standing is Standing.REVOKED and not self._lanes.is_expelled(peer.device):
+            with self._ctx.store.transaction():
+                expel(self._mailroom, peer.device)
+                self._lanes.set_expelled(peer.device)
 
     @_stored()
     def head(self, lane: int) -> int:
@@ -217,7 +222,7 @@ class Replication:
         if card.ByteSize() > caps.PRESENCE_BYTES:
             for seat in card.seats:
                 seat.ClearField("files")
-        while card.ByteSize() > caps.PRESENCE_BYTES:
+        while card.seats and card.ByteSize() > caps.PRESENCE_BYTES:
             del card.seats[len(card.seats) * 3 // 4 :]
         return card.SerializeToString()
 

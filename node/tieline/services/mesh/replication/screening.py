@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tieline import limits
 from tieline.rules import calls, emitting, names, roles
 from tieline.services.context import Context
 from tieline.services.journal import entry_id
@@ -32,6 +33,8 @@ class Screening:
 
     def _mark_fault(self, entry: str, device: str, author: roles.Party) -> str | None:
         tables = self.ctx.tables
+        if tables.receipts.has_more_than(limits.PEER_SEATS, entry, device):
+            return "it marks an entry at more seats than a machine has"
         if not (filed := tables.entries.get(entry)):
             return None
         if not roles.shared(filed.room, author):
