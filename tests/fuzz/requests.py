@@ -100,7 +100,9 @@ def _hook(choices):
         "agent_id": choices.pick(("", "", "", "sub")),
     }
     route = f"/hook/{adapter.name}{'/wait' if choices.one_in(8) else ''}"
-    return route, choices.spoiled(fields), _caller(choices), {}
+    # Without its variable, a hook of Claude Code's is taken for another program's.
+    marked = {} if choices.one_in(8) else {adapter.variables.shell: fields["session_id"].replace("\0", "")}
+    return route, choices.spoiled(fields), _caller(choices) | marked, {}
 
 
 def _tool(choices):

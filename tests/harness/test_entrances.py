@@ -35,7 +35,12 @@ def test_each_adapter_has_one_row():
 @pytest.mark.parametrize(
     ("command", "given", "answer", "banned"),
     [
-        (["hook", "gemini"], {"session_id": "s", "hook_event_name": "SessionStart"}, "You are seat", "json"),
+        (
+            ["hook", "gemini"],
+            {"session_id": "s", "hook_event_name": "SessionStart"},
+            "You are seat",
+            "contextlib",
+        ),
         (["mcp"], CALL, '"result"', "inspect"),
     ],
 )
@@ -50,7 +55,7 @@ def test_the_hook_and_the_bridge_load_nothing_heavy(lab, command, given, answer,
     )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert answer in done.stdout and "tieline.local" in imported
-    assert not imported & {*HEAVY, banned}
+    assert not imported & {*HEAVY, banned} and ("json" in imported) == (command == ["mcp"])
 
 
 def test_a_hook_stops_reading_at_its_limit(lab):

@@ -31,6 +31,7 @@ def trusted(home):
         ("claude", CLAUDE, {"disableAllHooks": True}, "`disableAllHooks`"),
         ("claude", "project/.claude/settings.local.json", {"disableAllHooks": True}, "settings.local.json"),
         ("claude", CLAUDE, {"permissions": {"deny": ["mcp__*"]}}, "`permissions.deny`"),
+        ("claude", CLAUDE, {"allowedMcpServers": [{"serverName": "db"}]}, "`allowedMcpServers`"),
         ("claude", CLAUDE, "// Mine.\n{}", "not plain JSON"),
         ("codex", CODEX, "[features]\nhooks = false\n", "`features.hooks`"),
         ("codex", CODEX, "[mcp_servers.tieline]\nenabled = false\n", "`mcp_servers.tieline.enabled`"),
@@ -51,6 +52,15 @@ def test_a_setting_that_defeats_an_install_is_named_and_left(home, harness, name
     assert (found := check(home, harness)).level == "fault" and cause in found.cause
     tieline(home, "uninstall")
     assert files(home) == theirs
+
+
+def test_a_folder_that_is_not_trusted_and_a_switch_in_the_environment_are_named(home):
+    write(home, {".gemini/trustedFolders.json": {str(home): "DO_NOT_TRUST"}})
+    assert "does not trust" in tieline(home, "install", "gemini")
+    assert "trust that folder" in tieline(home, "install", "codex", "--project")
+    write(home, {CODEX: f'[projects."{home / "project"}"]\ntrust_level = "trusted"\n'})
+    assert "trust that folder" not in check(home, "codex").cause
+    assert "OPENCODE_PURE" in tieline(home, "install", "opencode", OPENCODE_PURE="1")
 
 
 def test_a_setting_that_a_nearer_one_overrides_is_no_obstacle(home):

@@ -1,7 +1,5 @@
 """Tells the node that a wake-up has been handed over. Until then it does not count, and is made again."""
 
-from contextlib import suppress
-
 from tieline import local
 from tieline.errors import TielineError
 
@@ -9,5 +7,7 @@ _SECONDS = 2.0
 
 
 def give_back(node: local.Local, ticket: str) -> None:
-    with suppress(TielineError):
+    try:  # noqa: SIM105 - `contextlib` would slow every hook.
         node.post(f"/handed/{ticket}", b"", start=False, timeout=_SECONDS).close()
+    except TielineError:
+        pass

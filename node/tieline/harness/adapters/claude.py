@@ -25,7 +25,7 @@ from tieline.harness.events import HookEvent
 from tieline.harness.install.additions import Permission, Server
 from tieline.harness.install.files import OwnFile, SettingsFile
 from tieline.harness.install.hooks import Hooks, handler, waiting_handler
-from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, unless_plain_json
+from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, stopped, unless_plain_json
 
 _TOOLS = "mcp__tieline"
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
@@ -115,6 +115,9 @@ class Claude(Adapter):
             "permissions", "deny", among=(_TOOLS, f"{_TOOLS}__*", "mcp__*"), stops="tools"
         )
         yield from settings.listing("deniedMcpServers", among=({"serverName": "tieline"},), stops="tools")
+        for path, allowed in settings.each("allowedMcpServers"):
+            if "tieline" not in json.dumps(allowed):
+                yield stopped(path, ("allowedMcpServers",), "tools")
         if scope.project:
             yield from settings.listing("disabledMcpjsonServers", among=("tieline",), stops="tools")
         switched_off = ("projects", str(folder), "disabledMcpServers")

@@ -116,6 +116,12 @@ class Codex(Adapter):
             some = "" if len(events) == len(self.moments) else f" for {', '.join(events)}"
             cause = f"Codex skips tieline's hooks{some} until you trust them, so it cannot be woken yet."
             yield Obstacle(cause, "Trust tieline's hooks when it next starts, or in /hooks.")
+        own = Layers(users)
+        levels = (own.value("projects", str(each), "trust_level") for each in (folder, *folder.parents))
+        if scope.project and next(filter(None, levels), None) != "trusted":
+            yield Obstacle(
+                f"Codex ignores the settings in {folder} until you trust that folder.", "Start it there."
+            )
         for feature in ("hooks", "codex_hooks"):
             yield from settings.switched(False, "features", feature, stops="hooks")
         managed = Layers(Path("/etc/codex/requirements.toml"))
@@ -125,9 +131,6 @@ class Codex(Adapter):
         yield from settings.omitting(*server, "enabled_tools", item="inbox", stops="`inbox` tool")
         if settings.value(*server, _APPROVAL) != "approve":
             yield asks_first(self.title)
-
-    def steps(self, scope: Scope) -> list[str]:
-        return ["Codex reads a project's settings only once you trust its folder."] if scope.project else []
 
     def windows(self, command: Sequence[str], folder: str) -> int:
         if subcommand(command, _VALUED_OPTIONS) != "app-server":

@@ -9,6 +9,7 @@ from typing import Any
 
 from tieline.harness.adapters.acp import Acp, Json, Launch, at
 from tieline.harness.adapters.base import HOOK_TIMEOUT, Adapter, Moment, Scope, folder_from, shared_skill
+from tieline.harness.install import files
 from tieline.harness.install.additions import Server
 from tieline.harness.install.files import OwnFile, SettingsFile
 from tieline.harness.install.hooks import Hooks, handler
@@ -103,6 +104,11 @@ class Gemini(Adapter):
         yield from settings.omitting(*server, "includeTools", item="inbox", stops="`inbox` tool")
         enablement = Layers(self.folder() / "mcp-server-enablement.json")
         yield from enablement.switched(False, "tieline", "enabled", stops="tools")
+        trust = files.settings(self.folder() / "trustedFolders.json")
+        nearest = next((trust[str(each)] for each in (folder, *folder.parents) if str(each) in trust), None)
+        if nearest == "DO_NOT_TRUST" and settings.value("security", "folderTrust", "enabled") is not False:
+            cause = f"Gemini CLI does not trust {folder}, so a session here stays off the bus."
+            yield Obstacle(cause, "Use /permissions in it if you want it on.", "warning")
         if settings.value(*server, "trust") is not True:
             yield asks_first(self.title)
 

@@ -1,6 +1,7 @@
 """OpenCode. A plugin turns its events into hook input, and wakes it with `promptAsync`."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -111,6 +112,8 @@ class OpenCode(Adapter):
     def obstacles(self, scope: Scope, folder: Path) -> Iterator[Obstacle]:
         settings = Layers(*_settings(folder), *_settings(self.folder()))
         yield from settings.switched(False, "mcp", "tieline", "enabled", stops="tools")
+        if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
+            yield Obstacle("OPENCODE_PURE keeps OpenCode from loading tieline's plugin.", "Unset it.")
         for key in ("permission", "tools"):
             for path, rules in settings.each(key):
                 if (verdict := _verdict(rules, "tieline_inbox")) is not None:

@@ -14,6 +14,7 @@ _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENTS = re.compile(rf"{_STRING}|(//[^\r\n]*|/\*[\s\S]*?\*/)")
 _TRAILING_COMMAS = re.compile(rf"{_STRING}|[\[{{]\s*,|(,)(?=\s*[\]}}])")
 _GAP = re.compile(r"[\s,:]*")
+_STEPS = 1_000  # Each mends one difference, and an install makes a few dozen.
 _DECODER = json.JSONDecoder()
 
 
@@ -43,9 +44,11 @@ def rewrite(text: str, wanted: Any) -> str:
     if not _bare(text).strip():
         newline = "\r\n" if "\r\n" in text else "\n"
         text += newline * (text[-1:] not in ("", "\n")) + "{}" + newline
-    while _differ(json.loads(bare := _bare(text)), wanted):
+    for _ in range(_STEPS):
+        if not _differ(json.loads(bare := _bare(text)), wanted):
+            return text
         text = _Edit(text, bare).step(len(bare) - len(bare.lstrip()), wanted)
-    return text
+    raise ValueError("the changes do not come to an end")
 
 
 def _differ(one: Any, other: Any) -> bool:
