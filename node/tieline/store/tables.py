@@ -4,16 +4,19 @@ from tieline.store.calls import CallTable
 from tieline.store.commits import CommitTable
 from tieline.store.counters import Buckets, Edits, Holds, Tallies, Twins
 from tieline.store.database import Store
+from tieline.store.dialogs import DialogTable
 from tieline.store.entries import EntryTable
 from tieline.store.erasures import Erasures
 from tieline.store.inbox import InboxTable, ProjectMail
 from tieline.store.journal import Chunks, JournalTable
+from tieline.store.oncall import OnCallTable, RemoteRuns
 from tieline.store.outbox import ParkedTable, RequestTable
 from tieline.store.projects import ProjectTable
 from tieline.store.pruned import PrunedTable
 from tieline.store.receipts import ReceiptTable
 from tieline.store.remote import RemoteSeatTable
 from tieline.store.rooms import RoomTable
+from tieline.store.runs import RunAskTable, RunTable, Spending
 from tieline.store.search import WordIndex
 from tieline.store.seats import SeatTable
 from tieline.store.tasks import GatherTable, TaskTable
@@ -47,3 +50,9 @@ class Tables:
         self.twins = Twins(store)
         self.edits = Edits(store)
         self.tallies = Tallies(store)
+        self.on_call = OnCallTable(store)
+        self.runs = RunTable(store)
+        self.run_asks = RunAskTable(store)
+        self.spending = Spending(store)
+        self.remote_runs = RemoteRuns(store)
+        self.dialogs = DialogTable(store)
