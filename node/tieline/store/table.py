@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from functools import cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
@@ -43,10 +44,7 @@ class Table(Owner, Generic[R]):
 
     def _set(self, row: R, **wanted: Any) -> bool:
         """Changes the row here and in the table, and says whether the table's was different."""
-        numbered = [(column, f"?{number}") for number, column in enumerate(wanted, 1)]
-        assignments = ", ".join(f"{column} = {value}" for column, value in numbered)
-        differs = " OR ".join(f"{column} IS NOT {value}" for column, value in numbered)
-        sql = f"UPDATE {self._name} SET {assignments} {self._by_key} AND ({differs})"
+        sql = _update(self._name, tuple(wanted), self._by_key)
         changed = self._store.run(sql, *wanted.values(), *self._key_of(row))
         for column, value in wanted.items():
             setattr(row, column, value)
@@ -54,3 +52,10 @@ class Table(Owner, Generic[R]):
 
     def _key_of(self, row: R) -> list[Any]:
         return [getattr(row, column) for column in self._key]
+
+
+@cache
+def _update(table: str, columns: tuple[str, ...], where: str) -> str:
+    assignments = ", ".join(f"{column} = ?{number}" for number, column in enumerate(columns, 1))
+    differs = " OR ".join(f"{column} IS NOT ?{number}" for number, column in enumerate(columns, 1))
+    return f"UPDATE {table} SET {assignments} {where} AND ({differs})"

@@ -127,7 +127,9 @@ class Seats:
         self._anchor(seat, session)
         headless = seat.headless if session.headless is None else session.headless
         liveness = "live" if seat.pid else "unknown"
-        if table.set_present(seat, liveness, session.harness or seat.harness, headless=headless):
+        harness = session.harness or seat.harness
+        if seat.away or (seat.liveness, seat.harness, seat.headless) != (liveness, harness, headless):
+            table.set_present(seat, liveness, harness, headless=headless)
             self.ctx.card_is_stale()
         if abs(now - seat.seen_at) > limits.SEEN_STEP:
             table.set_seen(seat, now)
@@ -149,7 +151,8 @@ class Seats:
                     seat, [one for one in self.processes(seat) if one.pid != session.pid]
                 )
                 self.ctx.card_is_stale()
-            table.set_process(seat, session.pid, start, is_session=True)
+            if (seat.pid, seat.pid_start, seat.pid_is_session) != (session.pid, start, True):
+                table.set_process(seat, session.pid, start, is_session=True)
         elif not sessions.is_running(seat.pid, seat.pid_start):
             start = sessions.started(session.pid) if session.pid > 1 else None
             table.set_process(seat, 0 if start is None else session.pid, start or 0, is_session=False)
