@@ -106,7 +106,7 @@ async def _play(role, steps):
             with suppress(MeshError):
                 stream = _Stream([Frame(inventory={}), Frame(records={}), *frames])
                 await hub.accept(Wire(stream, "odd"), odd.device, b"")
-        mesh._device.enrolment.tick()
+        mesh._device.enrolment.hub.tick()
         await scene.call("Send", type="QUESTION", text="Anyone?")
         for method in "Agents", "Pending", "Log", "Sync":
             await scene.call(method)

@@ -64,3 +64,24 @@ async def test_a_balancer_that_hangs_up_is_not_taken_for_a_replaced_listener(wor
         address = f"127.0.0.1:{balancer.sockets[0].getsockname()[1]}"
         error = await failure(Direct(address, Certificate.generate().published))
     assert not isinstance(error, WrongCertificate) and "certificate" not in str(error)
+
+
+@in_world
+async def test_a_restart_does_not_settle_for_the_failure_of_an_attempt_that_began_before_it(world):
+    world.admit("a", "b")
+    await world.listen(world.hub("a"))
+    hub, began, may_fail = world.hub("b"), asyncio.Event(), asyncio.Event()
+    causes = iter(["stale", "fresh"])
+
+    async def connect(*_):
+        began.set()
+        await may_fail.wait()
+        raise Unreachable(next(causes))
+
+    hub.connect = connect
+    dialler = world.dial_all(hub)
+    await began.wait()
+    dialler.restart()
+    may_fail.set()
+    await hub.until(lambda: not dialler.dialling)
+    assert dialler.lines[world.id("a")].problem == "fresh"

@@ -3,10 +3,8 @@
 import asyncio
 import time
 from contextlib import AsyncExitStack
-from datetime import UTC
 
 import pytest
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tests.mesh.people import People
 from tieline_proto.link_pb2 import Frame
@@ -29,15 +27,19 @@ class World(People):
     def __init__(self, folder, stack):
         super().__init__()
         self.folder, self.stack = folder, stack
-        self.scheduler = AsyncIOScheduler(timezone=UTC)
-        self.scheduler.start()
-        stack.callback(self.scheduler.shutdown, wait=False)
+        self.skew = 0
+        self._diallers = {}
 
     def hub(self, name):
         """A device that knows the roster as it stands now."""
         store = SqliteRelayStore(self.folder / name)
         store.save_records(self.mesh, self.copy(), [])
-        return Hub(self.keys[name], self.mesh, store, SqliteSpool(":memory:"))
+        hub = Hub(
+            *(self.keys[name], self.mesh, store, SqliteSpool(":memory:")),
+            now=lambda: time.time() + self.skew,
+            on_membership=lambda view: hub in self._diallers and self._diallers[hub].review(),
+        )
+        return hub
 
     async def listen(self, hub, **options):
         certificate = Certificate.generate()
@@ -50,8 +52,7 @@ class World(People):
         return Direct(address, certificate.published)
 
     def dial_all(self, hub):
-        dialler = Dialler(hub, self.scheduler)
-        hub.on_membership = lambda view: dialler.review()
+        dialler = self._diallers[hub] = Dialler(hub)
         dialler.review()
         self.stack.push_async_callback(dialler.stop)
         return dialler
@@ -148,8 +149,7 @@ async def test_a_live_link_ends_when_the_token_expires(world):
     b = world.hub("b")
     world.dial_all(b)
     await linked(a, b)
-    later = time.time() + 3601
-    world.patch.setattr(time, "time", lambda: later)
+    world.skew = 3601
     a.tick()
     assert not a.links
 

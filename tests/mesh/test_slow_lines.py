@@ -10,6 +10,7 @@ from tests.mesh.test_networks import machine, peer
 from tests.support.machines import until
 from tieline_relay import limits
 from tieline_relay.net.dial import Direct
+from tieline_relay.records import Role
 
 
 def test_at_64_kbits_a_link_holds_and_entries_overtake_a_file(net, lab):
@@ -22,7 +23,7 @@ def test_at_64_kbits_a_link_holds_and_entries_overtake_a_file(net, lab):
     with_file = dev.send("FACT", "With a file.", attach=[str(file)])
     until(lambda: lead.inbox(peek=True))
     start = time.monotonic()
-    while time.monotonic() - start < limits.KEEPALIVE + limits.DOUBT:
+    while time.monotonic() - start < limits.KEEPALIVE + 2 * limits.BEAT:
         sent = dev.send("FACT", "Small.")
         until(lambda: lead.inbox(peek=True, limit=99)[-1]["id"] == sent["id"])  # noqa: B023
         assert peer(desk, "box")["linked"] and peer(box, "desk")["linked"]
@@ -34,11 +35,10 @@ def test_at_64_kbits_a_link_holds_and_entries_overtake_a_file(net, lab):
     assert "link_down" not in Path(desk.home.log).read_text()
 
 
-@in_world
-async def test_a_link_that_falls_silent_stops_counting_at_both_ends_until_it_is_heard(world):
-    world.patch.setattr(limits, "BEAT", 0.2)
-    world.patch.setattr(limits, "DOUBT", 0.4)
-    world.admit("a", "b")
+async def on_a_line(world, role):
+    """`a`, a device that has dialled it, and an event without which no byte passes between them."""
+    world.patch.setattr(limits, "BEAT", 0.3)
+    world.admit("a", "b", role)
     a, b = world.hub("a"), world.hub("b")
     route, flowing = await world.listen(a), asyncio.Event()
 
@@ -51,20 +51,51 @@ async def test_a_link_that_falls_silent_stops_counting_at_both_ends_until_it_is_
         far_reader, far_writer = await asyncio.open_connection(*route.address.split(":"))
         await asyncio.gather(pump(reader, far_writer), pump(far_reader, writer), return_exceptions=True)
 
-    async def both_say(counts):
-        for hub, other in (a, b), (b, a):
-            await hub.until(lambda: hub.exchange.peer(other.keys.device, 0).linked == counts)  # noqa: B023
+    line = await world.stack.enter_async_context(await asyncio.start_server(between, "127.0.0.1", 0))
+    flowing.set()
+    by_line = Direct(f"127.0.0.1:{line.sockets[0].getsockname()[1]}", route.certificate)
+    world.stack.callback(asyncio.create_task(b.connect(world.id("a"), [by_line])).cancel)
+    await linked(a, b)
+    await asyncio.gather(
+        *(hub.until(lambda hub=hub: all(map(hub.exchange.idle, hub.links))) for hub in (a, b))
+    )
+    return a, b, flowing
 
-    async with await asyncio.start_server(between, "127.0.0.1", 0) as line:
-        flowing.set()
-        by_line = Direct(f"127.0.0.1:{line.sockets[0].getsockname()[1]}", route.certificate)
-        linking = asyncio.create_task(b.connect(world.id("a"), [by_line]))
-        await linked(a, b)
-        link = a.links[world.id("b")]
-        flowing.clear()
-        await both_say(False)
-        flowing.set()
-        await both_say(True)
-        assert a.links[world.id("b")] is link
-        a.close()
-        await linking
+
+def counts(hub):
+    return all(hub.exchange.peer(device, 0).linked for device in hub.links)
+
+
+@in_world
+async def test_a_link_of_two_nodes_that_falls_silent_stops_counting_at_both_ends_until_it_is_heard(world):
+    a, b, flowing = await on_a_line(world, Role.MEMBER)
+    links = dict(a.links)
+    flowing.clear()
+    await asyncio.gather(a.until(lambda: not counts(a)), b.until(lambda: not counts(b)))
+    flowing.set()
+    await asyncio.gather(a.until(lambda: counts(a)), b.until(lambda: counts(b)))
+    assert a.links == links
+
+
+@in_world
+async def test_a_silent_link_with_a_relay_stops_counting_when_it_is_checked_or_used(world):
+    a, relay, flowing = await on_a_line(world, Role.RELAY)
+    await a.check_links()
+    assert counts(a)
+    flowing.clear()
+    await a.check_links()
+    assert a.links and not counts(a)
+    relay.publish([world.token("a", "news")])
+    await relay.until(lambda: not counts(relay))
+    assert relay.links
+
+
+@in_world
+async def test_a_link_that_stays_silent_is_closed(world):
+    world.patch.setattr(limits, "PING_INTERVAL", 0.5)
+    a, _, flowing = await on_a_line(world, Role.RELAY)
+    link = a.links[world.id("b")]
+    world.patch.setattr(limits, "SILENCE", 1)
+    flowing.clear()
+    await link.ended.wait()
+    assert link.pulse.dead

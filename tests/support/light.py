@@ -3,13 +3,11 @@
 import asyncio
 import inspect
 import time
-from contextlib import asynccontextmanager
-from datetime import UTC
+from contextlib import ExitStack, asynccontextmanager
 
 import uvloop
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from tieline_relay import limits
+from tieline_relay import clockwork, limits
 from tieline_relay.keys import DeviceKeys, RootKey
 from tieline_relay.net.dialler import Dialler
 from tieline_relay.net.hub import Hub
@@ -75,13 +73,12 @@ class Memory:
 
 
 class Device:
-    def __init__(self, keys, roster, scheduler):
+    def __init__(self, keys, roster):
         self.id, self.mesh = keys.device, roster.mesh
-        self._scheduler = scheduler
         self._memory = Memory(list(roster.records.values()))
         self.got = self._memory.got
         self.hub = Hub(keys, roster.mesh, self._memory, SqliteSpool(":memory:"), self._memory)
-        self.dialler = Dialler(self.hub, scheduler)
+        self.dialler = Dialler(self.hub)
 
     def send(self, body, to=None):
         """To one device, or to all. Returns its position in the lane."""
@@ -100,7 +97,7 @@ class Device:
 
     async def hang_up(self):
         await self.dialler.stop()
-        self.dialler = Dialler(self.hub, self._scheduler)
+        self.dialler = Dialler(self.hub)
 
     def revoke(self, other):
         self.hub.publish([plan_revocation(self.hub.roster, self.hub.keys, other.id, [], time.time()).record])
@@ -114,9 +111,8 @@ class Crowd:
 
     def __init__(self, tick):
         self.devices = []
-        self._scheduler = AsyncIOScheduler(timezone=UTC)
-        self._scheduler.add_job(self._tick, "interval", seconds=tick, misfire_grace_time=None)
-        self._scheduler.start()
+        self._ticking = ExitStack()
+        self._ticking.enter_context(clockwork.every({self._tick: tick}))
 
     async def mesh(self, offer, size, ca_file=""):
         """A new mesh that has adopted the relay which made the offer. Its admin is first. None dials yet."""
@@ -135,14 +131,14 @@ class Crowd:
         return [self.device(each, roster) for each in keys]
 
     def device(self, keys, roster):
-        self.devices.append(Device(keys, roster, self._scheduler))
+        self.devices.append(Device(keys, roster))
         return self.devices[-1]
 
     async def close(self):
         for device in self.devices:
             device.hub.close()
         await asyncio.gather(*(device.dialler.stop() for device in self.devices))
-        self._scheduler.shutdown(wait=False)
+        self._ticking.close()
 
     async def _tick(self):
         for device in self.devices:

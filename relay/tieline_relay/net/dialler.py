@@ -2,14 +2,10 @@
 
 import asyncio
 import math
-import random
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
-
-from apscheduler.jobstores.base import JobLookupError
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline_proto import link_pb2
 from tieline_relay import limits
@@ -22,12 +18,7 @@ from tieline_relay.net.enquiry import enquire
 from tieline_relay.net.hub import Hub
 from tieline_relay.net.probe import WrongCertificate
 from tieline_relay.net.wire import TurnedAway
-
-
-def pause(outage: float) -> float:
-    """Doubles up to two seconds, stays there for a minute, then grows with the outage."""
-    quick = min(max(outage, 0.1), limits.QUICK_REDIAL)
-    return min(max(quick, outage / 30), limits.SLOW_REDIAL) * random.uniform(0.5, 1)
+from tieline_relay.retry import pause
 
 
 @dataclass
@@ -39,16 +30,17 @@ class Dialling:
     tried_at: float = -math.inf
     enquired_at: float = -math.inf
     attempt: asyncio.Task[None] | None = None
+    overtaken: bool = False  # a fresh attempt was asked for during this one, which may fail for an old reason
+    redial: asyncio.TimerHandle | None = None
     problem: str = ""
 
 
 class Dialler:
-    def __init__(self, hub: Hub, scheduler: AsyncIOScheduler) -> None:
+    def __init__(self, hub: Hub, ca_file: str = "", tunnels: Mapping[DeviceId, Route] | None = None) -> None:
         self.lines: dict[DeviceId, Dialling] = {}
-        self.tunnels: dict[DeviceId, Route] = {}
-        self.ca_file = ""
+        self.tunnels = dict(tunnels or {})
+        self.ca_file = ca_file
         self._hub = hub
-        self._scheduler = scheduler
         self._attempts: set[asyncio.Task[None]] = set()
         self._stopped = False
 
@@ -84,7 +76,7 @@ class Dialler:
     def restart(self) -> None:
         """Dials now whatever is unlinked, in place of any attempt that has been getting no answer."""
         for device, line in list(self.lines.items()):
-            line.enquired_at = -math.inf
+            line.enquired_at, line.overtaken = -math.inf, device not in self._hub.links
             self._unstick(device, line)
         self.hurry()
 
@@ -96,15 +88,11 @@ class Dialler:
 
     def halt(self) -> None:
         self._stopped = True
-        for device in self.lines:
-            with suppress(JobLookupError):
-                self._scheduler.remove_job(self._job(device))
         for attempt in self._attempts:
             attempt.cancel()
 
     async def stop(self) -> None:
-        if not self._stopped:
-            self.halt()
+        self.halt()
         await asyncio.gather(*self._attempts, return_exceptions=True)
 
     def _unstick(self, device: DeviceId, line: Dialling) -> None:
@@ -114,16 +102,12 @@ class Dialler:
             line.attempt.cancel()
             self.lines[device] = Dialling(line.routes, problem=line.problem)
 
-    def _job(self, device: DeviceId) -> str:
-        return f"dial {self._hub.keys.device} {device}"
-
-    async def _redial(self, device: DeviceId) -> None:
-        self._dial(device)
-
     def _dial(self, device: DeviceId) -> None:
         line = self.lines.get(device)
         if line and not line.attempt and not self._stopped:
-            line.tried_at = time.monotonic()
+            if line.redial:
+                line.redial.cancel()
+            line.tried_at, line.overtaken = time.monotonic(), False
             line.attempt = asyncio.create_task(self._attempt(device, line))
             self._attempts.add(line.attempt)
             line.attempt.add_done_callback(self._attempts.discard)
@@ -143,7 +127,7 @@ class Dialler:
             else:
                 link = await self._hub.connect(device, routes)
             linked_for = time.monotonic() - link.opened
-            line.problem = ""
+            line.problem, line.overtaken = "", False
         except MeshError as error:
             line.problem = str(error)
             if isinstance(error, WrongCertificate):
@@ -162,12 +146,8 @@ class Dialler:
         if linked_for > limits.QUICK_REDIAL:
             line.down_since = time.monotonic()
         self._hub.changed()
-        self._scheduler.add_job(
-            self._redial,
-            "date",
-            [device],
-            run_date=datetime.now(UTC) + timedelta(seconds=pause(time.monotonic() - line.down_since)),
-            id=self._job(device),
-            replace_existing=True,
-            misfire_grace_time=None,
-        )
+        if line.overtaken:
+            self._dial(device)
+        elif not self._stopped:
+            wait = pause(time.monotonic() - line.down_since)
+            line.redial = asyncio.get_running_loop().call_later(wait, self._dial, device)

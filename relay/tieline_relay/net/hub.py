@@ -10,7 +10,7 @@ from contextlib import suppress
 from tieline_proto import link_pb2
 from tieline_proto.link_pb2 import Frame
 from tieline_proto.mesh_pb2 import Record
-from tieline_relay import limits
+from tieline_relay import limits, retry
 from tieline_relay.errors import MeshError, PeerFault, Unreachable
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId
 from tieline_relay.log import note
@@ -21,8 +21,8 @@ from tieline_relay.net.dial import Route, dial
 from tieline_relay.net.link import Link
 from tieline_relay.net.mesh_gate import MeshGate, check_parts
 from tieline_relay.net.wire import OtherVersion, TurnedAway, Wire, check_version
-from tieline_relay.pairing.desk import Desk
-from tieline_relay.records import record_id
+from tieline_relay.pairing.desk import Desk, Redeem, no_invites
+from tieline_relay.records import Role, record_id
 from tieline_relay.roster import Roster
 from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
@@ -40,6 +40,10 @@ class Hub:
         tables: MeshTables,
         spool: Spool,
         journal: LaneStore | None = None,
+        *,
+        now: Callable[[], float] = time.time,
+        redeem: Redeem = no_invites,
+        on_membership: Callable[[Membership], None] = lambda view: None,
     ) -> None:
         self.keys = keys
         self.links: dict[DeviceId, Link] = {}
@@ -47,11 +51,12 @@ class Hub:
         self.budget = WorkBudget()  # of the whole mesh
         self.gate = MeshGate(self.budget, self.links)
         self.counts: Counter[str] = Counter()
-        self.on_membership: Callable[[Membership], None] = lambda view: None
+        self._now = now
+        self._on_membership = on_membership
         stored = tables.records(mesh)
         self.roster = Roster(mesh, stored)
         self.exchange = Exchange(keys, self.roster, spool, journal, learn=self._learn_in_frame)
-        self.desk = Desk(keys.device, self.roster, tables, self.links)
+        self.desk = Desk(keys.device, self.roster, tables, self.links, redeem)
         self._tables = tables
         self._saved = set(map(record_id, stored))
         self._enforced = self.view()
@@ -61,7 +66,7 @@ class Hub:
         self._checks_left = limits.MAX_NEW_RECORDS
 
     def view(self) -> Membership:
-        return self.roster.view(time.time())
+        return self.roster.view(self._now())
 
     def publish(self, records: Sequence[Record]) -> None:
         """Adds records made here. They are on disk first, so if that fails nothing has happened."""
@@ -82,7 +87,7 @@ class Hub:
 
     def announce(self, addresses: Sequence[str], certificate: bytes) -> None:
         """Publishes where this device listens, unless the roster says so already."""
-        now = time.time()
+        now = self._now()
         old = self.view().members[self.keys.device].listener
         if (list(old.addresses), old.certificate) != (addresses, certificate) if old else addresses:
             version = max(round(now * 1000), old.version + 1 if old else 0)
@@ -119,13 +124,26 @@ class Hub:
                 await self.until(condition)
         return condition()
 
+    async def check_links(self) -> None:
+        """Returns once each link has answered a ping, or has stopped counting as a link."""
+        asked = list(self.links.values())
+        for link in asked:
+            link.pulse.ask()
+
+        def open_question(link: Link) -> bool:
+            return bool(link.pulse.asked_at) and not link.pulse.doubted and not link.ended.is_set()
+
+        async for waited in retry.tries(longest=0.01):
+            if waited > 2 * limits.BEAT or not any(map(open_question, asked)):
+                return
+
     def tick(self) -> None:
         self._save()
         self._enforce()
         for link in self.links.values():
             if link.wire.held or not link.wire.outflow.window.empty:
-                self.exchange.link_busy(link.peer, time.time())
-        self.exchange.tick(time.time())
+                self.exchange.link_busy(link.peer, self._now())
+        self.exchange.tick(self._now())
         self.wake()
 
     def drop_links(self, why: str) -> None:
@@ -137,7 +155,7 @@ class Hub:
         if not self._closed:
             self._closed = True
             self.drop_links("this end is stopping")
-            self.exchange.tick(time.time())
+            self.exchange.tick(self._now())
 
     async def connect(self, peer: DeviceId, routes: Sequence[Route]) -> Link:
         """Dials, and returns when the link has ended. Raises if there never was one."""
@@ -181,7 +199,9 @@ class Hub:
                     if proof:
                         await wire.write(proof)
                     known = await handshake.merge_rosters(wire, self.roster, self._learn_frame)
-            return await self._serve(Link(wire, peer, dialler, known))
+            ends = filter(None, map(self.view().current, (peer, self.keys.device)))
+            watched = all(end.role is not Role.RELAY for end in ends)
+            return await self._serve(Link(wire, peer, dialler, known, self._doubt, watched=watched))
 
     async def _serve(self, link: Link) -> Link:
         peer, dialler = link.peer, link.dialler
@@ -198,10 +218,10 @@ class Hub:
             self.links[peer] = link
             self.other_versions.pop(peer, None)
             note("link_up", mesh=self.roster.mesh, device=peer, address=link.wire.where)
-            self.exchange.link_up(peer, time.time())
-            self.desk.link_up(link, time.time())
+            self.exchange.link_up(peer, self._now())
+            self.desk.link_up(link, self._now())
             self.wake()
-            await link.run(self._next_frame, self._take_frame, self._doubt)
+            await link.run(self._next_frame, self._take_frame)
         except MeshError as error:
             if isinstance(error, TurnedAway) and self.links.get(peer) is link:
                 self.learn(self.roster.sift(error.evidence))
@@ -213,7 +233,7 @@ class Hub:
 
     def _doubt(self, link: Link) -> None:
         if self.links.get(link.peer) is link:
-            self.exchange.link_doubted(link.peer, link.doubted, time.time())
+            self.exchange.link_doubted(link.peer, link.pulse.doubted, self._now())
             self.wake()
 
     def _learn_frame(self, records: Sequence[Record]) -> None:
@@ -241,7 +261,7 @@ class Hub:
         if self.links.get(link.peer) is link:
             del self.links[link.peer]
             note("link_down", mesh=self.roster.mesh, device=link.peer, reason=str(why))
-            self.exchange.link_down(link.peer, time.time())
+            self.exchange.link_down(link.peer, self._now())
             self.wake()
 
     def _save(self) -> None:
@@ -262,7 +282,7 @@ class Hub:
         for link in list(self.links.values()):
             if refusal := self._objection(link.peer):
                 self._drop(link, refusal, refusal.frame())
-        self.on_membership(view)
+        self._on_membership(view)
         self.wake()
 
     def _next_frame(self, link: Link) -> Frame | None:
@@ -278,7 +298,7 @@ class Hub:
             link.shared = self._enforced
             link.known.intersection_update(self.roster.records)
         outflow = link.wire.outflow
-        traffic = self.exchange.next_traffic(link.peer, time.time(), files=not outflow.files)
+        traffic = self.exchange.next_traffic(link.peer, self._now(), files=not outflow.files)
         self.changed()
         if traffic is None:
             return None
@@ -295,7 +315,7 @@ class Hub:
                 self._checks_left = limits.MAX_NEW_RECORDS
                 self.counts["parcels_in"] += len(frame.traffic.parcels)
                 self.counts["bytes_in"] += frame.traffic.ByteSize()
-                if self.exchange.receive(link.peer, frame.traffic, time.time()):
+                if self.exchange.receive(link.peer, frame.traffic, self._now()):
                     self.linger()
                 else:
                     self.wake()
@@ -304,7 +324,7 @@ class Hub:
                 link.known.update(map(record_id, frame.records.records))
                 link.known.intersection_update(self.roster.records)
             case "join":
-                self.desk.passed_on(link, frame.join, time.time())
+                self.desk.passed_on(link, frame.join, self._now())
             case "answer" if newcomer := self.desk.answered(link.peer, frame.answer):
-                self.exchange.expect(newcomer, time.time())
+                self.exchange.expect(newcomer, self._now())
                 self.wake()

@@ -1,4 +1,4 @@
-"""An open link: one task that reads, one that writes, and one that watches for silence.
+"""An open link: one task that reads and one that writes.
 
 The writer asks for a frame only when the stream can take one, so a peer that does not read costs a
 bounded amount of memory and holds up nobody else.
@@ -16,15 +16,18 @@ from tieline_relay.errors import MeshError, Unreachable
 from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Membership
 from tieline_relay.net.pieces import CutFrame
+from tieline_relay.net.pulse import Pulse
 from tieline_relay.net.wire import Wire
 
 Source = Callable[["Link"], Frame | None]
 Sink = Callable[["Link", Frame], None]
-Doubt = Callable[["Link"], None]  # is called when `doubted` changes
+Doubt = Callable[["Link"], None]  # is called when its pulse's `doubted` changes
 
 
 class Link:
-    def __init__(self, wire: Wire, peer: DeviceId, dialler: DeviceId, known: set[bytes]) -> None:
+    def __init__(
+        self, wire: Wire, peer: DeviceId, dialler: DeviceId, known: set[bytes], doubt: Doubt, *, watched: bool
+    ) -> None:
         self.wire = wire
         self.peer = peer
         self.dialler = dialler
@@ -33,8 +36,9 @@ class Link:
         self.skew = 0.0  # how far the peer's clock is ahead of ours
         self.hung_up = False  # the peer ended the link, and so had read what came before
         self.ended = asyncio.Event()
-        self.doubted = False  # it has been silent for too long to count as a link
-        self.opened = self._heard = time.monotonic()
+        self.pulse = Pulse(wire.budget, self._ping, self._pulse_changed, watched)
+        self.opened = time.monotonic()
+        self._doubt = doubt
         self._taken = self._acknowledged = 0  # the peer's pieces
         self._queue: deque[Frame] = deque(maxlen=limits.MAX_QUEUED_FRAMES)
         self._work = asyncio.Event()
@@ -62,11 +66,11 @@ class Link:
                 self._farewell = True
                 self.send(farewell)
 
-    async def run(self, source: Source, sink: Sink, doubt: Doubt) -> None:
+    async def run(self, source: Source, sink: Sink) -> None:
         """Ends only by raising the reason."""
-        reader = asyncio.create_task(self._read(sink, doubt))
+        reader = asyncio.create_task(self._read(sink))
         writer = asyncio.create_task(self._write(source))
-        watcher = asyncio.create_task(self._watch(doubt))
+        self.pulse.start()
         try:
             ends: list[asyncio.Future[Any]] = [reader, writer, self._closing]
             await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
@@ -85,28 +89,19 @@ class Link:
         finally:
             reader.cancel()
             writer.cancel()
-            watcher.cancel()
+            self.pulse.stop()
             self.ended.set()
-            await asyncio.gather(reader, writer, watcher, return_exceptions=True)
+            await asyncio.gather(reader, writer, return_exceptions=True)
 
-    async def _watch(self, doubt: Doubt) -> None:
-        interval = limits.PING_INTERVAL if self.dialler == self.peer else limits.BEAT
-        ping_at = looked_at = time.monotonic()
-        while True:
-            now = time.monotonic()
-            # Silence says nothing of the peer while this end is not reading.
-            if now - looked_at > limits.BEAT or self.wire.budget.overdrawn:
-                self._heard = now
-            if now - self._heard > limits.SILENCE:
-                self.close(Unreachable(f"it said nothing for {limits.SILENCE} s"))
-            elif now - self._heard >= limits.DOUBT and not self.doubted:
-                self.doubted = True
-                doubt(self)
-            if now >= ping_at and not self._closing.done():
-                ping_at = now + interval
-                self.send(Frame(ping=Ping(sent_ms=_milliseconds())))
-            looked_at = now
-            await asyncio.sleep(limits.BEAT / 3)
+    def _ping(self) -> None:
+        if not self._closing.done():
+            self.send(Frame(ping=Ping(sent_ms=_milliseconds())))
+
+    def _pulse_changed(self) -> None:
+        if self.pulse.dead:
+            self.close(Unreachable(f"it said nothing for {limits.SILENCE} s"))
+        else:
+            self._doubt(self)
 
     async def _write(self, source: Source) -> None:
         while True:
@@ -114,6 +109,8 @@ class Link:
             with self.wire.budget.working():
                 frame = self._next(source)
             if frame:
+                if frame.WhichOneof("kind") not in ("pong", "taken"):
+                    self.pulse.sent()
                 await self.wire.write(frame)
             else:
                 await self._work.wait()
@@ -135,14 +132,11 @@ class Link:
             self.wire.check_memory()
         return None if self._closing.done() else outflow.next_piece(time.monotonic())
 
-    async def _read(self, sink: Sink, doubt: Doubt) -> None:
+    async def _read(self, sink: Sink) -> None:
         while True:
             part = await self.wire.read_part()
-            self._heard = time.monotonic()
             with self.wire.budget.working():
-                if self.doubted:
-                    self.doubted = False
-                    doubt(self)
+                self.pulse.heard()
                 if part.HasField("piece"):
                     self._taken += 1
                     self.wake()

@@ -28,16 +28,18 @@ def request_id(request: JoinRequest) -> bytes:
     return digest(b"".join(map(digest, parts)))
 
 
-def _no_invites(request: JoinRequest, now: float) -> bytes:
+Redeem = Callable[[JoinRequest, float], bytes]  # returns a sealed welcome, or raises TurnedAway
+
+
+def no_invites(request: JoinRequest, now: float) -> bytes:
     raise TurnedAway(link_pb2.REASON_WRONG_CODE)
 
 
 class Desk:
     def __init__(
-        self, me: DeviceId, roster: Roster, joins: MeshTables, links: Mapping[DeviceId, Link]
+        self, me: DeviceId, roster: Roster, joins: MeshTables, links: Mapping[DeviceId, Link], redeem: Redeem
     ) -> None:
-        # Returns a sealed welcome, or raises TurnedAway.
-        self.redeem: Callable[[JoinRequest, float], bytes] = _no_invites
+        self.redeem = redeem
         self._me = me
         self._roster = roster
         self._joins = joins

@@ -3,10 +3,10 @@
 import asyncio
 import json
 import logging
-import random
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
+from tieline_relay import retry
 from tieline_relay.keys import MeshId
 from tieline_relay.log import note
 from tieline_relay.postgres.database import Database
@@ -80,16 +80,17 @@ class PostgresStorage(Storage):
                 _pass_on(notice, follower)
             note("database_lost", logging.ERROR, reason=self._database.fault)
             follower.suspend("the database is away")
+            await asyncio.sleep(retry.pause(0))
             await self._regain(follower)
             note("database_back")
 
     async def _regain(self, follower: Follower) -> None:
         said = ""
-        while True:
-            await asyncio.sleep(random.uniform(0.2, 1) * _RETRY)
+        async for _ in retry.tries(longest=_RETRY):
             try:
                 await self._database.reconnect()
-                return follower.resume()
+                follower.resume()
+                return
             except NotStored as error:
                 if str(error) != said:
                     note("database_away", logging.ERROR, reason=(said := str(error)))

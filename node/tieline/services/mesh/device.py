@@ -1,13 +1,9 @@
 """This machine as a device: its name, and its entering and going out of a mesh."""
 
-import asyncio
 import os
 import socket
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC
-
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline.errors import Conflict, Forbidden, Invalid, Unavailable
 from tieline.home import Home
@@ -46,10 +42,8 @@ class Device:
         self._home = home
         self._spool = home.file("spool.db")
         self._system_name = socket.gethostname().partition(".")[0]
-        self._scheduler = AsyncIOScheduler(timezone=UTC)
 
     def start(self) -> None:
-        self._scheduler.start()
         if (identity := self.tables.identity("member")) and identity.mesh:
             enrolment = self._open(identity.keys, identity.mesh, new=False)
             if enrolment.me.standing is Standing.LEFT:  # It stopped half-way through leaving.
@@ -60,11 +54,6 @@ class Device:
             enrolment.close()
             self.enrolment = None
             await enrolment.dialler.stop()
-        if self._scheduler.running:
-            # APScheduler would log a redial that it cancels before its start as a fault.
-            self._scheduler.pause()
-            await asyncio.sleep(0)
-            self._scheduler.shutdown(wait=False)
 
     @property
     def own_name(self) -> str:
@@ -184,7 +173,7 @@ class Device:
             self.mailroom.journal.note("pairing", words)
 
     def _open(self, keys: DeviceKeys, mesh: MeshId, *, new: bool) -> Enrolment:
-        self.enrolment = Enrolment(self.mailroom, self.tables, self._scheduler, keys, mesh, self._spool)
+        self.enrolment = Enrolment(self.mailroom, self.tables, keys, mesh, self._spool)
         self.enrolment.open(new=new)
         if self._place:
             with suppress(Unavailable):  # Each tick announces too.

@@ -1,9 +1,6 @@
 """This node's part in one mesh, from the moment it enters to the moment it is out."""
 
 from contextlib import suppress
-from functools import partial
-
-from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from tieline.errors import Unavailable
 from tieline.services.mesh.redeeming import redeem
@@ -33,7 +30,6 @@ class Enrolment:
         self,
         mailroom: Mailroom,
         tables: RosterStore,
-        scheduler: AsyncIOScheduler,
         keys: DeviceKeys,
         mesh: MeshId,
         spool: str,
@@ -46,17 +42,18 @@ class Enrolment:
             self.spool = SqliteSpool(spool)
         except NotStored as error:  # It holds only copies, so its loss must not stop this node's own mail.
             self.spool, self.spool_fault = SqliteSpool(MEMORY), str(error)
-        self.hub = Hub(keys, mesh, tables, self.spool, self.replication)
-        self.hub.desk.redeem = partial(redeem, self.hub, tables)
-        self.dialler = Dialler(self.hub, scheduler)
-        self.dialler.ca_file = mailroom.ctx.settings.ca_file
-        self.dialler.tunnels.update(tables.tunnels())
+        self.hub: Hub = Hub(
+            *(keys, mesh, tables, self.spool, self.replication),
+            now=mailroom.ctx.now,
+            redeem=lambda request, now: redeem(self.hub, tables, request, now),
+            on_membership=self._follow,
+        )
+        self.dialler = Dialler(self.hub, mailroom.ctx.settings.ca_file, tables.tunnels())
         self._standings: dict[DeviceId, Standing] = {}
 
     def open(self, *, new: bool) -> None:
         self.replication.attach(self.hub.exchange, self.hub.wake, self.hub.linger)
         self._mailroom.ctx.journal_grew.callbacks.append(self._hurry)
-        self.hub.on_membership = self._follow
         if not new:
             self._standings = {device: member.standing for device, member in self.hub.view().members.items()}
         self.hub.tick()
@@ -93,11 +90,6 @@ class Enrolment:
             self.hub.exchange.settle(peer)
         self.hub.wake()
         return await self.hub.within(seconds, lambda: all(map(self.hub.exchange.idle, self.hub.links)))
-
-    def tick(self) -> None:
-        self.hub.tick()
-        # The scheduler goes by the wall clock, and a step back would put off every redial.
-        self.dialler.hurry(rested=limits.SLOW_REDIAL + limits.DIAL_TIME)
 
     def _hurry(self) -> None:
         self.dialler.hurry(rested=limits.QUICK_REDIAL)

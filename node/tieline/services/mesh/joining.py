@@ -13,11 +13,10 @@ from tieline.store.roster import Identity
 from tieline_proto import link_pb2
 from tieline_proto import node_pb2 as api
 from tieline_proto.link_pb2 import Code
-from tieline_relay import limits
+from tieline_relay import limits, retry
 from tieline_relay.errors import MeshError, Unreachable
 from tieline_relay.keys import DeviceKeys, MeshId, fingerprint
 from tieline_relay.membership import Standing
-from tieline_relay.net.dialler import pause
 from tieline_relay.net.enquiry import enquire
 from tieline_relay.net.wire import OtherVersion, TurnedAway
 from tieline_relay.pairing import codes, invites
@@ -137,7 +136,7 @@ class Joining:
     async def _insist(self, code: Code, timeout: float) -> None:
         """Machines that boot together crowd a listener, and may be up before their network is."""
         since = time.monotonic()
-        while True:
+        async for _ in retry.tries(timeout):
             try:
                 async with self._asking:
                     if not self._joined_with(code):
@@ -152,7 +151,6 @@ class Joining:
                     raise
                 if waited >= patience:
                     raise TimedOut(str(error)) from error
-                await asyncio.sleep(min(pause(waited), patience - waited))
 
     def _joined_with(self, code: Code) -> bool:
         """A boot script that runs again changes nothing."""
@@ -187,9 +185,10 @@ class Joining:
             self._tables.save_identity("join", held)
 
     async def _keep_asking(self) -> None:
-        since = time.monotonic()
-        while self.pending():
-            await asyncio.sleep(pause(max(time.monotonic() - since, limits.QUICK_REDIAL)))
+        await asyncio.sleep(retry.pause(limits.QUICK_REDIAL))
+        async for _ in retry.tries():
+            if not self.pending():
+                return
             with suppress(TielineError):  # The disk may take the next try.
                 await self.ask_again()
 

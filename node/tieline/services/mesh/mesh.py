@@ -97,7 +97,7 @@ class Mesh:
             if self._weather.turned():
                 enrolment.hub.drop_links("the network changed, or the machine slept")
                 enrolment.dialler.restart()
-            enrolment.tick()
+            enrolment.hub.tick()
             with suppress(Unavailable, *DISK_FAULTS):
                 self._listening.announce()
                 self._device.tables.forget_joins(self._ctx.now() - limits.JOIN_HOLD)
