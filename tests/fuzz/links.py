@@ -101,7 +101,7 @@ async def _play(role, steps):
             for kind, fields in resolved(steps, known)
         ]
         if role == "stranger":
-            await mesh._listening.reception.Link(None, _Stream(frames))
+            await mesh._listening._reception.Link(None, _Stream(frames))
         else:
             with suppress(MeshError):
                 stream = _Stream([Frame(inventory={}), Frame(records={}), *frames])

@@ -21,6 +21,7 @@ from tieline_relay.net.wire import TurnedAway, Wire
 from tieline_relay.records import Role
 from tieline_relay.service.sqlite import SqliteRelayStore
 from tieline_relay.spool.sqlite import SqliteSpool
+from tieline_relay.sync.hitches import Trouble
 
 
 class World(People):
@@ -266,13 +267,10 @@ async def test_a_listener_notes_which_members_are_behind_or_ahead_until_they_lin
         with pytest.raises(TurnedAway):
             async with dial([route], Frame(hello=hello), "challenge"):
                 pass
-    assert {device: str(refusal) for device, refusal in a.other_versions.items()} == {
-        world.id("b"): "The other machine runs an older tieline. Upgrade tieline there.",
-        world.id("c"): "The other machine runs a newer tieline. Upgrade tieline on this one.",
-    }
+    assert a.exchange.unlinkable == {world.id("b"): Trouble.OLDER, world.id("c"): Trouble.NEWER}
     linking = asyncio.create_task(world.hub("b").connect(world.id("a"), [route]))
     await a.until(lambda: a.links)
-    assert list(a.other_versions) == [world.id("c")]
+    assert list(a.exchange.unlinkable) == [world.id("c")]
     linking.cancel()
 
 

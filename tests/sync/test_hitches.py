@@ -54,7 +54,7 @@ def test_a_wiped_relay_is_not_said_to_hold_anything(world, apart):
     a, b, relay = apart
     entry = a.send("hello")
     world.visit(a, relay)
-    a.exchange.replaced.add(relay.device)
+    a.exchange.unlinkable[relay.device] = Trouble.WIPED
     assert (a.progress(entry, b), a.state_of(b).hitch) == ("unsent", (relay.device, Trouble.WIPED))
     world.visit(a, relay)
     assert (a.progress(entry, b), a.state_of(b).hitch) == ("carried", None)
@@ -66,7 +66,7 @@ def test_a_wiped_machine_is_a_hitch_only_for_itself_and_those_it_carried_for(wor
         world.visit(machine, hub)
     a.send("hello")
     world.visit(a, hub)
-    a.exchange.replaced.add(hub.device)
+    a.exchange.unlinkable[hub.device] = Trouble.WIPED
     assert [bool(a.state_of(each).hitch) for each in (b, c, hub)] == [True, False, True]
 
 
@@ -123,3 +123,22 @@ def test_what_overtakes_a_frame_of_files_holds_no_file_and_settles_nothing(world
     files = split_off_files(both)
     assert [header(*each.parcels).parcel.lane for each in (both, files)] == [limits.MAIL, limits.FILES]
     assert files.probe and (files.settled, both.probe, both.settled) == (7, 0, 0)
+
+
+def test_a_relay_of_another_version_still_holds_its_parcels_and_the_peers_own_trouble_comes_first(
+    world, apart
+):
+    a, b, relay = apart
+    entry = a.send("hello")
+    world.visit(a, relay)
+    a.exchange.unlinkable[relay.device] = Trouble.OLDER
+    assert a.progress(entry, b) == "carried"
+    assert a.state_of(relay).hitch == a.state_of(world.admin).hitch == (relay.device, Trouble.OLDER)
+    a.exchange.unlinkable[b.device] = Trouble.NEWER
+    assert a.state_of(b).hitch == (b.device, Trouble.NEWER)
+    a.roster.merge([world.admin.roster.signer(world.admin.keys, world.now).revocation([token_of(relay)])])
+    assert a.state_of(world.admin).hitch is None
+
+
+def token_of(machine):
+    return machine.view().members[machine.device].token.id

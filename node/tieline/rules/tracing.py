@@ -39,6 +39,7 @@ class Contact(NamedTuple):
     in_contact: bool
     has_path: bool
     silent_for: float | None
+    hitch: str = ""
 
     @property
     def heard(self) -> str:
@@ -48,6 +49,8 @@ class Contact(NamedTuple):
 
 
 def in_transit(state: str, contact: Contact) -> str:
+    if contact.hitch and state == "unsent":
+        return f"Not delivered yet, so no answer means nothing. It is kept here: {contact.hitch}"
     if contact.in_contact:
         return f"On its way: {contact.host} is in contact but has not confirmed it."
     where = "A carrier holds it." if state == "carried" else "It is kept here until the next link."

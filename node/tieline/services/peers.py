@@ -19,6 +19,7 @@ class Host:
     in_contact: bool = False  # It is linked, or freshly heard through a carrier.
     has_path: bool = False
     heard_at: float | None = None
+    hitch: str = ""  # Why mail does not get through to it, and what to do.
     joining: bool = False  # Its request to join is being held.
     unconfirmed: bool = (
         False  # It is a restored admin, and sends nothing until the person confirms its roster.

@@ -17,8 +17,9 @@ from tieline_relay.net.dial import Direct, Route
 from tieline_relay.net.enquiry import enquire
 from tieline_relay.net.hub import Hub
 from tieline_relay.net.probe import WrongCertificate
-from tieline_relay.net.wire import TurnedAway
+from tieline_relay.net.wire import OtherVersion, TurnedAway
 from tieline_relay.retry import pause
+from tieline_relay.sync.hitches import Trouble
 
 
 @dataclass
@@ -132,9 +133,11 @@ class Dialler:
             line.problem = str(error)
             if isinstance(error, WrongCertificate):
                 line.problem += ". If it was wiped, adopt it again."
+            if isinstance(error, OtherVersion):
+                self._hub.cannot_link(device, error.trouble)
             stranger = isinstance(error, TurnedAway) and error.reason == link_pb2.REASON_STRANGER
             if stranger or isinstance(error, WrongCertificate):
-                self._hub.exchange.replaced.add(device)
+                self._hub.cannot_link(device, Trouble.WIPED)
                 await self._enquire(line)
         except Exception:
             logger.exception("link_failed")

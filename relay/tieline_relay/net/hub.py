@@ -20,12 +20,13 @@ from tieline_relay.net.budget import WorkBudget
 from tieline_relay.net.dial import Route, dial
 from tieline_relay.net.link import Link
 from tieline_relay.net.mesh_gate import MeshGate, check_parts
-from tieline_relay.net.wire import OtherVersion, TurnedAway, Wire, check_version
+from tieline_relay.net.wire import TurnedAway, Wire, check_version
 from tieline_relay.pairing.desk import Desk, Redeem, no_invites
 from tieline_relay.records import Role, record_id
 from tieline_relay.roster import Roster
 from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
+from tieline_relay.sync.hitches import Trouble
 from tieline_relay.sync.journal import LaneStore
 from tieline_relay.sync.limits import LINGER
 from tieline_relay.sync.link import split_off_files
@@ -47,7 +48,6 @@ class Hub:
     ) -> None:
         self.keys = keys
         self.links: dict[DeviceId, Link] = {}
-        self.other_versions: dict[DeviceId, OtherVersion] = {}  # of unlinked members that dialled
         self.budget = WorkBudget()  # of the whole mesh
         self.gate = MeshGate(self.budget, self.links)
         self.counts: Counter[str] = Counter()
@@ -183,13 +183,18 @@ class Hub:
         """Charges a caller for the check of its key, begun at `since`, and refuses it if it must wait."""
         self.gate.let_in(self.view().members.get(device), since)
 
-    def turned_away(self, peer: DeviceId, refusal: OtherVersion) -> None:
-        """Notes a dialler of another version. It has proved nothing, so this is only ever shown."""
-        if self.view().current(peer) and peer not in self.links:
-            if peer not in self.other_versions:
-                fields = {"mesh": self.roster.mesh, "device": peer, "reason": str(refusal)}
-                note("other_version", logging.WARNING, **fields)
-            self.other_versions[peer] = OtherVersion(refusal.theirs)
+    def cannot_link(self, peer: DeviceId, trouble: Trouble) -> None:
+        """Notes why. The other end has proved nothing, so this changes only what is shown."""
+        known = self.exchange.unlinkable
+        if self.view().current(peer) and peer not in self.links and known.get(peer) is not trouble:
+            known[peer] = trouble
+            note(
+                "cannot_link",
+                logging.WARNING,
+                mesh=self.roster.mesh,
+                device=peer,
+                reason=trouble.name.lower(),
+            )
 
     async def _run(self, wire: Wire, peer: DeviceId, dialler: DeviceId, proof: Frame | None = None) -> Link:
         wire.budget = self.gate.budget_of(self.view().members.get(peer))
@@ -216,7 +221,6 @@ class Hub:
             self._drop(old, Unreachable("a newer link replaced it"))
         try:
             self.links[peer] = link
-            self.other_versions.pop(peer, None)
             note("link_up", mesh=self.roster.mesh, device=peer, address=link.wire.where)
             self.exchange.link_up(peer, self._now())
             self.desk.link_up(link, self._now())

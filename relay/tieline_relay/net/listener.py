@@ -96,7 +96,7 @@ class Reception(link_pb2_grpc.MeshServicer):
             signed, proof = await handshake.challenge(wire, hello)
         except OtherVersion as refusal:
             if hub := self._hub_of(mesh):
-                hub.turned_away(peer, refusal)
+                hub.cannot_link(peer, refusal.trouble)
             raise
         hub = self._hub_of(mesh)
         if not hub or hello.listener != hub.keys.device or peer == hub.keys.device:

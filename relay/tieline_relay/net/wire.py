@@ -15,6 +15,7 @@ from tieline_relay import limits
 from tieline_relay.errors import PeerFault, Refused, Unreachable
 from tieline_relay.net.budget import WorkBudget
 from tieline_relay.net.pieces import CutFrame, Outflow
+from tieline_relay.sync.hitches import Trouble
 
 OPTIONS = [
     ("grpc.max_receive_message_length", limits.PIECE_BYTES + 1024),
@@ -58,10 +59,10 @@ class OtherVersion(TurnedAway):
 
     def __init__(self, theirs: int) -> None:
         super().__init__(link_pb2.REASON_VERSION)
-        self.theirs = theirs
+        self.trouble = Trouble.OLDER if theirs < limits.LINK_VERSION else Trouble.NEWER
 
     def __str__(self) -> str:
-        if self.theirs < limits.LINK_VERSION:
+        if self.trouble is Trouble.OLDER:
             return "The other machine runs an older tieline. Upgrade tieline there."
         return "The other machine runs a newer tieline. Upgrade tieline on this one."
 

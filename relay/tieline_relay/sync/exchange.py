@@ -21,7 +21,7 @@ from tieline_relay.sync import routes
 from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
 from tieline_relay.sync.faults import contained
-from tieline_relay.sync.hitches import Hitch, at_carrier, on_the_way, wiped
+from tieline_relay.sync.hitches import Hitch, Trouble, at_carrier, at_the_door, on_the_way
 from tieline_relay.sync.journal import LaneStore
 from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES, MAIL, RECEIPT_BYTES
 from tieline_relay.sync.link import LinkState, OpenFrame
@@ -55,7 +55,7 @@ class Exchange:
     ) -> None:
         self.device = keys.device
         self.roster = roster
-        self.replaced: set[DeviceId] = set()  # listeners that no longer know this device, as after a wipe
+        self.unlinkable: dict[DeviceId, Trouble] = {}  # why the last try at a link failed, until one opens
         self._carrier = Carrier(roster.mesh, spool)
         self._station = Station(keys, roster, journal, learn) if journal else None
         self._links: dict[DeviceId, LinkState] = {}
@@ -65,7 +65,7 @@ class Exchange:
 
     def link_up(self, peer: DeviceId, now: float) -> None:
         self._links[peer] = LinkState(peer)
-        self.replaced.discard(peer)
+        self.unlinkable.pop(peer, None)
         self._carrier.link_up(peer)
         self._follow(now)
         self._hear(peer, now)
@@ -193,6 +193,8 @@ class Exchange:
         peer = self._station.peers.get(device) if self._station else None
         if peer is None:
             hitch = at_carrier(self._links[device], self._links[device].recipients) if linked else None
+            if device in self.unlinkable:
+                hitch = Hitch(device, self.unlinkable[device])
             return PeerState(self._heard.get(device), linked, linked, linked, hitch=hitch)
         ways = [link for link in self._links.values() if device in link.recipients]
         fresh = now - peer.record.heard_at < IN_CONTACT
@@ -203,7 +205,9 @@ class Exchange:
             in_contact=linked or (fresh and any(link.contacts.get(device) for link in ways)),
             cloned=peer.cloned(now),
             refusal=next(iter(peer.its_refusals.values()), ""),
-            hitch=on_the_way(peer, ways) if ways else wiped(peer, self.replaced, self.roster.view(now)),
+            hitch=on_the_way(peer, ways)
+            if ways
+            else at_the_door(peer, self.unlinkable, self.roster.view(now)),
         )
 
     def confirmed(self, device: DeviceId, lane: int) -> int:
@@ -216,7 +220,7 @@ class Exchange:
         peer = self._station.peers.get(device) if self._station else None
         if peer and self._followed and position > peer.lanes[lane].cursor.position:
             for carrier, reach in peer.lanes[lane].carried.items():
-                held = position <= reach and carrier not in self.replaced
+                held = position <= reach and self.unlinkable.get(DeviceId(carrier)) is not Trouble.WIPED
                 if held and self._followed.current(DeviceId(carrier)):
                     return "carried"
         return "unsent"

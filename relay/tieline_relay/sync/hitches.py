@@ -1,6 +1,6 @@
 """What a node can tell of why its mail does not get through."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ class Trouble(Enum):
     QUOTA = auto()  # the carrier takes no more until the recipient has fetched some
     DISK = auto()  # the carrier cannot store
     WIPED = auto()  # the listener is not the one that the roster names
+    OLDER = auto()  # the other end speaks an earlier link version
+    NEWER = auto()
 
 
 class Hitch(NamedTuple):
@@ -38,11 +40,12 @@ def on_the_way(peer: Peer, ways: Sequence[LinkState]) -> Hitch | None:
     return hitches[0] if all(hitches) else None
 
 
-def wiped(peer: Peer, replaced: Iterable[DeviceId], view: Membership) -> Hitch | None:
-    """Of a peer with no way to it: itself, a relay, or a machine that carried for it."""
-    for device in sorted(replaced):
+def at_the_door(peer: Peer, unlinkable: Mapping[DeviceId, Trouble], view: Membership) -> Hitch | None:
+    """Of a peer with no way to it: why it does not link, or a relay, or a machine that carried for it."""
+    for device in peer.member.device, *sorted(unlinkable):
         member = view.current(device)
         carried = device in peer.lanes[MAIL].carried
-        if member and (device == peer.member.device or member.role is Role.RELAY or carried):
-            return Hitch(device, Trouble.WIPED)
+        on_its_way = member and (device == peer.member.device or member.role is Role.RELAY or carried)
+        if on_its_way and device in unlinkable:
+            return Hitch(device, unlinkable[device])
     return None

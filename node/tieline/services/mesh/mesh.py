@@ -173,6 +173,8 @@ class Mesh:
             return await self._adopting.adopt(request)
 
     async def peers(self, request: api.Empty) -> api.PeerList:
+        if self._device.enrolment:
+            await self._device.enrolment.hub.check_links()
         listing = self._report.peers()
         listing.notices.extend(self._joining.notices())
         return listing

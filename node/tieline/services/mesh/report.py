@@ -7,6 +7,7 @@ from tieline.limits import CLOCK_DRIFT, LINE
 from tieline.rules import entries, text
 from tieline.services.mesh.device import Device
 from tieline.services.mesh.enrolment import FATES, Enrolment
+from tieline.services.mesh.hitches import explain
 from tieline.services.mesh.listening import Listening
 from tieline.services.mesh.restoring import CONFIRM, UNCONFIRMED
 from tieline_proto import node_pb2 as api
@@ -71,6 +72,10 @@ class Report:
             peer.fault = _CLONED
         elif state.refusal:
             peer.fault = f"It takes no more for now: {text.opening(state.refusal, LINE)}"
+        elif state.hitch:
+            peer.fault = " ".join(explain(state.hitch, hub.view()))
+        elif link and not state.linked:
+            peer.fault = "Its link has stopped answering."
         elif line and line.problem and not link:
             peer.fault = f"Dialling it fails: {line.problem}"
         return peer
@@ -108,8 +113,11 @@ class Report:
         if not enrolment:
             return [*found, api.Finding(check="mesh", level="ok", text="This machine is not paired.")]
         aside, others = enrolment.replication.set_aside(), enrolment.others()
+        hub, now, linked = enrolment.hub, self.device.ctx.now(), 0
         for member in others:
             peer, check = self.describe(enrolment, member), f"peer {member.host}"
+            hitch = hub.exchange.peer(member.device, now).hitch
+            linked += peer.linked
             if peer.fault == _CLONED:
                 found.append(
                     api.Finding(check=check, level="fault", text=f"{peer.host} was cloned.", fix=_CLONED)
@@ -117,6 +125,10 @@ class Report:
             elif peer.awaited:
                 about = f"{peer.host} was admitted, and has not come yet."
                 found.append(_warning(check, about, "Start its node. If it gave up, it lapses by itself."))
+            elif hitch:
+                cause, fix = explain(hitch, hub.view())
+                held_up = "" if hitch.at == member.device else f"Mail for {peer.host} is held up: "
+                found.append(_warning(check, held_up + cause, fix))
             elif not peer.in_contact:
                 about = f"{peer.host} is out of contact, {_last_heard(peer)}. {peer.fault}".strip()
                 found.append(_warning(check, about, "Start its node, then run `tieline sync`."))
@@ -127,9 +139,7 @@ class Report:
                 count, reason = aside[member.device]
                 about = f"{count} of the events from {peer.host} were set aside, the last because {reason}."
                 found.append(_warning(check, about, "They are tried again after each upgrade here."))
-        about = (
-            f"This machine is {enrolment.me.host}, linked with {len(enrolment.hub.links)} of {len(others)}."
-        )
+        about = f"This machine is {enrolment.me.host}, linked with {linked} of {len(others)}."
         return [*found, api.Finding(check="mesh", level="ok", text=about)] if others or not found else found
 
     def _own_faults(self) -> list[api.Finding]:

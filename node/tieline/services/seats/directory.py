@@ -35,7 +35,7 @@ class Directory:
             return None
         host = self.host(device)
         silent_for = None if host.heard_at is None else max(0.0, self.ctx.now() - host.heard_at)
-        return Contact(host.name, host.in_contact, host.has_path, silent_for)
+        return Contact(host.name, host.in_contact, host.has_path, silent_for, host.hitch)
 
     def in_contact(self, device: str) -> bool:
         return device == HERE or self.host(device).in_contact

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from tieline.services.mesh.hitches import explain
 from tieline.services.peers import Host, Progress
 from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Member
@@ -36,7 +37,12 @@ class MeshPeers(Mapping[str, Host]):
         if not self._is_peer(member):
             raise KeyError(device)
         state = self._exchange.peer(member.device, self._now())
-        return _host(member, state.in_contact, state.path, state.heard_at)
+        host = _host(member, state.in_contact, state.path, state.heard_at)
+        if state.hitch:
+            return replace(
+                host, hitch=" ".join(explain(state.hitch, self._exchange.roster.view(self._now())))
+            )
+        return host
 
     def __iter__(self) -> Iterator[str]:
         return (member.device for member in self._members().values() if self._is_peer(member))
