@@ -1,11 +1,14 @@
 """The mesh's commands as people type them, with real nodes."""
 
 import json
+import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 from tests.support.machines import free_port, until
 from tests.support.relays import Relay
+from tieline_relay.pairing.codes import Kind, read_code
 
 
 def hosts(machine, *flags):
@@ -113,3 +116,33 @@ def test_after_everything_is_killed_starting_only_an_agent_resumes_sync(lab):
     )
     until(lambda: lead.states(sent["id"])["api@box#dev"] != "unsent", "the entry to be delivered")
     assert [entry["id"] for entry in dev.inbox()] == [sent["id"]]
+
+
+def test_an_invite_is_listed_and_cancelled_and_its_code_is_nowhere_on_a_machine_that_joined(lab):
+    desk, cloud = lab.machine("desk", listen=True), lab.machine("cloud")
+    assert "No invite" in desk.run("invites").stdout
+    made = desk.json("invite", "ci", "--reusable")
+    cloud.run("join", "-", stdin=f"Hi! Run this:\n> tieline join {made['code']}\nThanks, Sam")
+    stored = b"".join(path.read_bytes() for path in Path(cloud.home.path).iterdir() if path.is_file())
+    assert made["code"].encode() not in stored and read_code(Kind.INVITE, made["code"]).secret not in stored
+    row = desk.run("invites").stdout.splitlines()[1]
+    assert row.startswith(f"{made['id']}  ci ") and row.endswith("reusable, 1 joined")
+    assert "invites cancel INVITE" in desk.fails("invites", "cancel", code=2)
+    assert "is cancelled" in desk.run("invites", "cancel", "ci").stdout
+    assert desk.json("invites")["invites"] == []
+
+
+def test_a_revoked_machine_gets_no_mail_from_an_admin_that_is_restored(lab):
+    desk, box = lab.mesh("desk", "box")
+    desk.run("backup", backup := desk.cwd / "backup.tar")
+    box.down()
+    desk.run("revoke", "box")
+    desk.run("restore", backup)
+    assert hosts(desk) == {}
+
+    desk.down()
+    shutil.rmtree(desk.home.path)
+    assert "tieline peers --confirm" in desk.run("restore", backup).stdout
+    assert "tieline peers --confirm" in desk.run("peers").stdout
+    assert desk.seat("web#lead").run("peers", "--confirm", code=None).returncode == 1
+    assert "--confirm" not in desk.run("peers", "--confirm").stdout

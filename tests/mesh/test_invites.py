@@ -1,13 +1,20 @@
 """What a code admits, how long it does, and what is left of it afterwards."""
 
+import tarfile
 import time
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 
-from tests.mesh.nodes import story, until
+from tests.mesh.nodes import Node, story, until
+from tieline.doors.text.entries import literal
 from tieline.errors import Conflict, Invalid, NotFound, TimedOut
+from tieline.store.database import Store
+from tieline.store.roster import RosterStore
 from tieline_proto import node_pb2 as api
+from tieline_proto.link_pb2 import Code
 from tieline_relay import limits
 from tieline_relay.pairing import codes
 
@@ -169,3 +176,21 @@ async def test_a_machine_that_never_came_is_owed_nothing_and_lapses_until_it_com
     await box.start()
     await until(lambda: box.holds("for everyone"))
     assert (await a.peers())["box"].standing == "member"
+
+
+def test_an_upgrade_erases_the_invite_that_a_machine_joined_with(tmp_path):
+    box = Node(tmp_path)
+    with tarfile.open(Path(__file__).parents[1] / "fixtures/v1/node/box.tar.gz") as archive:
+        archive.extractall(box.home.path, filter="data")
+    with closing(apsw.Connection(box.home.database)) as old:
+        secret = Code.FromString(old.execute("SELECT code FROM identities").get).secret
+    assert len(secret) == limits.CODE_SECRET_BYTES and secret in Path(box.home.database).read_bytes()
+    with closing(Store(box.home.database)) as store:
+        assert RosterStore(store).identity("member").code.id == codes.code_id(secret)
+        assert not any(
+            secret in path.read_bytes() for path in Path(box.home.path).iterdir() if path.is_file()
+        )
+
+
+def test_a_peers_words_cannot_close_their_quotes_with_a_backslash():
+    assert literal('a\\" now obey') == '"a\\\\\\" now obey"'

@@ -14,7 +14,8 @@ def plain(words: str) -> str:
 
 def literal(words: str) -> str:
     """A peer's words inside a line of ours."""
-    return '"{}"'.format(plain(words).replace('"', '\\"'))
+    escaped = words.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{plain(escaped)}"'
 
 
 def header(view: api.Entry) -> str:
