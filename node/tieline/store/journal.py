@@ -135,9 +135,12 @@ class JournalTable(Owner):
         self._store.run("UPDATE journal SET body = ? WHERE seq = ?", event.SerializeToString(), seq)
 
     def keep_here(self, after: int, upto: int) -> None:
-        """A withdrawal still goes, as the order that it recalls may have arrived."""
-        sql = "UPDATE journal SET lane = NULL WHERE seq > ? AND seq <= ? AND kind != 'withdrawal'"
-        self._store.run(sql, after, upto)
+        """A withdrawal still goes, as its order may have arrived. So do a parked entry's files."""
+        self._store.run(
+            "UPDATE journal SET lane = NULL WHERE seq > ? AND seq <= ? AND kind != 'withdrawal'"
+            " AND seq NOT IN (SELECT seq FROM chunks WHERE entry IN (SELECT id FROM parked))",
+            *(after, upto),
+        )
 
     def remove(self, seq: int) -> tuple[str, str] | None:
         """Gives the event's author and id, if it was there."""
