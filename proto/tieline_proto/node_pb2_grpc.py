@@ -279,6 +279,11 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.RecoveryKeyRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Key.FromString,
                 _registered_method=True)
+        self.Trust = channel.unary_unary(
+                '/tieline.node.v1.Node/Trust',
+                request_serializer=tieline__proto_dot_node__pb2.TrustRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.TrustTable.FromString,
+                _registered_method=True)
         self.Tunnel = channel.unary_unary(
                 '/tieline.node.v1.Node/Tunnel',
                 request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
@@ -591,6 +596,12 @@ class NodeServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Trust(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Tunnel(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -844,6 +855,11 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.RecoveryKey,
                     request_deserializer=tieline__proto_dot_node__pb2.RecoveryKeyRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Key.SerializeToString,
+            ),
+            'Trust': grpc.unary_unary_rpc_method_handler(
+                    servicer.Trust,
+                    request_deserializer=tieline__proto_dot_node__pb2.TrustRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.TrustTable.SerializeToString,
             ),
             'Tunnel': grpc.unary_unary_rpc_method_handler(
                     servicer.Tunnel,
@@ -2174,6 +2190,33 @@ class Node:
             '/tieline.node.v1.Node/RecoveryKey',
             tieline__proto_dot_node__pb2.RecoveryKeyRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Key.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Trust(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Trust',
+            tieline__proto_dot_node__pb2.TrustRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.TrustTable.FromString,
             options,
             channel_credentials,
             insecure,

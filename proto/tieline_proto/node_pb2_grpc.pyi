@@ -92,6 +92,7 @@ class NodeStub:
     Revoke: _grpc.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]
     Leave: _grpc.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]
     RecoveryKey: _grpc.UnaryUnaryMultiCallable[_node_pb2.RecoveryKeyRequest, _node_pb2.Key]
+    Trust: _grpc.UnaryUnaryMultiCallable[_node_pb2.TrustRequest, _node_pb2.TrustTable]
     Tunnel: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.TunnelSocket]
 
 @_typing.type_check_only
@@ -154,6 +155,7 @@ class NodeAsyncStub(NodeStub):
     Revoke: _aio.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]  # type: ignore[assignment]
     Leave: _aio.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]  # type: ignore[assignment]
     RecoveryKey: _aio.UnaryUnaryMultiCallable[_node_pb2.RecoveryKeyRequest, _node_pb2.Key]  # type: ignore[assignment]
+    Trust: _aio.UnaryUnaryMultiCallable[_node_pb2.TrustRequest, _node_pb2.TrustTable]  # type: ignore[assignment]
     Tunnel: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.TunnelSocket]  # type: ignore[assignment]
 
 class NodeServicer(metaclass=_abc_1.ABCMeta):
@@ -507,6 +509,13 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.RecoveryKeyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Key, _abc.Awaitable[_node_pb2.Key]]: ...
+
+    @_abc_1.abstractmethod
+    def Trust(
+        self,
+        request: _node_pb2.TrustRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.TrustTable, _abc.Awaitable[_node_pb2.TrustTable]]: ...
 
     @_abc_1.abstractmethod
     def Tunnel(

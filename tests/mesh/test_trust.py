@@ -67,8 +67,6 @@ async def test_a_guest_gets_nothing_outside_its_rooms_and_leaks_nothing_of_its_o
         assert not a.holds(words) and not b.holds(words), words
     with pytest.raises(TielineError, match="guest"):
         guest.send("psst", "app@a#agent", direct=True, seat="visitor")
-    with pytest.raises(Forbidden, match="interrupt"):
-        guest.send("now!", "app@a#agent", room="lobby", seat="visitor", interrupt=True)
     with pytest.raises(Forbidden, match="is a guest"):
         await guest.invite("friend")
 

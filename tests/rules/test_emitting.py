@@ -72,12 +72,11 @@ def test_any_other_event_is_set_aside_with_its_reason(fields, reason):
     assert reason in event(**fields)
 
 
-def test_a_guest_writes_and_reads_only_in_its_rooms_and_disturbs_nobody():
+def test_a_guest_writes_and_reads_only_in_its_rooms_and_calls_nobody():
     assert entry(GUEST, GUEST) is None
     for elsewhere in {"room": "ops"}, CALL:
         assert "outside the rooms" in entry(GUEST, MEMBER, **elsewhere)
         assert "outside the rooms" in entry(MEMBER, GUEST, **elsewhere)
-    assert "a guest may not" in entry(GUEST, interrupt=True)
     assert "a guest may not" in entry(GUEST, call={"step": "line"})
 
 

@@ -62,7 +62,7 @@ def test_the_decisions_keep_the_names_that_are_stored_and_sent():
     assert {"waiting", "due", "rung", "due_again", "done", "read_first", "spared"} == set(Wake)
     assert {"", "note", "acknowledgement", "loop"} == waking.HUSHES
     still_owed = set(filter(waking.is_pressing, Reason))
-    assert still_owed == {"loop", "cap", "quiet", "headless", "person"}
+    assert still_owed == {"loop", "cap", "denied", "quiet", "headless", "person"}
     informing = {"broadcast", "bystander", "note", "acknowledgement", "triage", "stale", "redelivered"}
     assert waking.SPARED.keys() == still_owed | informing
 

@@ -46,7 +46,7 @@ def test_only_a_seats_own_device_speaks_for_it(world, pair):
 
 @pytest.mark.parametrize(
     ("fields", "reason"),
-    [({}, "outside the rooms"), ({"room": GUEST_ROOM, "interrupt": True}, "may not interrupt")],
+    [({}, "outside the rooms"), ({"room": GUEST_ROOM, "call": {"step": "line"}}, "may not call")],
 )
 def test_a_guest_is_held_to_its_rooms_on_receipt(world, monkeypatch, fields, reason):
     a, guest = world.add("a"), world.add("guest", role=Role.GUEST, rooms=[GUEST_ROOM])

@@ -52,6 +52,7 @@ from tieline.services.seats.local import Seats
 from tieline.services.seats.presence import Presence
 from tieline.services.seats.remote import SeatCards
 from tieline.services.seats.rooms import Rooms
+from tieline.services.seats.trust import Trust
 from tieline.services.seats.waiters import Waiters
 from tieline.services.upkeep import restoring
 from tieline.services.upkeep.doctor import Doctor
@@ -73,6 +74,7 @@ def core(ctx: Context) -> Core:
     rooms = Rooms(ctx, journal)
     seats = Seats(ctx, rooms)
     directory = Directory(ctx)
+    trust = Trust(ctx, journal)
     waiters = Waiters(ctx)
     presence = Presence(ctx, seats, rooms, directory, waiters)
     cards = SeatCards(ctx, rooms, directory, presence, waiters)
@@ -95,7 +97,7 @@ def core(ctx: Context) -> Core:
     forecasting = Forecasting(ctx, seats, directory, entries, waiters, waking)
 
     delivering = Delivering(
-        ctx, journal, seats, directory, entries, receipts, waiters, waking, budgets, waves
+        ctx, journal, seats, directory, entries, receipts, waiters, waking, trust, budgets, waves
     )
     filing = Filing(ctx, journal, entries, delivering)
     asks = Asks(ctx, journal, directory, entries, receipts, waking, filing, erasing)
@@ -127,6 +129,8 @@ def core(ctx: Context) -> Core:
         wants=wants,
         history=history,
         waking=waking,
+        trust=trust,
+        delivering=delivering,
         triage=triage,
         waves=waves,
         asks=asks,

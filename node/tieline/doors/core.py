@@ -12,6 +12,7 @@ from tieline.services.entries.index import Entries
 from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.asks import Asks
+from tieline.services.mail.delivery import Delivering
 from tieline.services.mail.inbox import Inbox
 from tieline.services.mail.parked import Parking
 from tieline.services.mail.sending import Sending
@@ -25,6 +26,7 @@ from tieline.services.seats.focus import Focus
 from tieline.services.seats.local import Seats
 from tieline.services.seats.presence import Presence
 from tieline.services.seats.rooms import Rooms
+from tieline.services.seats.trust import Trust
 from tieline.services.seats.waiters import Waiters
 from tieline.services.wake.triage import Triage
 from tieline.services.wake.triage.waves import Waves
@@ -50,6 +52,8 @@ class Core:
     wants: Wants
     history: History
     waking: Waking
+    trust: Trust
+    delivering: Delivering
     triage: Triage
     waves: Waves
     asks: Asks

@@ -70,8 +70,8 @@ def event_fault(event: Event, author: Party) -> str | None:
 def entry_fault(entry: Entry, author: Party, reader: Party) -> str | None:
     if not roles.shared(entry.room, author, reader):
         return "it is outside the rooms that the guest's token names"
-    if author.is_guest and (entry.interrupt or entry.call.step):
-        return "a guest may not interrupt or call"
+    if author.is_guest and entry.call.step:
+        return "a guest may not call"
     if entry.type not in entries.TYPES or entry.hush not in waking.HUSHES:
         return "its type is not known to this version"
     if entry.call.step and (entry.call.step not in calls.STEPS or entry.room):

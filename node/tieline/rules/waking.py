@@ -62,6 +62,7 @@ class Reason(StrEnum):
     ACKNOWLEDGEMENT = "acknowledgement"
     LOOP = "loop"
     CAP = "cap"
+    DENIED = "denied"
     QUIET = "quiet"
     HEADLESS = "headless"
     PERSON = "person"
@@ -77,6 +78,7 @@ SPARED: dict[str, str] = {
     Reason.ACKNOWLEDGEMENT: "a bare acknowledgement wakes nobody",
     Reason.LOOP: "the loop limit stopped the wake-up",
     Reason.CAP: "the sender's machine is over its cap on wake-ups",
+    Reason.DENIED: "its machine denies `wake` to the sender's, which `tieline trust` there can allow",
     Reason.QUIET: "the seat is quiet",
     Reason.HEADLESS: "a headless run is never woken",
     Reason.PERSON: "the operator is a person",
@@ -84,9 +86,11 @@ SPARED: dict[str, str] = {
     Reason.STALE: "it expired, was withdrawn or replaced, or its machine was revoked",
     Reason.REDELIVERED: "it was read before a restore",
 }
+NO_INTERRUPT = "no_interrupt"  # In a mark: the wake-up is due, but may not reach into a turn as it asked to.
+INTERRUPT_DENIED = "Its machine denies `interrupt` to the sender's, which `tieline trust` there can allow."
 HUSHES = frozenset({"", Reason.NOTE, Reason.ACKNOWLEDGEMENT, Reason.LOOP})  # A sender's node may set these.
 # Mail that is spared for these reasons still needs an answer, so it comes first in the inbox, and whole.
-_PRESSING = frozenset({Reason.LOOP, Reason.CAP, Reason.QUIET, Reason.HEADLESS, Reason.PERSON})
+_PRESSING = frozenset({Reason.LOOP, Reason.CAP, Reason.DENIED, Reason.QUIET, Reason.HEADLESS, Reason.PERSON})
 
 
 def after(wake: Wake, happening: Happening) -> Wake:

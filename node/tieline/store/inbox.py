@@ -81,6 +81,11 @@ class InboxTable(Table[Letter]):
             *(seat, now, only_interrupts),
         )
 
+    def waking_from(self, device: str) -> list[Letter]:
+        """Unread mail of that machine's which may yet wake its seat."""
+        pending = "wake IN ('waiting', 'due', 'rung', 'due_again')"
+        return self._select(f"JOIN entries ON id = entry WHERE unread AND {pending} AND author = ?", device)
+
     def rung_before(self, seat: str, at: float) -> list[Letter]:
         return self._select(
             "INDEXED BY inbox_rung WHERE wake = 'rung' AND unread AND seat = ? AND woken_at <= ?", seat, at
@@ -118,7 +123,7 @@ class InboxTable(Table[Letter]):
         self.happen(letter, Happening.HANDED_OVER, woken_at=now)
 
     def set_spared(self, letter: Letter, reason: Reason) -> None:
-        self.happen(letter, Happening.CALLED_OFF, reason=reason, pressing=False)
+        self.happen(letter, Happening.CALLED_OFF, reason=reason, pressing=waking.is_pressing(reason))
 
     def set_read(self, letter: Letter, now: float) -> None:
         self.happen(letter, Happening.READ, unread=False, read_at=now)
@@ -132,6 +137,9 @@ class InboxTable(Table[Letter]):
             self._set(letter, wake=Wake.DUE, reason=None)
         changes = {"unread": True, "parts_read": 0, "pressing": True, "owed": True, "woken_at": None}
         self.happen(letter, Happening.LEFT_AS_VOICEMAIL, **changes)
+
+    def set_interrupt(self, letter: Letter, interrupt: bool) -> None:
+        self._set(letter, interrupt=interrupt)
 
     def set_parts_read(self, letter: Letter, parts: int) -> None:
         self._set(letter, parts_read=parts)

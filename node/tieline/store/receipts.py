@@ -15,6 +15,7 @@ from tieline.store.table import Table
 class Receipt(Delivery):
     device: str = ""
     failed_at: float | None = None
+    interrupt_denied: bool = False
 
     @property
     def place(self) -> Place:
@@ -66,6 +67,9 @@ class ReceiptTable(Table[Receipt]):
     def set_answered(self, entry: str, place: Place, at: float) -> None:
         receipt = self._made(entry, place)
         self._set(receipt, meant=True, answered_at=receipt.answered_at or at)
+
+    def set_interrupt_denied(self, entry: str, place: Place) -> None:
+        self._set(self._made(entry, place), interrupt_denied=True)
 
     def set_passed_on(self, entry: str, place: Place) -> None:
         self._set(self._made(entry, place), meant=False)

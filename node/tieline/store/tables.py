@@ -20,6 +20,7 @@ from tieline.store.runs import RunAskTable, RunTable, Spending
 from tieline.store.search import WordIndex
 from tieline.store.seats import SeatTable
 from tieline.store.tasks import GatherTable, TaskTable
+from tieline.store.trust import TrustTable
 from tieline.store.waves import WaveTable
 
 
@@ -56,3 +57,4 @@ class Tables:
         self.spending = Spending(store)
         self.remote_runs = RemoteRuns(store)
         self.dialogs = DialogTable(store)
+        self.trust = TrustTable(store)

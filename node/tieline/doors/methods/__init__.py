@@ -2,11 +2,13 @@
 
 from google.protobuf.message import Message
 
-from tieline.doors.methods import calls, machine, mail, mesh, reading, seats
+from tieline.doors.methods import calls, machine, mail, mesh, reading, seats, trust
 from tieline.doors.text import Voice
 from tieline.doors.text.entries import plain
 
-METHODS = {row.name: row for subject in (seats, mail, reading, calls, machine, mesh) for row in subject.ROWS}
+METHODS = {
+    row.name: row for subject in (seats, mail, reading, calls, machine, mesh, trust) for row in subject.ROWS
+}
 
 
 def render(method: str, result: Message, voice: Voice) -> str:

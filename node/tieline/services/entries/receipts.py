@@ -66,6 +66,9 @@ class Receipts:
             table.set_wave(mark.entry, place, mark.wave, Wake.DUE if mark.wake == Wake.DUE else Wake.WAITING)
         elif mark.state not in (Stage.DELIVERED, "spared"):
             table.set_reached(mark.entry, place, Stage(mark.state), at, mark.note)
+        elif mark.wake == waking.NO_INTERRUPT:
+            table.set_delivered(mark.entry, place, at, Wake.DUE, None)
+            table.set_interrupt_denied(mark.entry, place)
         elif mark.wake in waking.SPARED:
             table.set_delivered(mark.entry, place, at, Wake.SPARED, Reason(mark.wake))
         else:

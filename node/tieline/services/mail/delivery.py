@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tieline.rules import calls, entries, names, roles, waking
+from tieline.rules.authority import Power
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE, Place
 from tieline.rules.waking import Reason, Wake
@@ -13,6 +14,7 @@ from tieline.services.entries.receipts import Receipts
 from tieline.services.journal import Journal
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
+from tieline.services.seats.trust import Trust
 from tieline.services.seats.waiters import Waiters
 from tieline.services.wake.budgets import Budgets
 from tieline.services.wake.triage.waves import Waves
@@ -33,6 +35,7 @@ class Delivering:
     receipts: Receipts
     waiters: Waiters
     waking: Waking
+    trust: Trust
     budgets: Budgets
     waves: Waves
 
@@ -73,6 +76,20 @@ class Delivering:
             if not seat.headless:
                 self._inherit(seat, is_new=away_from is None)
 
+    def heed_trust(self, device: str) -> None:
+        """A power that is taken away is also taken from the mail that waits."""
+        tables = self.ctx.tables
+        may_wake, may_interrupt = (self.trust.may(device, power) for power in (Power.WAKE, Power.INTERRUPT))
+        for letter in tables.inbox.waking_from(device):
+            filed = tables.entries.get(letter.entry)
+            assert filed, "an unread entry is never pruned"
+            if not may_wake:
+                self.waking.spare(letter, filed, Reason.DENIED)
+            elif letter.interrupt and not may_interrupt:
+                tables.inbox.set_interrupt(letter, False)
+                if letter.wake == Wake.DUE:
+                    self.receipts.emit(filed, letter.seat, Stage.DELIVERED, wake=waking.NO_INTERRUPT)
+
     def _reach(self, filed: Filed, place: Place) -> list[Seat]:
         if place.seat == names.OPERATOR:
             return [self.seats.operator()]
@@ -109,6 +126,9 @@ class Delivering:
     ) -> Letter:
         state, tables = self.entries.state(filed), self.ctx.tables
         reason = self.waking.decide(entry, seat, addressed=addressed, stale=state in entries.STALE)
+        if reason is None and not self.trust.may(filed.author, Power.WAKE):
+            reason = Reason.DENIED
+        interrupts = entry.interrupt and self.trust.may(filed.author, Power.INTERRUPT)
         if reason is None and was_read:
             reason = Reason.REDELIVERED
         # Entries that wait together make one wake-up, so only the first of them is charged.
@@ -126,14 +146,15 @@ class Delivering:
             delivered_at=self.ctx.now(),
             arrival=filed.seq,
             pressing=waking.is_pressing(reason),
-            interrupt=entry.interrupt,
+            interrupt=interrupts,
             unread=True,
             owed=meant and state == "open" and entry.hush != Reason.ACKNOWLEDGEMENT,
             inherited=inherited,
         )
         tables.inbox.add(letter)
         if meant:
-            self.receipts.emit(filed, seat.name, Stage.DELIVERED, wake=reason or Wake.DUE)
+            due = waking.NO_INTERRUPT if entry.interrupt and not interrupts else Wake.DUE
+            self.receipts.emit(filed, seat.name, Stage.DELIVERED, wake=reason or due)
         if reason in (None, Reason.LOOP):
             self._lengthen_chain(filed, entry, seat, woken=reason is None)
         if reason is None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.errors import Conflict, Forbidden, Invalid, TooLarge
-from tieline.rules import entries, names, roles, text, waking
+from tieline.rules import entries, names, text, waking
 from tieline.rules.names import Place
 from tieline.rules.waking import Reason
 from tieline.services.context import Context
@@ -58,9 +58,6 @@ class Drafting:
             routine=request.routine,
             interrupt=request.interrupt,
         )
-        me = self.ctx.peers.me().party
-        if entry.interrupt and me.is_guest and roles.shared(entry.room, me):
-            raise Forbidden("A guest's machine may not interrupt. Send it without --interrupt.")
         answers_an_ask = parent is not None and self.entries.state(parent) == "open"
         if text.is_acknowledgement(entry.text) and not answers_an_ask and not request.attach:
             entry.hush = Reason.ACKNOWLEDGEMENT

@@ -7,7 +7,7 @@ from tieline.rules import delivery as stages
 from tieline.rules import entries, names, tracing
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE, Place
-from tieline.rules.waking import Wake
+from tieline.rules.waking import INTERRUPT_DENIED, Wake
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.erasing import Erasing
@@ -118,6 +118,8 @@ class Status:
             sentence = sentence.replace("Read.", "Read, and not answered yet.")
         if delivery.wave:
             sentence = f"Wave {delivery.wave}. {sentence}"
+        if isinstance(delivery, Receipt) and delivery.interrupt_denied:
+            sentence += f" {INTERRUPT_DENIED}"
         hops = [("sent", filed.dated), *delivery.hops().items()]
         now = self.ctx.now()
         as_of = self.directory.host(delivery.device).heard_at if delivery.device else now

@@ -51,7 +51,24 @@ class Enrolment:
         self.dialler = Dialler(self.hub, mailroom.ctx.settings.ca_file, tables.tunnels())
         self._standings: dict[DeviceId, Standing] = {}
 
+    def _note_adopter(self, *, new: bool) -> None:
+        """Only an offer that is made through SSH names no address.
+
+        Any admin can sign this machine another token, so with two issuers neither is taken for the adopter.
+        """
+        ctx, identity = self._mailroom.ctx, RosterStore(self._mailroom.ctx.store).identity("member")
+        over_ssh = identity and identity.code.device.hex() == self.keys.device and not identity.code.contacts
+        tokens = [
+            token for token in self.hub.roster.facts.tokens.values() if token.device == self.keys.device
+        ]
+        issuers = {token.issuer.device if token.issuer else "" for token in tokens}
+        adopter, known = issuers.pop() if over_ssh and len(issuers) == 1 else "", ctx.tables.trust.adopter()
+        if adopter != known and (new or not known):
+            with suppress(Unavailable), ctx.store.transaction():
+                ctx.tables.trust.set_adopter(adopter)
+
     def open(self, *, new: bool) -> None:
+        self._note_adopter(new=new)
         self.replication.attach(self.hub.exchange, self.hub.wake, self.hub.linger)
         self._mailroom.ctx.journal_grew.callbacks.append(self._hurry)
         if not new:

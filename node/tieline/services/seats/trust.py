@@ -1,0 +1,84 @@
+"""What other machines may cause on this one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tieline.errors import Invalid, NotFound
+from tieline.rules import authority, names
+from tieline.rules.authority import EVERY_PROJECT, Power
+from tieline.rules.names import HERE
+from tieline.services.context import Context
+from tieline.services.journal import Journal
+from tieline.services.peers import Host
+from tieline_proto import node_pb2 as api
+
+
+@dataclass
+class Trust:
+    ctx: Context
+    journal: Journal
+
+    def may(self, device: str, power: Power, project: str = EVERY_PROJECT) -> bool:
+        if device == HERE:
+            return True
+        host = self.ctx.peers.hosts().get(device)
+        return host is not None and authority.may(self._device(host), power, project)
+
+    def holders(self, power: Power, project: str = EVERY_PROJECT) -> list[Host]:
+        """The other machines that hold the power."""
+        return [host for host in self._members() if authority.may(self._device(host), power, project)]
+
+    def grant_start(self, project: str, devices: Iterable[str]) -> None:
+        """These take the place of the devices that were granted the project before."""
+        assert project != EVERY_PROJECT
+        self.ctx.tables.trust.grant_only(project, Power.START, [one for one in devices if one != HERE])
+        self.ctx.card_is_stale()
+
+    def change(self, request: api.TrustRequest) -> Host:
+        allow, deny = ({*map(authority.power_named, typed)} for typed in (request.allow, request.deny))
+        if both := allow & deny:
+            raise Invalid(f"{min(both)} is both allowed and denied. Choose one.")
+        host = self._named(request.host)
+        if Power.APPROVE in allow and host.party.is_guest:
+            raise Invalid(
+                f"{host.name} is a guest, and a guest reads no dialogs. Pair it as a member for that."
+            )
+        for power in sorted(allow | deny):
+            self.ctx.tables.trust.choose(host.device, power, allowed=power in allow)
+            self.journal.note("trust", f"{host.name} is {'allowed' if power in allow else 'denied'} {power}.")
+        self.ctx.card_is_stale()
+        return host
+
+    def table(self, typed: str = "") -> api.TrustTable:
+        return api.TrustTable(machines=map(self._row, [self._named(typed)] if typed else self._members()))
+
+    def _row(self, host: Host) -> api.Trusted:
+        device = self._device(host)
+        return api.Trusted(
+            host=host.name,
+            role=host.role,
+            wake=authority.may(device, Power.WAKE),
+            interrupt=authority.may(device, Power.INTERRUPT),
+            approve=authority.may(device, Power.APPROVE),
+            start=authority.may(device, Power.START),
+            projects=sorted(project for _, project in device.choices if project != EVERY_PROJECT),
+        )
+
+    def _device(self, host: Host) -> authority.Device:
+        table = self.ctx.tables.trust
+        return authority.Device(
+            host.role, host.standing, host.device == table.adopter(), table.of(host.device)
+        )
+
+    def _members(self) -> list[Host]:
+        members = [host for host in self.ctx.peers.hosts().values() if host.standing == "member"]
+        return sorted(members, key=lambda host: host.name)
+
+    def _named(self, typed: str) -> Host:
+        name, members = names.slug(typed), {host.name: host for host in self._members()}
+        if name == self.ctx.peers.me().name:
+            raise Invalid(f"{name} is this machine. To change what it may cause on another, run this there.")
+        if name not in members:
+            step = names.near(name, members) if members else "`tieline invite` pairs one."
+            raise NotFound(f"No other machine of the mesh is named {name!r}. {step}")
+        return members[name]
