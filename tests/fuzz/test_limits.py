@@ -1,6 +1,7 @@
 """Huge and awkward input, at a real node whose memory and processor time are capped."""
 
 import json
+import os
 import resource
 import socket
 from contextlib import suppress
@@ -38,7 +39,8 @@ def post(desk):
 
     def post(path, body):
         body = body if isinstance(body, bytes) else json.dumps(body, ensure_ascii=False).encode()
-        caller = local.Local(desk.home, local.describe(desk.env, str(desk.cwd)))
+        as_claude = desk.env | {"CLAUDE_PID": str(os.getpid())}
+        caller = local.Local(desk.home, local.describe(as_claude, str(desk.cwd)))
         with caller.post(path, body, {}, start=False) as response:
             return response.status, response.read().decode()
 

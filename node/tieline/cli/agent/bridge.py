@@ -5,7 +5,6 @@ session all day, so it loads little.
 """
 
 import _signal  # type: ignore[import-not-found]
-import _socket
 import _thread
 import codecs
 import json
@@ -15,8 +14,8 @@ import time
 from contextlib import suppress
 
 from tieline import errors, limits, local
-from tieline.cli.agent import inbox, renewal, waiter
-from tieline.cli.agent.faults import log
+from tieline.cli.agent import inbox, renewal
+from tieline.cli.agent.exchange import INVALID_REQUEST, PARSE_ERROR, Exchange, Wait, failure
 from tieline.cli.agent.handshakes import Handshake
 from tieline.cli.agent.lines import Lines
 from tieline.harnesses import HARNESSES, RUN_VARIABLE
@@ -24,10 +23,6 @@ from tieline.harnesses import HARNESSES, RUN_VARIABLE
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-_ATTEMPTS = 8  # At one request, while nodes keep stopping under it.
-_TELL_SECONDS = 5.0
-_PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
 
 
 def main(arguments: list[str]) -> int:
@@ -47,32 +42,23 @@ def main(arguments: list[str]) -> int:
     os._exit(0)  # Other threads may be in the middle of a write.
 
 
-class _Wait:
-    """A call of the `wait` tool that is under way."""
-
-    def __init__(self, number: object, line: bytes, began: float) -> None:
-        self.number, self.line, self.began = number, line, began
-        self.connection: _socket.socket | None = None
-        self.cancelled = False
-
-
 class Bridge:
     def __init__(self, harness: str) -> None:
         self._node, self._parent = local.Local(), os.getppid()
         self._is_driven = bool(os.environ.get(RUN_VARIABLE))
         self._holds_the_seat = not (harness or self._is_driven)  # Nothing else reports this session.
-        self._harness = harness = "" if self._is_driven else harness
-        self._headers = {"x-tieline-harness": harness, "x-tieline-bridge": local.request_id()}
+        self._harness = "" if self._is_driven else harness
+        self._exchange = Exchange(self._node, self._harness, self._renew)
         self._lines = Lines()
         # One is held while a line is read and answered, the other for the output and the waits.
         self._busy, self._lock = _thread.RLock(), _thread.RLock()
-        self._waits: dict[str, _Wait] = {}  # By request id.
+        self._waits: dict[str, Wait] = {}  # By request id.
 
     def serve(self) -> None:
         if handed := renewal.handed():
             self._carry_on(json.loads(handed))
         elif self._holds_the_seat:
-            self._tell("/mcp/join")
+            self._exchange.tell("/mcp/join")
         if not self._is_driven:
             _thread.start_new_thread(inbox.serve, (self._node, self._harness, self._renew))
         while not self._lines.ended:
@@ -84,7 +70,7 @@ class Bridge:
             with self._busy:
                 if (line := self._lines.take()) is None:
                     too_long = f"A line is limited to {limits.STDIN_BYTES >> 20} MiB."
-                    self._write(_error(None, _INVALID_REQUEST, too_long))
+                    self._write(failure(None, INVALID_REQUEST, too_long))
                 elif line.strip():
                     self._take(line.removeprefix(codecs.BOM_UTF8))
 
@@ -102,44 +88,44 @@ class Bridge:
         self._parent = handed["parent"]
         self._lines = Lines(bytes.fromhex(handed["unread"]), handed["skipping"])
         for number, line, began in handed["waits"]:
-            self._begin(_Wait(number, bytes.fromhex(line), began), is_repeat=True)
+            self._begin(Wait(number, bytes.fromhex(line), began), is_repeat=True)
 
     def leave(self) -> None:
         if self._holds_the_seat:
-            self._tell("/mcp/leave", start=False)
+            self._exchange.tell("/mcp/leave", start=False)
 
     def _take(self, line: bytes) -> None:
         """Requests run in order. Only a `wait` runs beside the rest."""
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
-            return self._write(_error(None, _PARSE_ERROR, "The line is not JSON."))
+            return self._write(failure(None, PARSE_ERROR, "The line is not JSON."))
         if not isinstance(message, dict):
-            return self._write(_error(None, _INVALID_REQUEST, "Send one JSON-RPC object a line."))
+            return self._write(failure(None, INVALID_REQUEST, "Send one JSON-RPC object a line."))
         params = message["params"] if isinstance(message.get("params"), dict) else {}
         if message.get("method") == "notifications/cancelled":
             self._cancel(repr(params.get("requestId")))
         elif "id" in message and "method" in message:
             if params.get("name") == "wait":
-                self._begin(_Wait(message["id"], line, time.monotonic()))
+                self._begin(Wait(message["id"], line, time.monotonic()))
             elif handshake := Handshake.of(self._node, message["method"], params):
                 self._open(message["id"], line, handshake)
             else:
-                self._write(self._exchange(message["id"], line))
+                self._write(self._exchange.ask(message["id"], line))
         return None
 
     def _open(self, number: object, line: bytes, handshake: Handshake) -> None:
         """The node is asked either way, so that it is ready for the first call."""
         if result := handshake.recall():
             self._write({"jsonrpc": "2.0", "id": number, "result": result})
-            _thread.start_new_thread(lambda: handshake.keep(self._exchange(number, line)), ())
+            _thread.start_new_thread(lambda: handshake.keep(self._exchange.ask(number, line)), ())
         else:
-            handshake.keep(answer := self._exchange(number, line))
+            handshake.keep(answer := self._exchange.ask(number, line))
             self._write(answer)
 
-    def _begin(self, wait: _Wait, *, is_repeat: bool = False) -> None:
+    def _begin(self, wait: Wait, *, is_repeat: bool = False) -> None:
         def see_out() -> None:
-            answer = self._exchange(wait.number, wait.line, wait, is_repeat=is_repeat)
+            answer = self._exchange.ask(wait.number, wait.line, wait, is_repeat=is_repeat)
             with self._lock:
                 if self._waits.pop(repr(wait.number), None):
                     self._write(answer)
@@ -149,72 +135,11 @@ class Bridge:
         _thread.start_new_thread(see_out, ())
 
     def _cancel(self, key: str) -> None:
-        """Hangs up, so that the node holds no wake-up for a wait that nobody reads."""
-        with self._lock, suppress(OSError):
+        with self._lock:
             if wait := self._waits.pop(key, None):
-                wait.cancelled = True
-                if wait.connection:
-                    wait.connection.shutdown(_socket.SHUT_RDWR)
-
-    def _exchange(
-        self, number: object, line: bytes, wait: _Wait | None = None, *, is_repeat: bool = False
-    ) -> "dict[str, Any]":
-        """Asks again if the node stops first. It knows a repeat by its headers, and does nothing twice."""
-        headers = {**self._headers, "x-tieline-call": local.request_id()}
-        began = wait.began if wait else time.monotonic()
-        try:
-            for attempt in range(_ATTEMPTS):
-                if attempt or is_repeat:
-                    headers["x-tieline-since"] = f"{time.monotonic() - began:.3f}"
-                with suppress(errors.Interrupted):
-                    return _answer(number, self._post(line, headers, wait))
-                if wait and wait.cancelled:
-                    return {}
-                self._node.pause()
-                if wait and renewal.is_due(self._node):
-                    self._renew()
-            raise errors.Unavailable(f"The node keeps stopping. See {self._node.home.log}.")
-        except (errors.TielineError, OSError) as error:
-            return _error(number, _INTERNAL_ERROR, str(error))
-
-    def _post(self, line: bytes, headers: dict[str, str], wait: _Wait | None) -> bytes:
-        waiter.ensure_node(self._node)
-        with self._node.post("/mcp", line, headers, timeout=None if wait else local.PATIENCE) as response:
-            if wait:
-                with self._lock:
-                    if wait.cancelled:
-                        return b""
-                    wait.connection = response.connection
-            return response.read()
-
-    def _tell(self, path: str, *, start: bool = True) -> None:
-        try:
-            if start:
-                waiter.ensure_node(self._node)
-            with self._node.post(path, b"", self._headers, start=start, timeout=_TELL_SECONDS) as response:
-                if response.status != 200:
-                    log("mcp", response.read().decode(errors="replace"))
-        except local.NotRunning:
-            pass
-        except errors.TielineError as error:
-            log("mcp", str(error))
+                wait.cancel()
 
     def _write(self, message: "dict[str, Any]") -> None:
         with self._lock:
             sys.stdout.buffer.write(json.dumps(message).encode() + b"\n")
             sys.stdout.buffer.flush()
-
-
-def _answer(number: object, told: bytes) -> "dict[str, Any]":
-    answer: dict[str, Any] = (
-        json.loads(told) if told.startswith(b"{") else {"error": told.decode(errors="replace")}
-    )
-    if "jsonrpc" not in answer:
-        return _error(number, _INVALID_REQUEST, answer["error"])
-    if answer.get("error", {}).get("data") == {"kind": "Interrupted"}:
-        raise errors.Interrupted
-    return {**answer, "id": number}
-
-
-def _error(number: object, code: int, message: str) -> "dict[str, Any]":
-    return {"jsonrpc": "2.0", "id": number, "error": {"code": code, "message": message}}

@@ -119,9 +119,8 @@ class Codex(Adapter):
         own = Layers(users)
         levels = (own.value("projects", str(each), "trust_level") for each in (folder, *folder.parents))
         if scope.project and next(filter(None, levels), None) != "trusted":
-            yield Obstacle(
-                f"Codex ignores the settings in {folder} until you trust that folder.", "Start it there."
-            )
+            cause = f"Codex reads the settings in {folder} only if you trust that folder."
+            yield Obstacle(cause, "Start it there, and it asks.", "warning")
         for feature in ("hooks", "codex_hooks"):
             yield from settings.switched(False, "features", feature, stops="hooks")
         managed = Layers(Path("/etc/codex/requirements.toml"))
