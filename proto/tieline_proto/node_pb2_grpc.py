@@ -219,6 +219,56 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Findings.FromString,
                 _registered_method=True)
+        self.OnCall = channel.unary_unary(
+                '/tieline.node.v1.Node/OnCall',
+                request_serializer=tieline__proto_dot_node__pb2.OnCallRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.OnCallList.FromString,
+                _registered_method=True)
+        self.AddOnCall = channel.unary_unary(
+                '/tieline.node.v1.Node/AddOnCall',
+                request_serializer=tieline__proto_dot_node__pb2.AddOnCallRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.OnCallList.FromString,
+                _registered_method=True)
+        self.RemoveOnCall = channel.unary_unary(
+                '/tieline.node.v1.Node/RemoveOnCall',
+                request_serializer=tieline__proto_dot_node__pb2.OnCallRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.OnCallList.FromString,
+                _registered_method=True)
+        self.Logs = channel.unary_stream(
+                '/tieline.node.v1.Node/Logs',
+                request_serializer=tieline__proto_dot_node__pb2.LogsRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.RunLog.FromString,
+                _registered_method=True)
+        self.Stop = channel.unary_unary(
+                '/tieline.node.v1.Node/Stop',
+                request_serializer=tieline__proto_dot_node__pb2.StopRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Done.FromString,
+                _registered_method=True)
+        self.Approve = channel.unary_unary(
+                '/tieline.node.v1.Node/Approve',
+                request_serializer=tieline__proto_dot_node__pb2.VerdictRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Dialog.FromString,
+                _registered_method=True)
+        self.Deny = channel.unary_unary(
+                '/tieline.node.v1.Node/Deny',
+                request_serializer=tieline__proto_dot_node__pb2.VerdictRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Dialog.FromString,
+                _registered_method=True)
+        self.Report = channel.unary_unary(
+                '/tieline.node.v1.Node/Report',
+                request_serializer=tieline__proto_dot_node__pb2.RunReport.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Orders.FromString,
+                _registered_method=True)
+        self.AwaitOrders = channel.unary_unary(
+                '/tieline.node.v1.Node/AwaitOrders',
+                request_serializer=tieline__proto_dot_node__pb2.AwaitOrdersRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Orders.FromString,
+                _registered_method=True)
+        self.Permit = channel.unary_unary(
+                '/tieline.node.v1.Node/Permit',
+                request_serializer=tieline__proto_dot_node__pb2.PermitRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Verdict.FromString,
+                _registered_method=True)
         self.Invite = channel.unary_unary(
                 '/tieline.node.v1.Node/Invite',
                 request_serializer=tieline__proto_dot_node__pb2.InviteRequest.SerializeToString,
@@ -522,6 +572,68 @@ class NodeServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def OnCall(self, request, context):
+        """Agents on call. None of these is open to a seat's token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddOnCall(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveOnCall(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Logs(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Stop(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Approve(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Deny(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Report(self, request, context):
+        """These three are for a runner alone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AwaitOrders(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Permit(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Invite(self, request, context):
         """The mesh. None of these is open to a seat's token.
         """
@@ -795,6 +907,56 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.Doctor,
                     request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Findings.SerializeToString,
+            ),
+            'OnCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.OnCall,
+                    request_deserializer=tieline__proto_dot_node__pb2.OnCallRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.OnCallList.SerializeToString,
+            ),
+            'AddOnCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddOnCall,
+                    request_deserializer=tieline__proto_dot_node__pb2.AddOnCallRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.OnCallList.SerializeToString,
+            ),
+            'RemoveOnCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveOnCall,
+                    request_deserializer=tieline__proto_dot_node__pb2.OnCallRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.OnCallList.SerializeToString,
+            ),
+            'Logs': grpc.unary_stream_rpc_method_handler(
+                    servicer.Logs,
+                    request_deserializer=tieline__proto_dot_node__pb2.LogsRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.RunLog.SerializeToString,
+            ),
+            'Stop': grpc.unary_unary_rpc_method_handler(
+                    servicer.Stop,
+                    request_deserializer=tieline__proto_dot_node__pb2.StopRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Done.SerializeToString,
+            ),
+            'Approve': grpc.unary_unary_rpc_method_handler(
+                    servicer.Approve,
+                    request_deserializer=tieline__proto_dot_node__pb2.VerdictRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Dialog.SerializeToString,
+            ),
+            'Deny': grpc.unary_unary_rpc_method_handler(
+                    servicer.Deny,
+                    request_deserializer=tieline__proto_dot_node__pb2.VerdictRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Dialog.SerializeToString,
+            ),
+            'Report': grpc.unary_unary_rpc_method_handler(
+                    servicer.Report,
+                    request_deserializer=tieline__proto_dot_node__pb2.RunReport.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Orders.SerializeToString,
+            ),
+            'AwaitOrders': grpc.unary_unary_rpc_method_handler(
+                    servicer.AwaitOrders,
+                    request_deserializer=tieline__proto_dot_node__pb2.AwaitOrdersRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Orders.SerializeToString,
+            ),
+            'Permit': grpc.unary_unary_rpc_method_handler(
+                    servicer.Permit,
+                    request_deserializer=tieline__proto_dot_node__pb2.PermitRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Verdict.SerializeToString,
             ),
             'Invite': grpc.unary_unary_rpc_method_handler(
                     servicer.Invite,
@@ -1866,6 +2028,276 @@ class Node:
             '/tieline.node.v1.Node/Doctor',
             tieline__proto_dot_node__pb2.Empty.SerializeToString,
             tieline__proto_dot_node__pb2.Findings.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OnCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/OnCall',
+            tieline__proto_dot_node__pb2.OnCallRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.OnCallList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddOnCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/AddOnCall',
+            tieline__proto_dot_node__pb2.AddOnCallRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.OnCallList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveOnCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/RemoveOnCall',
+            tieline__proto_dot_node__pb2.OnCallRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.OnCallList.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Logs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/tieline.node.v1.Node/Logs',
+            tieline__proto_dot_node__pb2.LogsRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.RunLog.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Stop(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Stop',
+            tieline__proto_dot_node__pb2.StopRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Done.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Approve(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Approve',
+            tieline__proto_dot_node__pb2.VerdictRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Dialog.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Deny(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Deny',
+            tieline__proto_dot_node__pb2.VerdictRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Dialog.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Report(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Report',
+            tieline__proto_dot_node__pb2.RunReport.SerializeToString,
+            tieline__proto_dot_node__pb2.Orders.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AwaitOrders(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/AwaitOrders',
+            tieline__proto_dot_node__pb2.AwaitOrdersRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Orders.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Permit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Permit',
+            tieline__proto_dot_node__pb2.PermitRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Verdict.FromString,
             options,
             channel_credentials,
             insecure,

@@ -78,6 +78,18 @@ class NodeStub:
     Prune: _grpc.UnaryUnaryMultiCallable[_node_pb2.PruneRequest, _node_pb2.Pruned]
     Open: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PageLink]
     Doctor: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Findings]
+    OnCall: _grpc.UnaryUnaryMultiCallable[_node_pb2.OnCallRequest, _node_pb2.OnCallList]
+    """Agents on call. None of these is open to a seat's token."""
+    AddOnCall: _grpc.UnaryUnaryMultiCallable[_node_pb2.AddOnCallRequest, _node_pb2.OnCallList]
+    RemoveOnCall: _grpc.UnaryUnaryMultiCallable[_node_pb2.OnCallRequest, _node_pb2.OnCallList]
+    Logs: _grpc.UnaryStreamMultiCallable[_node_pb2.LogsRequest, _node_pb2.RunLog]
+    Stop: _grpc.UnaryUnaryMultiCallable[_node_pb2.StopRequest, _node_pb2.Done]
+    Approve: _grpc.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]
+    Deny: _grpc.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]
+    Report: _grpc.UnaryUnaryMultiCallable[_node_pb2.RunReport, _node_pb2.Orders]
+    """These three are for a runner alone."""
+    AwaitOrders: _grpc.UnaryUnaryMultiCallable[_node_pb2.AwaitOrdersRequest, _node_pb2.Orders]
+    Permit: _grpc.UnaryUnaryMultiCallable[_node_pb2.PermitRequest, _node_pb2.Verdict]
     Invite: _grpc.UnaryUnaryMultiCallable[_node_pb2.InviteRequest, _node_pb2.Code]
     """The mesh. None of these is open to a seat's token."""
     Invites: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.InviteList]
@@ -141,6 +153,18 @@ class NodeAsyncStub(NodeStub):
     Prune: _aio.UnaryUnaryMultiCallable[_node_pb2.PruneRequest, _node_pb2.Pruned]  # type: ignore[assignment]
     Open: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PageLink]  # type: ignore[assignment]
     Doctor: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Findings]  # type: ignore[assignment]
+    OnCall: _aio.UnaryUnaryMultiCallable[_node_pb2.OnCallRequest, _node_pb2.OnCallList]  # type: ignore[assignment]
+    """Agents on call. None of these is open to a seat's token."""
+    AddOnCall: _aio.UnaryUnaryMultiCallable[_node_pb2.AddOnCallRequest, _node_pb2.OnCallList]  # type: ignore[assignment]
+    RemoveOnCall: _aio.UnaryUnaryMultiCallable[_node_pb2.OnCallRequest, _node_pb2.OnCallList]  # type: ignore[assignment]
+    Logs: _aio.UnaryStreamMultiCallable[_node_pb2.LogsRequest, _node_pb2.RunLog]  # type: ignore[assignment]
+    Stop: _aio.UnaryUnaryMultiCallable[_node_pb2.StopRequest, _node_pb2.Done]  # type: ignore[assignment]
+    Approve: _aio.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]  # type: ignore[assignment]
+    Deny: _aio.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]  # type: ignore[assignment]
+    Report: _aio.UnaryUnaryMultiCallable[_node_pb2.RunReport, _node_pb2.Orders]  # type: ignore[assignment]
+    """These three are for a runner alone."""
+    AwaitOrders: _aio.UnaryUnaryMultiCallable[_node_pb2.AwaitOrdersRequest, _node_pb2.Orders]  # type: ignore[assignment]
+    Permit: _aio.UnaryUnaryMultiCallable[_node_pb2.PermitRequest, _node_pb2.Verdict]  # type: ignore[assignment]
     Invite: _aio.UnaryUnaryMultiCallable[_node_pb2.InviteRequest, _node_pb2.Code]  # type: ignore[assignment]
     """The mesh. None of these is open to a seat's token."""
     Invites: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.InviteList]  # type: ignore[assignment]
@@ -423,6 +447,78 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.Empty,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Findings, _abc.Awaitable[_node_pb2.Findings]]: ...
+
+    @_abc_1.abstractmethod
+    def OnCall(
+        self,
+        request: _node_pb2.OnCallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.OnCallList, _abc.Awaitable[_node_pb2.OnCallList]]:
+        """Agents on call. None of these is open to a seat's token."""
+
+    @_abc_1.abstractmethod
+    def AddOnCall(
+        self,
+        request: _node_pb2.AddOnCallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.OnCallList, _abc.Awaitable[_node_pb2.OnCallList]]: ...
+
+    @_abc_1.abstractmethod
+    def RemoveOnCall(
+        self,
+        request: _node_pb2.OnCallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.OnCallList, _abc.Awaitable[_node_pb2.OnCallList]]: ...
+
+    @_abc_1.abstractmethod
+    def Logs(
+        self,
+        request: _node_pb2.LogsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_node_pb2.RunLog], _abc.AsyncIterator[_node_pb2.RunLog]]: ...
+
+    @_abc_1.abstractmethod
+    def Stop(
+        self,
+        request: _node_pb2.StopRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Done, _abc.Awaitable[_node_pb2.Done]]: ...
+
+    @_abc_1.abstractmethod
+    def Approve(
+        self,
+        request: _node_pb2.VerdictRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Dialog, _abc.Awaitable[_node_pb2.Dialog]]: ...
+
+    @_abc_1.abstractmethod
+    def Deny(
+        self,
+        request: _node_pb2.VerdictRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Dialog, _abc.Awaitable[_node_pb2.Dialog]]: ...
+
+    @_abc_1.abstractmethod
+    def Report(
+        self,
+        request: _node_pb2.RunReport,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Orders, _abc.Awaitable[_node_pb2.Orders]]:
+        """These three are for a runner alone."""
+
+    @_abc_1.abstractmethod
+    def AwaitOrders(
+        self,
+        request: _node_pb2.AwaitOrdersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Orders, _abc.Awaitable[_node_pb2.Orders]]: ...
+
+    @_abc_1.abstractmethod
+    def Permit(
+        self,
+        request: _node_pb2.PermitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Verdict, _abc.Awaitable[_node_pb2.Verdict]]: ...
 
     @_abc_1.abstractmethod
     def Invite(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from tieline.daemon import oncall
 from tieline.doors.access import Access
 from tieline.doors.core import Core
 from tieline.doors.node import Node
@@ -46,12 +47,16 @@ from tieline.services.operator.rows import Rows
 from tieline.services.operator.seat_map import SeatMap
 from tieline.services.operator.strays import Strays
 from tieline.services.replays import Replays
+from tieline.services.runs.admission import Admission
+from tieline.services.runs.book import Book
+from tieline.services.runs.holding import Holding
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.focus import Focus
 from tieline.services.seats.local import Seats
 from tieline.services.seats.presence import Presence
 from tieline.services.seats.remote import SeatCards
 from tieline.services.seats.rooms import Rooms
+from tieline.services.seats.run_cards import RunCards
 from tieline.services.seats.trust import Trust
 from tieline.services.seats.waiters import Waiters
 from tieline.services.upkeep import restoring
@@ -76,7 +81,8 @@ def core(ctx: Context) -> Core:
     directory = Directory(ctx)
     trust = Trust(ctx, journal)
     waiters = Waiters(ctx)
-    presence = Presence(ctx, seats, rooms, directory, waiters)
+    run_cards = RunCards(ctx, directory, trust)
+    presence = Presence(ctx, seats, rooms, directory, waiters, run_cards)
     cards = SeatCards(ctx, rooms, directory, presence, waiters)
     ctx.store.on_fault.append(waiters.stir_all)
 
@@ -96,8 +102,11 @@ def core(ctx: Context) -> Core:
     )
     forecasting = Forecasting(ctx, seats, directory, entries, waiters, waking)
 
+    book = Book(ctx, journal, presence)
+    admission = Admission(ctx, seats, directory, waiters, receipts, trust, book)
+
     delivering = Delivering(
-        ctx, journal, seats, directory, entries, receipts, waiters, waking, trust, budgets, waves
+        ctx, journal, seats, directory, entries, receipts, waiters, waking, trust, budgets, waves, admission
     )
     filing = Filing(ctx, journal, entries, delivering)
     asks = Asks(ctx, journal, directory, entries, receipts, waking, filing, erasing)
@@ -106,11 +115,18 @@ def core(ctx: Context) -> Core:
     parking = Parking(ctx, journal, directory, entries, budgets, publishing)
     drafting = Drafting(ctx, seats, rooms, directory, entries, presence, asks)
     copies = Copies(ctx, journal)
-    status = Status(ctx, seats, directory, entries, views, attachments, waiters, parking, erasing)
+    status = Status(ctx, seats, directory, entries, views, attachments, waiters, parking, erasing, run_cards)
+    holding = Holding(ctx, book)
+    sending = Sending(
+        journal, directory, drafting, forecasting, copies, attachments, parking, publishing, holding
+    )
 
     calls = Lifecycle(ctx, seats, entries, waiters, publishing, asks)
+    attendance = Attendance(ctx, journal, seats, waiters, delivering, asks, calls)
+    on_call = oncall.build(book, waking, attachments, sending, attendance)
+    errands = on_call.commands.errands
     intake = Intake(
-        ctx, journal, Screening(ctx, directory), cards, attachments, wants, waking, publishing, calls
+        ctx, journal, Screening(ctx, directory), cards, attachments, wants, waking, publishing, calls, errands
     )
 
     return Core(
@@ -123,7 +139,7 @@ def core(ctx: Context) -> Core:
         waiters=waiters,
         presence=presence,
         focus=Focus(ctx, seats, directory, presence),
-        attendance=Attendance(ctx, journal, seats, waiters, delivering, asks, calls),
+        attendance=attendance,
         entries=entries,
         attachments=attachments,
         wants=wants,
@@ -135,16 +151,28 @@ def core(ctx: Context) -> Core:
         waves=waves,
         asks=asks,
         parking=parking,
-        sending=Sending(journal, directory, drafting, forecasting, copies, attachments, parking, publishing),
+        sending=sending,
         status=status,
         inbox=Inbox(ctx, entries, views, receipts, status, Impasses(ctx, seats, directory, entries, waiters)),
         calling=Calling(ctx, directory, entries, views, drafting, forecasting, parking, calls),
         mailroom=Mailroom(ctx, journal, rooms, directory, cards, intake, bounces),
         log=Log(ctx, directory, entries),
         overview=_overview(ctx, presence, history, status),
+        on_call=on_call,
         sweeps=[
             service.sweep
-            for service in (ClockSteps(ctx), parking, asks, calls, presence, waves, waking, copies, replays)
+            for service in (
+                ClockSteps(ctx),
+                on_call,
+                parking,
+                asks,
+                calls,
+                presence,
+                waves,
+                waking,
+                copies,
+                replays,
+            )
         ],
     )
 
@@ -152,7 +180,7 @@ def core(ctx: Context) -> Core:
 def node(home: Home, core: Core, mesh: Mesh, port: Port, environment: Mapping[str, str]) -> Node:
     ctx = core.ctx
     machine = Machine(home, ctx, core.triage, mesh, environment)
-    doctor = Doctor(home, ctx, core.seats, core.waiters, mesh, machine)
+    doctor = Doctor(home, ctx, core.seats, core.waiters, mesh, machine, core.on_call.projects)
     pruning = Pruning(home, ctx, core.journal, lambda: mesh.replication)
     return Node(home, core, mesh, machine, doctor, pruning, port, Access(ctx, port))
 

@@ -22,6 +22,7 @@ from tieline.doors.node import Node
 from tieline.home import Home
 from tieline.services.context import Context
 from tieline.services.mesh.mesh import Mesh
+from tieline.services.oncall.supervisor import Supervisor
 from tieline.services.upkeep import folder
 from tieline_proto.node_pb2 import UpRequest
 
@@ -54,6 +55,8 @@ async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> No
         info = request and await node.machine.up(messages.from_json(request, UpRequest()))
         await listeners.open_doors(node, port, doors)
         stack.enter_context(timers.running(node, hold))
+        supervisor = Supervisor(home, node.core.ctx, node.core.on_call.dispatch)
+        stack.callback(asyncio.create_task(supervisor.serve()).cancel)
         gc.freeze()
         log.info("started as process %d, version %s", os.getpid(), node.machine.build)
         if info:

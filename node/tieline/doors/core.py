@@ -18,6 +18,7 @@ from tieline.services.mail.parked import Parking
 from tieline.services.mail.sending import Sending
 from tieline.services.mail.status import Status
 from tieline.services.mesh.replication.mailroom import Mailroom
+from tieline.services.oncall.parts import OnCall
 from tieline.services.operator.log import Log
 from tieline.services.operator.overview import Overview
 from tieline.services.replays import Replays
@@ -65,6 +66,7 @@ class Core:
     mailroom: Mailroom
     log: Log
     overview: Overview
+    on_call: OnCall
     sweeps: Sequence[Callable[[], None]]
 
     def sweep(self) -> None:

@@ -1,6 +1,7 @@
 """Writing entries, and following what becomes of them."""
 
 from tieline.doors.methods.row import Invocation, Method, Runs
+from tieline.doors.text import runs
 from tieline.doors.text.entries import header, literal, plain
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
@@ -11,6 +12,8 @@ from tieline_proto import node_pb2 as api
 
 
 def sent(result: api.Sent, _: Voice) -> str:
+    if not result.id:
+        return f"Your {result.type} is kept."
     to = f" to {names.listed(result.to)}" if result.to else ""
     where = f"in {result.room}" if result.room else "directly"
     wakes = f" Wakes {names.listed(result.wakes)}." if result.wakes else ""
@@ -28,6 +31,7 @@ def trace(result: api.Trace, _: Voice) -> str:
 
 def board(result: api.Board, voice: Voice) -> str:
     blocks = [f"{result.summary}."] if result.summary else []
+    blocks += map(runs.dialog, result.dialogs)
     blocks += [trace(ask, voice) for ask in result.asks]
     if result.owed:
         blocks += ["Waiting for your answer:", *map(_glimpse, result.owed)]
@@ -54,6 +58,7 @@ def _recipient(recipient: api.Recipient) -> str:
     note = f" Note: {literal(recipient.note)}" if recipient.note else ""
     if note and recipient.HasField("note_age_seconds"):
         note += f", {spoken(recipient.note_age_seconds)} ago"
+    note += runs.used(recipient)
     remote = ", remote" if recipient.evidence == "remote" else ""
     return f"  {recipient.seat} [{recipient.state}{remote}]: {plain(recipient.explanation)}{note}"
 
@@ -72,6 +77,9 @@ def _pending(on: Invocation, _: api.Empty) -> api.Board:
     if on.seat.name == names.OPERATOR:
         deeds = on.core.overview.attention.deeds()
         found.notices.extend(f"Check that you wanted this: {deed['reason']}" for deed in deeds)
+        found.dialogs.extend(on.core.on_call.dialogs.waiting() if on.caller.is_person() else ())
+        if found.dialogs:
+            found.summary = f"{len(found.owed) + len(found.dialogs)} waiting on you"
     return found
 
 

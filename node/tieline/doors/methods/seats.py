@@ -4,6 +4,7 @@ import shlex
 
 from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text.entries import literal
+from tieline.doors.text.runs import seat_facts
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import Forbidden
@@ -63,6 +64,8 @@ def rooms(result: api.RoomList, _: Voice) -> str:
 
 
 def _facts(seat: api.Seat) -> str:
+    if seat.on_call or seat.HasField("run"):
+        return seat_facts(seat)
     here = seat.liveness != "gone" and seat.activity != "unknown"
     deaf = "headless" if seat.headless else "sees mail only at its next turn"
     facts = (

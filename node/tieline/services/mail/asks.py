@@ -110,6 +110,8 @@ class Asks:
                     self.filing.tell(letter.seat, notice, about=filed.id)
 
     def seat_gone(self, seat: AnySeat) -> None:
+        if names.is_run(seat.name):
+            return  # Each of its asks has been answered, and that answer may still be on its way.
         for ask in self.ctx.tables.entries.watched(seat.place):
             others = (
                 self.directory.seat(each.place) for each in self.entries.deliveries(ask.id) if each.meant

@@ -12,6 +12,7 @@ from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.entries.receipts import Receipts
 from tieline.services.journal import Journal
+from tieline.services.runs.admission import Admission
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
 from tieline.services.seats.trust import Trust
@@ -38,6 +39,7 @@ class Delivering:
     trust: Trust
     budgets: Budgets
     waves: Waves
+    admission: Admission
 
     def deliver(self, filed: Filed, entry: Entry, read_by: frozenset[str] = frozenset()) -> None:
         """`read_by` names the seats that had read it before a restore."""
@@ -50,7 +52,9 @@ class Delivering:
         if (asker := self.entries.asker(filed.author, entry)) and asker.device == HERE:
             named.append(asker)
         with self.receipts.batch():
-            addressed = {seat.name: seat for place in named for seat in self._reach(filed, place)}
+            addressed = {
+                seat.name: seat for place in named for seat in self._reach(filed, entry, place, read_by)
+            }
             room = [] if entry.to else self.ctx.tables.seats.in_room(entry.room)
             meant = {seat.name: seat for seat in room} | addressed
             given = [
@@ -73,7 +77,7 @@ class Delivering:
         with self.receipts.batch():
             if away_from is not None:
                 self._catch_up(seat, away_from)
-            if not seat.headless:
+            if not (seat.headless or names.is_run(seat.name)):
                 self._inherit(seat, is_new=away_from is None)
 
     def heed_trust(self, device: str) -> None:
@@ -90,9 +94,12 @@ class Delivering:
                 if letter.wake == Wake.DUE:
                     self.receipts.emit(filed, letter.seat, Stage.DELIVERED, wake=waking.NO_INTERRUPT)
 
-    def _reach(self, filed: Filed, place: Place) -> list[Seat]:
+    def _reach(self, filed: Filed, entry: Entry, place: Place, read_by: frozenset[str]) -> list[Seat]:
         if place.seat == names.OPERATOR:
             return [self.seats.operator()]
+        started = self.admission.reach(filed, entry, place.seat, was_read=any(map(names.is_run, read_by)))
+        if started is not None:
+            return started
         there = self.directory.seats_at(place, filed.room)
         found = [seat for seat in there if isinstance(seat, Seat) and self._may_reach(filed, seat)]
         if not names.is_project(place.seat):
@@ -199,7 +206,7 @@ class Delivering:
             if self._take_over(seat, entry_id, project):
                 tables.project_mail.remove(entry_id, project)
         for letter in tables.inbox.abandoned(seat.project) if is_new else ():
-            if self._take_over(seat, letter.entry, letter.seat):
+            if not names.is_run(letter.seat) and self._take_over(seat, letter.entry, letter.seat):
                 tables.inbox.remove(letter)
 
     def _take_over(self, seat: Seat, entry_id: str, former: str) -> bool:

@@ -57,7 +57,10 @@ class Drafting:
             replaces=old.id if old else "",
             routine=request.routine,
             interrupt=request.interrupt,
+            new=request.new,
         )
+        if entry.new and not (entry.type in entries.ASKS and any(map(self.ctx.tables.on_call.at, places))):
+            raise Invalid("--new is for an ask to a project that is on call. `tieline agents` lists those.")
         answers_an_ask = parent is not None and self.entries.state(parent) == "open"
         if text.is_acknowledgement(entry.text) and not answers_an_ask and not request.attach:
             entry.hush = Reason.ACKNOWLEDGEMENT
@@ -133,7 +136,7 @@ class Drafting:
         elif typed and room:
             places = [place for name in typed for place in self._project_or_seat(seat, name, room)]
         elif typed:
-            places = [self.one_seat(seat, name) for name in typed]
+            places = [self._on_call(name, request.type) or self.one_seat(seat, name) for name in typed]
         elif parent and (reply or not room):
             if parent.kind == "notice":
                 raise Invalid(f"{parent.id} is a notice from the node. It needs no reply.")
@@ -157,7 +160,13 @@ class Drafting:
         reached = [place for place in places if self.directory.shares(place.device, room)] or places
         if len(reached) == 1:
             return reached
-        return [place for place in reached if self._seats(sender, [place], room)] or reached[:1]
+        on_call = self.ctx.tables.on_call.at
+        return [p for p in reached if on_call(p) or self._seats(sender, [p], room)] or reached[:1]
+
+    def _on_call(self, typed: str, kind: str) -> Place | None:
+        """A direct ask may go to a project that is on call, as it then reaches a seat of its own."""
+        found = [place for place in self.directory.resolve(typed) if self.ctx.tables.on_call.at(place)]
+        return found[0] if len(found) == 1 and kind.strip().upper() in ("", *entries.ASKS) else None
 
     def _seats(self, sender: Seat, places: list[Place], room: str | None) -> list[AnySeat]:
         found = (

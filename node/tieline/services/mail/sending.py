@@ -15,6 +15,7 @@ from tieline.services.mail.copies import Copies
 from tieline.services.mail.drafting import Drafting
 from tieline.services.mail.parked import Parking
 from tieline.services.mail.publish import Publishing
+from tieline.services.runs.holding import Holding
 from tieline.services.seats.directory import Directory
 from tieline.services.wake.forecast import Forecast, Forecasting
 from tieline.store.journal import Audience
@@ -33,6 +34,7 @@ class Sending:
     attachments: Attachments
     parking: Parking
     publishing: Publishing
+    holding: Holding
 
     def send(
         self, seat: Seat, request: api.SendRequest, *, reply: bool = False, own: bool = False
@@ -48,6 +50,8 @@ class Sending:
                 f"Git ignores an attached file, and the room {entry.room} is shared with a guest. "
                 "Send it directly to a member's seat, or leave it out."
             )
+        if held := self.holding.hold(seat, entry, request):
+            return held
         forecast = self.forecasting.of(seat, entry)
         delay = self.parking.charge(seat, entry, forecast, may_park=request.queue_if_limited)
         if request.attach:
@@ -63,6 +67,7 @@ class Sending:
             )
         else:
             self.publishing.publish(event)
+        self.holding.sent(seat, event)
         return api.Sent(
             id=event.id,
             ts=entries.stamp(event.at),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.rules import delivery as stages
-from tieline.rules import entries, names, tracing
+from tieline.rules import entries, names, runs, tracing
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE, Place
 from tieline.rules.waking import INTERRUPT_DENIED, Wake
@@ -17,6 +17,7 @@ from tieline.services.journal import MAIL
 from tieline.services.mail.parked import Parking
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
+from tieline.services.seats.run_cards import RunCards
 from tieline.services.seats.waiters import Waiters
 from tieline.store.entries import Filed
 from tieline.store.receipts import AnyDelivery, Receipt
@@ -44,6 +45,7 @@ class Status:
     waiters: Waiters
     parking: Parking
     erasing: Erasing
+    run_cards: RunCards
 
     def of(self, seat: Seat, typed: str) -> api.Trace:
         found = self.parking.find_any(seat, typed)
@@ -111,6 +113,9 @@ class Status:
         self, filed: Filed, entry: Entry, entry_state: str, delivery: AnyDelivery
     ) -> api.Recipient:
         state, sentence = self._explain(filed, delivery)
+        run = self.run_cards.at(delivery.place) if entry.to and entry.type in entries.ASKS else None
+        if entry_state == "open" and (told := runs.as_seen(filed.id, delivery, run)):
+            state, sentence = told[0], tracing.as_known(told[1], self.directory.contact(delivery.device))
         if stale := stages.overtaken(state, entry_state):
             seen = "had read it" if delivery.read_at else "had not read it, as far as is known"
             state, sentence = stale, f"It is {entry_state}, so it wakes nobody. The seat {seen}."
@@ -130,6 +135,7 @@ class Status:
             evidence="remote" if delivery.device else "local",
             as_of=None if as_of is None else entries.stamp(as_of),
             explanation=sentence,
+            run=run,
             wave=delivery.wave or None,
             note=delivery.note or None,
             note_age_seconds=None if delivery.working_at is None else max(0, int(now - delivery.working_at)),

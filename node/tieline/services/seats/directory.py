@@ -110,11 +110,12 @@ class Directory:
                     f"{typed.strip()} is on several machines. Use {' or '.join(map(self.name, places))}."
                 )
         else:
-            if not (found := self._on(device, self.of_project(name.project))):
+            on_call = self._on_call(device, name.project)
+            if not (found := self._on(device, self.of_project(name.project))) and not on_call:
                 # With no seat present, the entry waits on one machine: this one if the project has been here.
                 here = tables.seats.any_of_project(name.project)
                 found = self._on(device, [here, *tables.remote_seats.ever_of_project(name.project)])[:1]
-            places = sorted({Place(seat.device, f"{name.project}#") for seat in found})
+            places = sorted({Place(seat.device, f"{name.project}#") for seat in found} | on_call)
         if not places and device and self._may_have_news(device):
             return [Place(device, f"{name.project}#{name.id}")]
         if not places:
@@ -132,6 +133,13 @@ class Directory:
         if device is not None:
             return [seat for seat in known if seat.device == device]
         return [seat for seat in known if not (seat.device and self.host(seat.device).party.is_guest)]
+
+    def _on_call(self, device: str | None, project: str) -> set[Place]:
+        """With no device named, only where this machine may start an agent."""
+        found = [one for one in self.ctx.tables.on_call.of_project(project) if self.is_member(one.device)]
+        if device is not None:
+            return {one.place for one in found if one.device == device}
+        return {one.place for one in found if one.may_start and self.shares(one.device, None)}
 
     def _may_have_news(self, device: str) -> bool:
         """Whether a seat may have started there that this machine has not heard of."""

@@ -10,6 +10,7 @@ from tieline.services.context import Context
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
 from tieline.services.seats.rooms import Rooms
+from tieline.services.seats.run_cards import RunCards
 from tieline.services.seats.waiters import Waiters
 from tieline.store.remote import AnySeat
 from tieline.store.seats import Seat
@@ -25,6 +26,7 @@ class Presence:
     rooms: Rooms
     directory: Directory
     waiters: Waiters
+    run_cards: RunCards
 
     def set_activity(self, seat: Seat, activity: str) -> None:
         """`idle`, `busy` or `needs_user`. Saying `busy` again puts off its lapse."""
@@ -88,7 +90,7 @@ class Presence:
         return (
             not seat.away
             and self.directory.in_contact(seat.device)
-            and not seat.headless
+            and not (seat.headless or names.is_run(seat.name))
             and seat.quiet_until <= self.ctx.now()
             and self.activity(seat) == "idle"
         )
@@ -115,7 +117,8 @@ class Presence:
         if request.idle:
             shown, hidden = [seat for seat in shown if seat.place != reader.place and self.is_free(seat)], 0
         in_calls = self.in_calls()
-        return api.Seats(seats=[self.view(reader, seat, in_calls) for seat in shown], hidden=hidden)
+        on_call = [] if request.idle else self.run_cards.projects()
+        return api.Seats(seats=on_call + [self.view(reader, seat, in_calls) for seat in shown], hidden=hidden)
 
     def view(self, reader: Seat, seat: AnySeat, in_calls: set[Place] | None = None) -> api.Seat:
         as_of = self.as_of(seat)
@@ -138,6 +141,7 @@ class Presence:
             as_of=entries.stamp(as_of),
             age_seconds=max(0, int(self.ctx.now() - as_of)),
             you=seat.place == reader.place,
+            run=self.run_cards.at(seat.place) if seat.harness else None,
         )
 
     def doing(self, seat: AnySeat) -> str:

@@ -53,6 +53,7 @@ class SeatCards:
                     self._add_state(told, seat, in_calls)
                 if not limited:
                     self._add_work(told, seat, with_prompt=reader.role == "admin")
+        self.presence.run_cards.write(card, device)
         return card
 
     def _add_state(self, told: events.SeatCard, seat: Seat, in_calls: set[names.Place]) -> None:
@@ -92,6 +93,7 @@ class SeatCards:
             if seat.liveness != "gone":
                 table.set_unknown(seat)
         self.forget(table.beyond(device, limits.PEER_SEATS))
+        self.presence.run_cards.hear(device, card)
         self.ctx.store.after_commit(self.ctx.card_heard.fire)
         return gone
 

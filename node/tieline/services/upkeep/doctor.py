@@ -12,6 +12,7 @@ from tieline.home import Home
 from tieline.rules import names
 from tieline.services.context import Context
 from tieline.services.mesh.mesh import Mesh
+from tieline.services.oncall.projects import Projects
 from tieline.services.seats.local import Seats
 from tieline.services.seats.waiters import Waiters
 from tieline.services.upkeep.machine import Machine
@@ -31,9 +32,11 @@ class Doctor:
     waiters: Waiters
     mesh: Mesh
     machine: Machine
+    on_call: Projects
 
     async def examine(self, port_fault: str) -> api.Findings:
         found = [*self._node(port_fault), await self._store(), disk(self.home), *self._seats()]
+        found += self.on_call.findings()
         found += self._peers(await self.mesh.peers(api.Empty()), self.mesh.findings())
         return api.Findings(findings=found, ok=all(finding.level != "fault" for finding in found))
 

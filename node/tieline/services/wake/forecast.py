@@ -27,6 +27,8 @@ _NOTICES = {
     "interrupt": "Busy: {}. It is shown after the current tool call, or else when the turn ends.",
     "deaf": "Nothing is listening that can wake {}: it will be seen only at the next turn.",
     "unknown": "Not known here yet: {}. At the next contact it arrives, or you are told that it cannot.",
+    "on_call": "An agent on call takes it: {}. `tieline status` says how it goes.",
+    "barred": "This machine may not start an agent in {}. Its owner can allow that: `oncall add --for`.",
     "vacant": "No seat of {} is live. The entry waits there for the project's next seat.",
 }
 
@@ -58,6 +60,10 @@ class Forecasting:
             found: list[AnySeat] = (
                 [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)
             )
+            if (may_start := self._starts_an_agent(entry, place, found)) is not None:
+                groups["on_call" if may_start else "barred"].append(self.directory.name(place))
+                result.wakes += [self.directory.name(place)] * may_start
+                continue
             addressed |= {seat.place: seat for seat in found}
             if not found and place.device and not names.is_project(place.seat):
                 groups["unknown"].append(self.directory.name(place))
@@ -97,6 +103,17 @@ class Forecasting:
         if self.ctx.settings.triage != "off" and entries.is_open_to_room(entry) and len(result.wakes) > 1:
             result.notices.append("Triage may wake these seats in waves, which `tieline status` shows.")
         return result
+
+    def _starts_an_agent(self, entry: Entry, place: Place, found: list[AnySeat]) -> bool | None:
+        """Whether this machine may, or None if the entry is not for an agent on call."""
+        project = Place(place.device, f"{names.project_of(place.seat)}#")
+        if entry.type not in entries.ASKS or entry.hush or not (place == project or names.is_run(place.seat)):
+            return None
+        live = (seat for seat in found if seat.liveness == "live" and not seat.headless)
+        has_agent = place == project and any(seat.harness or self.waiters.is_wakeable(seat) for seat in live)
+        if entry.type == "QUESTION" and has_agent and not entry.new:
+            return None
+        return bool(one.may_start) if (one := self.ctx.tables.on_call.at(project)) else None
 
     def _seats_at(self, sender: Seat, place: Place, room: str) -> list[AnySeat]:
         if place.seat == names.OPERATOR:

@@ -13,6 +13,7 @@ from tieline.services.journal import Journal
 from tieline.services.mail.filing import Arrival
 from tieline.services.mail.publish import Publishing
 from tieline.services.mesh.replication.screening import Screening
+from tieline.services.oncall.errands import Errands
 from tieline.services.seats.remote import SeatCards
 from tieline.services.wake.waking import Waking
 from tieline_proto.events_pb2 import Event, Presence
@@ -33,6 +34,7 @@ class Intake:
     waking: Waking
     publishing: Publishing
     calls: Lifecycle
+    errands: Errands
 
     @contextmanager
     def batch(self, device: str, *, behind: bool) -> Iterator[None]:
@@ -67,6 +69,8 @@ class Intake:
                 self.wants.heard(device, event.want)
             case "copies" if filed := self.ctx.tables.entries.get(event.copies.entry):
                 self.ctx.tables.entries.set_copies(filed, max(filed.copies, event.copies.count))
+            case "dialog" | "errand":
+                self.errands.heard(device, event)
             case "marks":
                 for mark in event.marks.marks:
                     self.publishing.bounces.heard(device, mark, event.at)

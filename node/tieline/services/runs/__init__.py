@@ -1,0 +1,1 @@
+"""Where mail meets a run: which ask starts one, and how its answer is held for its commits."""
