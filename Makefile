@@ -37,7 +37,7 @@ soak: $(READY)
 	$(BIN)/python -m bench.soak
 
 fuzz: $(READY)
-	$(BIN)/pip install --quiet atheris
+	$(BIN)/pip install --quiet atheris coverage
 	$(BIN)/python -m tests.fuzz
 
 mutate: $(READY)

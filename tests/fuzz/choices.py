@@ -3,6 +3,7 @@
 import json
 import math
 import struct
+from functools import cache
 
 from google.protobuf.descriptor import FieldDescriptor as Field
 
@@ -33,7 +34,8 @@ class Choices:
 
     def below(self, bound):
         """Once the bytes run out it is 0, which is always the plainest choice."""
-        return int.from_bytes(self.take(1)) % bound
+        self._at += 1
+        return self._data[self._at - 1] % bound if self._at <= len(self._data) else 0
 
     def one_in(self, odds):
         return self.below(odds) == odds - 1
@@ -76,17 +78,18 @@ class Choices:
         """Its fields as a dict. `likely` has values by `Message.field` or `field`. None leaves one out."""
         fields = {}
         skipped = set()
-        for group in (group.fields for group in descriptor.oneofs if len(group.fields) > 1):
+        groups, members = _layout(descriptor)
+        for group in groups:
             skipped |= set(group) - {self.pick(group)}
-        for field in descriptor.fields:
-            options = likely.get(f"{descriptor.name}.{field.name}", likely.get(field.name))
-            if field not in skipped and (value := self._field(field, options, likely)) is not None:
-                fields[field.name] = value
+        for field, name, long_name, is_map in members:
+            if name not in skipped:
+                options = likely[long_name] if long_name in likely else likely.get(name)
+                value = self.pick(options or [None]) if is_map else self._field(field, options, likely)
+                if value is not None:
+                    fields[name] = value
         return fields
 
     def _field(self, field, options, likely):
-        if field.message_type and field.message_type.GetOptions().map_entry:
-            return self.pick(options or [None])
         if options and not self.one_in(WILD):
             return self.pick(options)
         if field.is_repeated:
@@ -107,6 +110,17 @@ class Choices:
                 return self.real()
         least, most = _RANGES[field.cpp_type]
         return max(least, min(most, self.pick(_EDGES)))
+
+
+@cache
+def _layout(descriptor):
+    """The names in each choice of one field among several, and each field with what is asked of it."""
+    groups = [[field.name for field in group.fields] for group in descriptor.oneofs if len(group.fields) > 1]
+    members = []
+    for field in descriptor.fields:
+        is_map = bool(field.message_type and field.message_type.GetOptions().map_entry)
+        members.append((field, field.name, f"{descriptor.name}.{field.name}", is_map))
+    return groups, members
 
 
 def resolved(value, known):

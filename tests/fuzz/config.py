@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,9 +16,25 @@ _VALUES = (
     *("1979-05-27", "{ a = 1 }", "[1]", "[[]]", "'''\na\n'''", "9" * 5_000, "[" * 2_000, "0x" + "f" * 5_000),
 )
 _FORMS = ("{} = {}\n", "{}={} # note\r\n", '"{}" = {}\n', "[{}]\na = {}\n", "{}.a = {}\n", "{} = {}")
+ROUND = 1
 
 
 def draw(choices):
+    return [_step(choices)]
+
+
+@contextmanager
+def stage():
+    yield _play
+
+
+def _play(steps):
+    for step in steps:
+        _check(step)
+    return True
+
+
+def _step(choices):
     def line():
         name = choices.pick(_NAMES)
         key = choices.pick([name, name, name.upper(), name.replace("_", "-"), choices.text()])
@@ -28,7 +45,7 @@ def draw(choices):
     return choices.pick([b"", b"\xef\xbb\xbf"]) + b"".join(choices.some(line, 3)), dict(variables)
 
 
-def check(case):
+def _check(case):
     content, variables = case
     with TemporaryDirectory() as folder:
         (path := Path(folder, "config.toml")).write_bytes(content)

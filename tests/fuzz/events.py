@@ -2,11 +2,11 @@
 
 import hashlib
 
-from tests.fuzz.office import IDS, NOW, check
+from tests.fuzz.office import IDS, NOW, ROUND, stage
 from tieline.rules import calls, emitting, entries, waking
 from tieline_proto.events_pb2 import Event, Presence
 
-__all__ = ["check", "draw"]
+__all__ = ["ROUND", "draw", "stage"]
 
 _WORDS = ("Plain words.", "a\x1b[2J\r\nb\u202e", "\n", "{0} %s")
 _LEAD = {"device": "desk", "seat": "web#lead"}
@@ -17,7 +17,7 @@ _LIKELY = {
     "Event.version": (1,),
     "Event.note": None,
     "Event.id": (None,) * 8 + IDS,
-    "salt": tuple("123456"),
+    "salt": (None,) * 8 + tuple("12"),
     "at": (NOW, NOW, 0.0, NOW + 1e9),
     "seat": ("api#dev", "api#dev", "api#dev", "api#new", "web#lead", "operator", "web#"),
     "type": entries.TYPES,
@@ -58,7 +58,7 @@ _IN_CALL = {"call": None, "room": (None,), "thread": ("$call", "$call", None, *I
 
 
 def draw(choices):
-    return [_step(choices) for _ in range(1 + choices.below(5))]
+    return [_step(choices) for _ in range(1 + choices.below(2))]
 
 
 def _step(choices):
@@ -69,5 +69,7 @@ def _step(choices):
     fields = choices.message(Event.DESCRIPTOR, likely)
     if not choices.one_in(2):
         entry = choices.message(Event.DESCRIPTOR.fields_by_name["entry"].message_type, likely)
-        fields = {name: fields[name] for name in ("version", "salt", "at")} | {"entry": entry}
+        fields = {name: fields[name] for name in ("version", "salt", "at") if name in fields} | {
+            "entry": entry
+        }
     return "event", device, fields, choices.pick(({}, {}, {}, {"history": True}, {"redelivered": True}))

@@ -15,7 +15,7 @@ def entry(**fields):
 
 def _token(**fields):
     token = {"keys": {"signing": "$signing", "sealing": "$sealing"}, "host": "new", "role": 2} | fields
-    return "admin", [("signed", {"token": token})]
+    return [("admin", [("signed", {"token": token})])]
 
 
 _EDIT = {
@@ -26,10 +26,10 @@ _EDIT = {
 }
 FOUND = {
     "config": {
-        "deep nesting": (b"rooms = " + b"[" * 2_000, {}),
-        "a long number": (b"send_budget = " + b"9" * 5_000, {}),
-        "a long hex number": (b"host = 0x" + b"f" * 5_000, {}),
-        "a long value": (b"", {"TIELINE_LOOP_WINDOW": "long " * 600}),
+        "deep nesting": [(b"rooms = " + b"[" * 2_000, {})],
+        "a long number": [(b"send_budget = " + b"9" * 5_000, {})],
+        "a long hex number": [(b"host = 0x" + b"f" * 5_000, {})],
+        "a long value": [(b"", {"TIELINE_LOOP_WINDOW": "long " * 600})],
     },
     "events": {
         "an escape as a device": [entry(to=[{"device": "\x1b[2J", "seat": "a#b"}])],
@@ -41,7 +41,7 @@ FOUND = {
         "a NUL in a hook's folder": [("post", "/hook/claude", _EDIT | {"cwd": "/a\0"}, {}, {})],
     },
     "links": {
-        "a refusal for an unknown reason": ("stranger", [("frame", {"refusal": {"reason": 99}})]),
+        "a refusal for an unknown reason": [("stranger", [("frame", {"refusal": {"reason": 99}})])],
         "an expiry before the year 1": _token(expires_ms=-(2**63)),
     },
 }

@@ -1,13 +1,15 @@
 """A node with mail, a call and two peers, to which a case does things. Then every view of it is read."""
 
-import asyncio
-from dataclasses import replace
-from unittest.mock import patch
+from contextlib import asynccontextmanager
 
 from tests.fuzz.choices import resolved
+from tests.fuzz.rounds import on_a_loop
 from tests.fuzz.scene import staged
+from tests.fuzz.watch import assert_harmless
 from tests.support.bus import START, Bus
-from tieline import limits, local
+from tieline import local
+from tieline.doors import text
+from tieline.doors.text import entries as words
 from tieline.services.journal import entry_id
 from tieline.services.mail.filing import Arrival
 from tieline.services.mesh.replication.intake import SetAside
@@ -16,18 +18,18 @@ from tieline_proto.events_pb2 import Event, Presence
 NOW = START
 # The last two are those of the entries that a case sends with these salts.
 IDS = ("$mine", "$theirs", "$call", entry_id("box", "1"), entry_id("box", "2"))
+ROUND = 400
 
 
-def check(steps):
-    with patch.object(limits, "RING_VERDICT", 0):
-        asyncio.run(_play(steps))
+def stage():
+    return on_a_loop(_office())
 
 
-async def _play(steps):
+@asynccontextmanager
+async def _office():
     bus = Bus("desk", "box", "guest")
-    desk, box, _ = bus.nodes
-    members = desk.hosts
-    desk.hosts = lambda: members() | {"guest": replace(members()["guest"], role="guest", rooms={"main"})}
+    desk, box, guest = bus.nodes
+    guest.terms = {"role": "guest", "rooms": {"main"}}
     async with staged(desk.core) as scene:
         lead, dev = desk.seat("web#lead", cwd=scene.folder), box.seat("api#dev")
         desk.seat("web#other", cwd=scene.folder)
@@ -40,8 +42,13 @@ async def _play(steps):
             "$token": f"Bearer {desk.core.seats.get(lead.name).token}",
         }
         desk.receive(box, box.unsent(desk))
-        for kind, *step in steps:
-            await _STEPS[kind](scene, *step)
+
+        async def play(steps):
+            for kind, *step in steps:
+                await _STEPS[kind](scene, *step)
+            return True
+
+        yield play
         await _read_everything(scene)
         bus.advance(10_000)
         # Whatever it was told, what this node sends must be fit for an honest peer.
@@ -52,12 +59,16 @@ async def _play(steps):
 
 async def _event(scene, device, fields, arrival):
     event = Event(**resolved(fields, scene.known))
+    event.salt = event.salt or f"s{scene.core.ctx.tables.journal.head()}"
     event.id = event.id or entry_id(device, event.salt)
     with scene.core.ctx.store.transaction(), scene.core.mailroom.intake.batch(device, behind=False):
         try:
             scene.core.mailroom.intake.apply(event, Arrival(device, **arrival))
         except SetAside as reason:
             assert str(reason).isprintable()
+    if filed := scene.core.ctx.tables.entries.get(event.id):
+        view = scene.core.status.views.entry(scene.core.seats.operator(), filed)
+        assert_harmless(words.entry(view, text.SHELL))
 
 
 async def _card(scene, device, fields):

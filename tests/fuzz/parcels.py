@@ -1,5 +1,8 @@
 """A member's traffic: envelopes that it has properly sealed and signed, with anything in them."""
 
+from contextlib import contextmanager
+from functools import partial
+
 from tests.fuzz.choices import resolved
 from tests.fuzz.watch import no_logged_fault
 from tests.simulation.ciphers import stand_ins
@@ -10,7 +13,9 @@ from tieline.services.journal import entry_id
 from tieline_proto.events_pb2 import Entry, Event, Presence
 from tieline_proto.lanes_pb2 import Contents, Header, Traffic
 from tieline_relay.records import Role
+from tieline_relay.sync.envelope import Sealer
 
+ROUND = 400
 _EVENT = Event(
     version=1,
     id=entry_id(keys_of("odd").device, ""),
@@ -23,7 +28,7 @@ _LIKELY = {
     **dict.fromkeys(("epoch", "version", "seen_version"), (1, 2**52, 2**53, 2**61, 2**62 - 1)),
     **dict.fromkeys(("tag", "boot", "seen_boot", "seen_presence", "presence_digest"), (b"", b"12345678")),
     "lane": (0, 0, 1),
-    "position": (0, 1, 2, 3, 9, 2**61),
+    "position": (1, 2, 3, 9, 0, 2**61),
     "Parcel.after": ({},),
     "Card.cursors": (None,),
     "event": (_EVENT.SerializeToString(), b"\xff"),
@@ -47,16 +52,21 @@ def draw(choices):
         contents = choices.message(Contents.DESCRIPTOR, _LIKELY)
         misfiled = choices.one_in(8)
         field = "parcels" if ("parcel" in header) != misfiled else "cards"
-        return field, choices.pick(("a", "a", "c")), header, contents, choices.pick((0, 2**32 - 1))
+        return field, choices.pick(("a",) * 9 + ("c",)), header, contents, choices.pick((0, 2**32 - 1))
 
     def frame():
-        receiver = choices.pick(("a", "a", "relay"))
-        return receiver, choices.message(Traffic.DESCRIPTOR, _LIKELY), choices.some(envelope, 3)
+        receiver = choices.pick(("a", "a", "a", "relay"))
+        return (
+            receiver,
+            choices.message(Traffic.DESCRIPTOR, _LIKELY),
+            [envelope(), *choices.some(envelope, 1)],
+        )
 
-    return [frame() for _ in range(1 + choices.below(3))]
+    return [frame()]
 
 
-def check(frames):
+@contextmanager
+def stage():
     with no_logged_fault(), stand_ins():
         world = World()
         a, odd, c = world.add("a", "odd", "c")
@@ -65,19 +75,8 @@ def check(frames):
             world.link(*pair)
         first = a.send("before")
         world.run()
-        machines = {machine.host: machine for machine in world.machines}
-        known = {f"${host}": machine.device for host, machine in machines.items()}
-        for receiver, fields, envelopes in resolved(frames, known):
-            traffic = Traffic(**fields)
-            for field, recipient, header, contents, held in envelopes:
-                sealed = sealer(odd).seal(
-                    machines[recipient].keys.public, Header(**header), Contents(**contents)
-                )
-                sealed.held = held
-                getattr(traffic, field).append(sealed)
-            machines[receiver].receive(odd, traffic)
-            for _ in range(3):
-                world.step()
+        yield partial(_play, world, odd)
+        world.step()
         a.agent.status(first)
         a.state_of(odd)
         a.exchange.backlog(odd.device)
@@ -88,3 +87,38 @@ def check(frames):
         c.send("back")
         world.wait(1)
         assert "there" in c.texts() and "back" in a.texts()
+
+
+def _play(world, odd, frames):
+    """Says whether a recipient opened one of the envelopes."""
+    machines = {machine.host: machine for machine in world.machines}
+    known = {f"${host}": machine.device for host, machine in machines.items()}
+    made, opened, real_open = set(), set(), Sealer.open
+
+    def spy(self, sender, header, envelope):
+        contents = real_open(self, sender, header, envelope)
+        opened.add(envelope.header)
+        return contents
+
+    Sealer.open = spy
+    try:
+        for receiver, fields, envelopes in resolved(frames, known):
+            traffic = Traffic(**fields)
+            for field, recipient, header, contents, held in envelopes:
+                sealed = sealer(odd).seal(
+                    machines[recipient].keys.public, Header(**header), Contents(**contents)
+                )
+                sealed.held = held
+                getattr(traffic, field).append(sealed)
+                made.add(sealed.header)
+            machines[receiver].receive(odd, traffic)
+            # The node that `odd` runs takes no part, so the others' answers to it are dropped.
+            world.emit(machines[receiver])
+            for wire in world.wires:
+                for end, queue in wire.queues.items():
+                    while queue and end is not odd:
+                        world.deliver(wire, end)
+                    queue.clear()
+    finally:
+        Sealer.open = real_open
+    return bool(made & opened)

@@ -1,6 +1,6 @@
 """HTTP requests: every method of the API, the routes for curl, hooks and MCP."""
 
-from tests.fuzz.office import IDS, check
+from tests.fuzz.office import IDS, ROUND, stage
 from tieline.doors.mcp.tools import TOOLS
 from tieline.doors.methods import METHODS
 from tieline.harness.adapters import ADAPTERS
@@ -8,7 +8,7 @@ from tieline.rules import entries
 from tieline_proto.link_pb2 import Code
 from tieline_relay.pairing import codes
 
-__all__ = ["check", "draw"]
+__all__ = ["ROUND", "draw", "stage"]
 
 _WORDS = ("Plain words.", "ok", "a\x1b[2J\r\nb\u202e", "see /home/me/a.py", "port OR (")
 _SEATS = ("api@box#dev", "web#other", "web", "api@box", "operator", "web#lead", "api@guest", "Nobody")
@@ -47,7 +47,7 @@ _VARIABLES = "TIELINE_PROJECT", "TIELINE_SEAT", "TIELINE_SESSION_ID", "TIELINE_R
 
 def draw(choices):
     kinds = _method, _method, _method, _curl, _hook, _tool
-    return [("post", *choices.pick(kinds)(choices)) for _ in range(1 + choices.below(10))]
+    return [("post", *choices.pick(kinds)(choices))]
 
 
 def _caller(choices):

@@ -8,9 +8,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+import psutil
+
 from tests.fuzz.choices import resolved
+from tests.fuzz.fence import fenced
 from tests.fuzz.watch import assert_harmless, no_logged_fault
-from tieline import local
+from tieline import limits, local
 from tieline.daemon import assembly
 from tieline.doors import hooks, http, mcp
 from tieline.doors.api import Api
@@ -25,7 +28,7 @@ from tieline_relay.net.dial import Direct
 from tieline_relay.net.ssh import Tunnel
 
 _TURNS = 30  # Of the event loop, after which a request that still waits finds that its client has left.
-_PATIENCE = 0.1
+_PATIENCE = 0.02
 
 
 async def _rules_out_nobody(*_):
@@ -85,7 +88,9 @@ class Scene:
         """The result of a request that the command line would make, or None if it is refused."""
         who = {"TIELINE_OPERATOR": "1"} if seat == "operator" else {"TIELINE_SEAT": seat}
         headers = {local.PROCESS_HEADER: self.process(TIELINE_PROJECT="web", **who), http.TEXT_HEADER: "1"}
-        answers = await self.post(f"/v1/{method}", fields, headers, patience=60 if method != "Ring" else 0)
+        answers = await self.post(
+            f"/v1/{method}", fields, headers, patience=0 if method in ("Ring", "Save") else 60
+        )
         return answers[0].get("result") if answers else None
 
     async def post(self, path, body, headers, patience=0):
@@ -127,6 +132,9 @@ async def staged(core, *, with_mesh=False):
     async with AsyncExitStack() as stack:
         for manager in (
             no_logged_fault(),
+            fenced(),
+            patch.object(psutil.Process, "parent", lambda _: None),  # Whoever runs the fuzzer is no caller.
+            patch.object(limits, "RING_VERDICT", 0),
             patch.object(Direct, "channel", _no_channel),
             patch.object(Tunnel, "channel", _no_channel),
             patch.object(listening, "Listener", _NoListener),

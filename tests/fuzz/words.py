@@ -1,6 +1,6 @@
 """What people type: pairing codes, names, durations, addresses and text."""
 
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from tests.fuzz.watch import assert_harmless
 from tieline import durations, limits
@@ -14,16 +14,32 @@ from tieline_relay.pairing import codes
 from tieline_relay.records import is_host
 
 _PIECES = ("invite", "offer", "recovery", "1x", "abcd2", "1", "0.5", "ms", "h", "w", "[::1]", ":80", "@", "#")
+ROUND = 1
 
 
 def draw(choices):
+    return [_step(choices)]
+
+
+@contextmanager
+def stage():
+    yield _play
+
+
+def _play(steps):
+    for step in steps:
+        _check(step)
+    return True
+
+
+def _step(choices):
     """Text, or the bytes inside a code whose checksum is right."""
     if choices.one_in(3):
         return Code(**choices.message(Code.DESCRIPTOR, {})).SerializeToString() + choices.blob()[:2]
     return choices.text(_PIECES) + choices.text(_PIECES)
 
 
-def check(case):
+def _check(case):
     for kind in codes.Kind:
         typed = case if isinstance(case, str) else codes._write(kind, case)
         with suppress(Refused):
