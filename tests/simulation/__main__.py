@@ -16,7 +16,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m tests.simulation", description="Plays seeded histories.")
     parser.add_argument("--histories", type=int, default=1000, metavar="N")
     parser.add_argument("--seed", type=int, default=0, metavar="S", help="of the first history")
-    parser.add_argument("--plant", choices=PLANTED, help="break the protocol on purpose")
+    parser.add_argument("--plant", choices=PLANTED, help="break the code on purpose")
     options = parser.parse_args()
     logging.disable(logging.CRITICAL)
     tally, failures = Counter(), 0

@@ -1,13 +1,13 @@
 """A machine's node and its one seat, which sends and reads as a door would have it do."""
 
 import asyncio
-from contextlib import contextmanager
+import atexit
+from contextlib import aclosing, contextmanager, suppress
 from tempfile import NamedTemporaryFile
 
 from tieline.daemon import assembly
 from tieline.errors import TielineError
 from tieline.home import Home
-from tieline.services.context import Context
 from tieline.services.mesh.replication.replica import Replication
 from tieline.services.seats.sessions import Session
 from tieline.services.upkeep.pruning import Pruning
@@ -17,8 +17,10 @@ from tieline_proto.events_pb2 import Event
 
 GUEST_ROOM = "lobby"
 SEAT = "work#agent"
+_LOOP = asyncio.Runner()  # One for all, as making a loop costs more than most steps.
+atexit.register(_LOOP.close)
 _NOWHERE = Home("/nonexistent")
-SETTINGS = Settings(rooms=("main", GUEST_ROOM), send_budget=10**9, device_budget=10**9)
+SETTINGS = Settings(rooms=("main", GUEST_ROOM), send_budget=10**9, device_budget=10**9, loop_limit=0)
 
 
 @contextmanager
@@ -35,7 +37,7 @@ def _file(request, data):
 class Agent:
     def __init__(self, machine):
         self.store = machine.store
-        self.core = assembly.core(Context(self.store, SETTINGS, now=machine.now, new_id=machine.world.new_id))
+        self.core = assembly.core(machine.context(self.store))
         self.replication = Replication(self.core.mailroom, machine.device)
 
     def attach(self, exchange, wake):
@@ -71,13 +73,13 @@ class Agent:
         except TielineError:
             return []
 
-    def withdraw(self, entry):
+    def withdraw(self, entry, erase=False):
         with self.store.transaction():
-            self.core.asks.withdraw(self.seat, self.core.parking.released(self.seat, entry))
+            self.core.asks.withdraw(self.seat, self.core.parking.released(self.seat, entry), erase=erase)
 
     def prune(self, age, force=False):
         pruning = Pruning(_NOWHERE, self.core.ctx, self.core.journal, lambda: self.replication)
-        return asyncio.run(pruning.prune(api.PruneRequest(older_than=age, force=force)))
+        return _LOOP.run(pruning.prune(api.PruneRequest(older_than=age, force=force)))
 
     def status(self, entry):
         return self.core.status.of(self.seat, entry)
@@ -87,6 +89,42 @@ class Agent:
         with self.store.transaction():
             wakeup = self.core.waking.claim(self.seat)
         return [entry.id for entry in wakeup.entries] if wakeup else []
+
+    def hook(self, *, dies):
+        """A waiting hook is offered a wake-up, and may die with it. Gives the ids that it handed over."""
+
+        async def wait():
+            async with aclosing(self.core.waking.offers(SEAT, timeout=1e-9)) as bells:
+                async for bell in bells:
+                    if dies:
+                        break
+                    bell.is_handed_over = True
+                    handed.extend(filed.id for _, filed in bell.due)
+                    break
+
+        handed = []
+        if self.core.ctx.tables.inbox.has_due(SEAT):
+            with suppress(TielineError):
+                _LOOP.run(wait())
+        return handed
+
+    def want(self, entry):
+        """What `save` does first, if part of a file is missing."""
+        with suppress(TielineError), self.store.transaction():
+            self.core.wants.ask(self.core.ctx.tables.entries.get(entry))
+
+    def sweep(self):
+        with suppress(TielineError), self.store.transaction():
+            self.core.sweep()
+
+    def parked(self):
+        return {event.id for event in self.core.ctx.tables.parked.latest()}
+
+    def state(self, entry):
+        return self.core.ctx.tables.entries.get(entry).state
+
+    def unread(self):
+        return set(self.store.column("SELECT entry FROM inbox WHERE unread AND seat = ?", SEAT))
 
     def entries(self, where="1"):
         """The text of every message here by its id, in order of arrival."""

@@ -3,42 +3,31 @@
 import random
 from collections import Counter
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import combinations
 from unittest.mock import patch
 
-from tests.simulation.agent import GUEST_ROOM
+from tests.simulation.agent import GUEST_ROOM, SETTINGS
 from tests.simulation.ciphers import stand_ins
+from tests.simulation.claims import Claims
+from tests.simulation.faults import FAULTS, ROLES, Faults
+from tests.simulation.mail import MAIL, Mail
 from tests.simulation.oracle import Oracle
 from tests.simulation.world import World
 from tieline import limits as node_limits
-from tieline_proto.lanes_pb2 import Traffic
 from tieline_relay.records import Role
 from tieline_relay.sync import limits, outbound
 
 REAL_CIPHERS_EVERY = 20
 CALM_ROUNDS = 8
-ROLES = [Role.MEMBER] * 4 + [Role.ADMIN, Role.GUEST, Role.RELAY, Role.RELAY]
 WORK = {"send": 20, "read": 3, "emit": 5, "deliver": 25, "flow": 6, "link": 9, "wait": 4, "back_up": 3}
-FAULTS = {
-    "lose": 6,
-    "duplicate": 3,
-    "reorder": 5,
-    "cut": 5,
-    "crash": 1,
-    "crash_midway": 2,
-    "restore": 2,
-    "wipe": 1,
-    "fill_disk": 1,
-    "skew": 1,
-    "join": 1,
-    "revoke": 0.4,
-    "leave": 0.2,
-    "clone": 0.3,
-}
 
 
-def simulate(seed):
-    """Raises AssertionError if a promise is broken. Returns a count of what happened."""
+def simulate(seed, *, lanes_only=False):
+    """Raises AssertionError if a promise is broken. Returns a count of what happened.
+
+    With `lanes_only`, seats only send facts and read them, and nothing is pruned.
+    """
     chance = random.Random(seed)
     with (
         stand_ins() if seed % REAL_CIPHERS_EVERY else nullcontext(),
@@ -46,17 +35,23 @@ def simulate(seed):
         patch.object(node_limits, "CHUNK", 600),
         patch.object(limits, "MIN_WINDOW", chance.choice([1, 2_000, limits.MIN_WINDOW])),
     ):
-        return History(chance).play()
+        if lanes_only:
+            return History(chance).play()
+        settings = replace(
+            SETTINGS, send_budget=chance.choice([1, 1, 3, SETTINGS.send_budget]), send_refill=2
+        )
+        return History(chance, settings).play(MAIL)
 
 
-class History:
-    def __init__(self, chance):
+class History(Mail, Faults):
+    def __init__(self, chance, settings=SETTINGS):
         self.chance = chance
-        self.world = World()
+        self.world = World(settings)
         self.oracle = Oracle(self.world)
+        self.outgoing = set()  # devices that are revoked, have left, or whose tokens run out
+        self.claims = Claims(self.oracle, self.outgoing)
         self.backups = {}
         self.twins = []
-        self.outgoing = set()  # devices that are revoked, have left, or whose tokens run out
         self.late = []
         self.tally = Counter()
         self.founder = self.world.add("m0", quota=self._quota())
@@ -66,15 +61,17 @@ class History:
         for _ in self.world.machines:
             self.link()
 
-    def play(self):
+    def play(self, more=None):
         """Each history has only some kinds of fault, so that rare mixes come up often."""
-        weights = WORK | {name: weight for name, weight in FAULTS.items() if self.chance.random() < 0.7}
+        optional = FAULTS | (more or {})
+        weights = WORK | {name: weight for name, weight in optional.items() if self.chance.random() < 0.7}
         for name in self.chance.choices(
             list(weights), list(weights.values()), k=self.chance.randint(30, 120)
         ):
             if getattr(self, name)():
                 self.tally[name] += 1
         self.oracle.check_claims()
+        self.claims.check_all()
         self.calm()
         self.oracle.check_rosters(self.chance)
         return self.tally + Counter(frames=self.world.frames)
@@ -102,14 +99,18 @@ class History:
             if b.device not in a.wires and a in present and b in present:
                 assert world.link(a, b)
         world.wait(0)
+        self.release_all_parked(present)
         for _ in range(CALM_ROUNDS):
             if not (fault := self.oracle.undelivered(present) or self.oracle.unsettled()):
                 break
             self.tally["slow"] += 1
             world.wait(limits.MAX_RESEND_AFTER)
         assert not fault, fault
+        self.save_all_files(present)
+        self.claims.check_all()
+        self.claims.check_settled(present)
         for machine in filter(lambda machine: machine.agent, present):
-            machine.read()
+            self.oracle.read(machine)
             self.oracle.check_machine(machine)
         if len(present) < len(world.machines):
             world.pass_time(limits.IN_CONTACT)
@@ -133,7 +134,7 @@ class History:
         return entry
 
     def read(self):
-        return self._node().read()
+        return self.oracle.read(self._node())
 
     def emit(self):
         self.world.emit(self._machine())
@@ -152,106 +153,11 @@ class History:
 
     def wait(self):
         self.world.pass_time(self.chance.choice([0.01, 0.01, 5, 5, 20, 130]))
+        self.sweep()
 
     def back_up(self):
         machine = self._node()
         self.backups.setdefault(machine, []).append(machine.backup())
-
-    # Faults
-
-    def lose(self):
-        found = self._queue()
-        return found and isinstance(found[2][0], Traffic) and found[2].popleft()
-
-    def duplicate(self):
-        if found := self._queue():
-            found[2].append(self.chance.choice(found[2]))
-        return found
-
-    def reorder(self):
-        """Holds a frame back, or lets one that was held follow whatever was sent since."""
-        if self.late and self.chance.random() < 0.6:
-            queue, frame = self.late.pop()
-            queue.append(frame)
-            return True
-        if (found := self._queue()) and isinstance(found[2][0], Traffic):
-            self.late.append((found[2], found[2].popleft()))
-        return False
-
-    def cut(self):
-        if not self.world.wires:
-            return False
-        self.world.cut(*self.chance.choice(self.world.wires).ends)
-        return True
-
-    def crash(self):
-        self._machine().crash()
-        return True
-
-    def crash_midway(self):
-        """The power fails between two of the commits that a frame causes."""
-        if found := self._queue():
-            wire, machine, _ = found
-            machine.commits_left = self.chance.randrange(3)
-            self.world.deliver(wire, machine)
-            machine.crash()
-        return found
-
-    def restore(self):
-        if not self.backups:
-            return False
-        machine = self.chance.choice(list(self.backups))
-        self.oracle.check_machine(machine)
-        machine.disk_full = False
-        machine.restore(self.chance.choice(self.backups[machine]))
-        return True
-
-    def wipe(self):
-        self._machine().wipe_spool()
-        return True
-
-    def fill_disk(self):
-        full = [machine for machine in self.world.machines if machine.disk_full]
-        machine = full[0] if full else self._machine()
-        machine.disk_full = not full
-        machine.tick()
-        return machine.disk_full
-
-    def skew(self):
-        machine = self._machine()
-        machine.skew = self.chance.choice([-86_400, -300, -1, 1, 300, 86_400])
-        machine.tick()
-        return True
-
-    def join(self):
-        if len(self.world.machines) >= 8:
-            return False
-        self._admit(self.chance.choice(ROLES), self.founder)
-        return True
-
-    def revoke(self):
-        target = self._machine()
-        if target.device == self.founder.device or not self.founder.view().current(target.device):
-            return False
-        self.world.revoke(self.founder, target)
-        self.outgoing.add(target.device)
-        return True
-
-    def leave(self):
-        machine = self._machine()
-        if machine.device == self.founder.device or machine.device in self.outgoing:
-            return False
-        self.world.leave(machine)
-        self.outgoing.add(machine.device)
-        return True
-
-    def clone(self):
-        machine = self._node()
-        if self.twins or len(self.world.machines) >= 8:
-            return False
-        self.twins.append(self.world.clone(machine))
-        self.oracle.cloned.add(machine.device)
-        return True
 
     def _admit(self, role, by):
         rooms = [GUEST_ROOM] if role is Role.GUEST else []

@@ -1,13 +1,18 @@
 """One simulated machine: the real store, services, roster, spool and protocol, with no socket or clock."""
 
+import copy
 import hashlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
+from unittest.mock import patch
 
 import apsw
 
 from tests.simulation.agent import Agent
+from tieline.daemon import assembly
+from tieline.services.context import Context
+from tieline.services.upkeep import restoring
 from tieline.store.database import MEMORY, Store
 from tieline_relay.keys import DeviceKeys
 from tieline_relay.records import Role
@@ -22,11 +27,35 @@ def keys_of(host):
     return DeviceKeys(hashlib.shake_256(host.encode()).digest(DeviceKeys.SECRET_BYTES))
 
 
+@cache
+def _empty_database():
+    return Store(MEMORY).connection.serialize("main")
+
+
+def _store_of(database):
+    """Migrating each store anew would take a fifth of a history's time."""
+    with patch(
+        "tieline.store.database.migrate", lambda connection, _: connection.deserialize("main", database)
+    ):
+        return Store(MEMORY)
+
+
+@dataclass
+class Deeds:
+    """The entries that the node must answer for. Only the loss of its state excuses it."""
+
+    shown: list = field(default_factory=list)  # its seat's inbox has returned them
+    sent: set = field(default_factory=set)
+    withdrawn: set = field(default_factory=set)
+    pruned: set = field(default_factory=set)
+    given_up: set = field(default_factory=set)  # by `prune --force`
+
+
 @dataclass(frozen=True)
 class Backup:
     database: bytes
     records: tuple
-    shown: tuple
+    deeds: Deeds
 
 
 class Machine:
@@ -39,12 +68,11 @@ class Machine:
         self.commits_left = math.inf  # before the power fails
         self.hides_records = False
         self.roster = Roster(world.root.mesh, records)
-        self.shown = []  # every entry that its seat's inbox has returned
+        self.deeds = Deeds()
         self.wires = {}
         self.store = self.agent = None
         if role is not Role.RELAY:
-            self.store = Store(MEMORY)
-            self.store.connection.set_commit_hook(self._before_commit)
+            self._use(_store_of(_empty_database()))
         self._new_spool()
         self._boot()
 
@@ -53,6 +81,9 @@ class Machine:
 
     def now(self):
         return self.world.now + self.skew
+
+    def context(self, store):
+        return Context(store, self.world.settings, now=self.now, new_id=self.world.new_id)
 
     def view(self):
         return self.roster.view(self.now())
@@ -91,23 +122,47 @@ class Machine:
 
     def backup(self):
         database = self.store.connection.serialize("main")
-        return Backup(database, tuple(self.roster.records.values()), tuple(self.shown))
+        return Backup(database, tuple(self.roster.records.values()), copy.deepcopy(self.deeds))
 
-    def restore(self, backup):
-        self.store.connection.deserialize("main", backup.database)
-        self.roster = Roster(self.roster.mesh, backup.records)
-        self.shown = list(backup.shown)
+    def restore(self, backup, state="lost"):
+        """`state` is what `tieline restore` finds on the machine: one that is lost, damaged or sound."""
+        self.disk_full = False
+        restored, present = _store_of(backup.database), None if state == "lost" else self.store
+        kept, _ = restoring.combine(restored, present, self._offline, is_sound=state == "sound")
+        self._use(kept)
+        if state == "lost":
+            self.roster = Roster(self.roster.mesh, backup.records)
+            self.deeds = copy.deepcopy(backup.deeds)
+        elif kept is restored:
+            self.deeds = self._carried_over(backup.deeds)
         self.crash()
+
+    def _carried_over(self, then):
+        """Peers send again what the backup lacks, and it may be shown again. Its own acts all hold."""
+        now, held = self.deeds, set(self.store.column("SELECT id FROM entries"))
+        # What it wrote and pruned since the backup is nowhere any more, and it did not want it.
+        sent = then.sent | now.sent - now.pruned
+        shown = dict.fromkeys([*then.shown, *(entry for entry in now.shown if entry in held)])
+        return Deeds(
+            [*shown], sent, then.withdrawn | now.withdrawn, then.pruned, then.given_up | now.given_up
+        )
 
     def send(self, text, **options):
         """The entry's id, or None if the node refused it."""
         self.world.stirred.add(self)
-        return self.agent.send(text, **options)
+        if entry := self.agent.send(text, **options):
+            self.deeds.sent.add(entry)
+        return entry
+
+    def withdraw(self, entry, erase=False):
+        self.world.stirred.add(self)
+        self.agent.withdraw(entry, erase)
+        self.deeds.withdrawn.add(entry)
 
     def read(self):
         self.world.stirred.add(self)
         entries = self.agent.read()
-        self.shown += [entry.id for entry in entries]
+        self.deeds.shown += [entry.id for entry in entries]
         return entries
 
     def texts(self):
@@ -122,6 +177,13 @@ class Machine:
 
     def spooled(self):
         return self.spool.size(self.roster.mesh)
+
+    def _use(self, store):
+        self.store = store
+        store.connection.set_commit_hook(self._before_commit)
+
+    def _offline(self, store):
+        return assembly.offline(self.context(store))
 
     def _new_spool(self):
         self.spool = SqliteSpool(MEMORY, self.quota)

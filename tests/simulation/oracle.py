@@ -22,7 +22,13 @@ class Accepted:
     file: bytes
     at: float
     known: set  # the devices in its author's roster at the time
+    # Each of these holds devices, and outlasts any restore.
     reached: set = field(default_factory=set)
+    carried_to: set = field(default_factory=set)  # a carrier was given it for them
+    woken: set = field(default_factory=set)
+    read: set = field(default_factory=set)
+    answered: set = field(default_factory=set)
+    withdrawn: bool = False
 
 
 class Oracle:
@@ -30,11 +36,19 @@ class Oracle:
         self.world = world
         self.accepted = {}
         self.cloned = set()
+        self.restored = set()
         world.watchers.append(self.check_frame)
 
     def accept(self, entry, text, author, room, addressee, file):
         known = set(author.view().members)
         self.accepted[entry] = Accepted(entry, text, author, room, addressee, file, author.now(), known)
+
+    def read(self, machine):
+        entries = machine.read()
+        for entry in entries:
+            if entry.id in self.accepted:
+                self.accepted[entry.id].read.add(machine.device)
+        return entries
 
     def may_see(self, machine, entry):
         if machine.role is Role.RELAY:
@@ -58,9 +72,16 @@ class Oracle:
             standing = sender.view().members[recipient.device].standing
             assert standing is not Standing.REVOKED, f"{sender} seals to the revoked {recipient}"
             assert recipient.role is not Role.RELAY, f"{sender} seals to the relay {recipient}"
+            if receiver.device != recipient.device and header.HasField("parcel"):
+                self._note_carried(sender, recipient, header.parcel)
             if Role.GUEST in (sender.role, recipient.role):
                 sealer = Sealer(recipient.keys, recipient.roster.mesh)
                 self._check_scope(recipient, sealer.open(sender.keys.public, header, envelope))
+
+    def _note_carried(self, sender, recipient, parcel):
+        span = f"e.seq > {parcel.after.position} AND e.seq <= {parcel.upto.position} AND e.author = ''"
+        for name in sender.agent.entries(span) if parcel.lane == 0 else ():
+            self.accepted[name].carried_to.add(recipient.device)
 
     def _check_scope(self, recipient, contents):
         presence = Presence.FromString(contents.note.presence)
@@ -72,7 +93,9 @@ class Oracle:
                 assert self.may_see(recipient, self.accepted[event.id]), (
                     f"{recipient} is sent {event.entry.text}"
                 )
-            assert not event.HasField("chunk"), f"{recipient} is sent a direct entry's file"
+            if event.HasField("chunk"):
+                shared = (entry.file for entry in self.accepted.values() if self.may_see(recipient, entry))
+                assert any(event.chunk.data in file for file in shared), f"{recipient} is sent another's file"
             for mark in event.marks.marks:
                 assert self.accepted[mark.entry].room == GUEST_ROOM, f"{recipient} is sent a foreign mark"
 
@@ -81,12 +104,19 @@ class Oracle:
         held = machine.agent.entries()
         for name, text in held.items():
             entry = self.accepted[name]
-            assert text == entry.text, f"{machine} holds {entry.text[:20]} changed"
+            assert text == entry.text or entry.withdrawn, f"{machine} holds {entry.text[:20]} changed"
             own = entry.author.device == machine.device
             assert own or self.may_see(machine, entry), f"{machine} holds {entry.text[:20]}"
             entry.reached.add(machine.device)
-        twice = [name for name, count in Counter(machine.shown).items() if count > 1]
+        twice = [name for name, count in Counter(machine.deeds.shown).items() if count > 1]
         assert not twice, f"{machine} showed {twice} twice"
+        deeds = machine.deeds
+        for name in deeds.withdrawn & held.keys():
+            assert machine.agent.state(name) == "withdrawn", (
+                f"the withdrawn {held[name][:20]} is back on {machine}"
+            )
+        vanished = deeds.sent - held.keys() - deeds.pruned - machine.agent.parked()
+        assert not vanished, f"{machine} accepted {sorted(vanished)}, and has lost it"
         return held
 
     def check_claims(self):
@@ -98,7 +128,7 @@ class Oracle:
                 assert other.device in self.cloned or not author.state_of(other).cloned, (
                     f"{other} seems cloned"
                 )
-                for entry in self._owed(author, other, held[author]):
+                for entry in self.owed(author, other, held[author]):
                     if author.progress(entry.id, other) == "confirmed":
                         assert other.device in entry.reached, f"{author} claims {other} has {entry.text[:20]}"
         return held
@@ -110,18 +140,28 @@ class Oracle:
         for other in nodes:
             mail = other.agent.mail()
             for author in nodes:
-                for entry in self._owed(author, other, held[author]):
+                for entry in self.owed(author, other, held[author]):
+                    if entry.id in other.deeds.pruned:
+                        continue
                     if entry.id not in held[other]:
                         return f"{entry.text[:20]} from {author} never reaches {other}"
+                    if entry.id in author.deeds.withdrawn and other.agent.state(entry.id) != "withdrawn":
+                        return f"the withdrawn {entry.text[:20]} is back on {other}"
                     if self._is_mail(other, entry):
                         assert entry.id in mail, f"{entry.text[:20]} is on {other} and in no inbox"
-                        if entry.file and other.agent.file(entry.id) != entry.file:
+                        if entry.addressee and not self.has_file(other, entry):
                             return f"the file of {entry.text[:20]} never reaches {other}"
                 if other.device not in self.cloned and author.exchange.backlog(other.device):
                     return f"{other} never confirms all of {author}'s lane"
-            if reason := other.agent.set_aside():
-                return f"{other} set an event aside: {reason}"
+            for device, (_, reason) in other.agent.set_aside().items():
+                # Where clocks differ, a carrier can take a parcel that it sees as written after the expiry.
+                if not other.view().members[device].token.expires_at:
+                    return f"{other} set an event aside: {reason}"
         return None
+
+    def has_file(self, machine, entry):
+        """What is withdrawn needs none."""
+        return not entry.file or entry.withdrawn or machine.agent.file(entry.id) == entry.file
 
     def unsettled(self):
         """A link on which `tieline sync` would still wait."""
@@ -141,10 +181,10 @@ class Oracle:
                     assert not author.state_of(away).in_contact, (
                         f"{author} believes that {away} is in contact"
                     )
-                    missed = [e for e in self._owed(author, away, held) if away.device not in e.reached]
+                    missed = [e for e in self.owed(author, away, held) if away.device not in e.reached]
                     for entry in filter(lambda entry: self._is_mail(away, entry) and not entry.room, missed):
                         (recipient,) = author.agent.status(entry.id).recipients
-                        honest = recipient.state in ("unsent", "carried", "undeliverable")
+                        honest = recipient.state in ("unsent", "carried", "undeliverable", "withdrawn")
                         assert honest and recipient.explanation, f"{author} says {recipient}"
                     if author.view().current(away.device):
                         assert author.exchange.backlog(away.device) >= len(missed), (
@@ -170,9 +210,10 @@ class Oracle:
             return entry.addressee.device == machine.device
         return entry.at >= machine.view().members[machine.device].admitted_at
 
-    def _owed(self, author, other, held):
-        """What a restored author forgot, it cannot pass on."""
+    def owed(self, author, other, held):
+        """What an author forgot in a restore, pruned or gave up, it cannot pass on."""
         if other.device == author.device:
             return []
         own = (self.accepted[name] for name in held if self.accepted[name].author.device == author.device)
-        return [entry for entry in own if self.may_see(other, entry)]
+        gone = author.deeds.pruned | author.deeds.given_up
+        return [entry for entry in own if entry.id not in gone and self.may_see(other, entry)]

@@ -8,9 +8,21 @@ from pathlib import Path
 import pytest
 
 from tests.simulation.history import FAULTS, simulate
+from tests.simulation.mail import MAIL
 from tests.simulation.planted import PLANTED
 
-HISTORIES = 100
+HISTORIES = 200
+SYMPTOMS = {
+    "apply-a-gap": "claims|never reaches",
+    "trust-any-cursor": "claims|never reaches",
+    "never-resend": "never reaches|never confirms|never settles",
+    "leak-to-guests": "is sent",
+    "prune-by-date": "never reaches",
+    "restore-forgets-withdrawals": "the withdrawn .* is back",
+    "no-file-for-late-readers": "never reaches the late reader",
+    "count-any-offer": "claims that .* is woken",
+    "call-unsent-carried": "claims that .* is carried|claims to have sent",
+}
 
 
 @pytest.fixture(autouse=True)
@@ -28,35 +40,35 @@ def run(*arguments, **environment):
     )
 
 
-@pytest.mark.parametrize("first", range(0, 3 * HISTORIES, HISTORIES))
-def test_every_promise_holds_through_every_kind_of_fault(first):
+@pytest.mark.timeout(600)
+def test_every_promise_holds_through_every_kind_of_fault():
     tally = Counter()
-    for seed in range(first, first + HISTORIES):
+    for seed in range(HISTORIES):
         try:
             tally += simulate(seed)
         except Exception as error:
             error.add_note(f"Repeat it with: python -m tests.simulation --histories 1 --seed {seed}")
             raise
-    assert tally.keys() >= {*FAULTS, "attach"}
+    assert tally.keys() >= {*FAULTS, *MAIL, "attach", "parked", "late_reader"}
 
 
 @pytest.mark.parametrize("seed", [9439, 9649])
 def test_a_link_settles_when_carrier_and_sender_hold_rival_cards_of_an_absent_device(seed):
-    assert simulate(seed)["slow"]
+    assert simulate(seed, lanes_only=True)["slow"]
 
 
 @pytest.mark.parametrize("fault", PLANTED)
 def test_a_planted_fault_is_caught(fault):
     with (
         PLANTED[fault](),
-        pytest.raises(AssertionError, match=r"never reaches|claims|is sent|never confirms"),
+        pytest.raises(AssertionError, match=SYMPTOMS[fault]),
     ):
         for seed in range(HISTORIES):
             simulate(seed)
 
 
 def test_a_failure_prints_a_seed_that_repeats_it_in_another_process():
-    found = run("--histories", "15", "--plant", "apply-a-gap", PYTHONHASHSEED="1")
+    found = run("--histories", "8", "--plant", "apply-a-gap", PYTHONHASHSEED="1")
     assert found.returncode == 1
     report = found.stdout.splitlines()[0]
     again = run(*report.partition("Repeat it with ")[2].split(), "--plant", "apply-a-gap", PYTHONHASHSEED="2")

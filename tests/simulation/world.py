@@ -10,6 +10,7 @@ world.run()
 from collections import deque
 from itertools import count
 
+from tests.simulation.agent import SETTINGS
 from tests.simulation.machine import Machine, keys_of
 from tieline_proto.lanes_pb2 import Traffic
 from tieline_relay.keys import RootKey
@@ -31,7 +32,8 @@ class Wire:
 
 
 class World:
-    def __init__(self):
+    def __init__(self, settings=SETTINGS):
+        self.settings = settings
         self.now = EPOCH
         self.root = RootKey(bytes(32))
         self.machines = []
