@@ -52,6 +52,7 @@ def test_one_command_pairs_the_box_and_the_tunnel_comes_back_after_it_is_killed(
     laptop, box, url = pair
     assert laptop.json("adopt", url)["host"] == "box"
     assert box.call("Up")["listen"] is None
+    assert [machine.call("Trust")["machines"][0]["approve"] for machine in (box, laptop)] == [True, False]
     lead, dev = laptop.seat("web#lead"), box.seat("api#dev")
 
     def exchange(words):

@@ -171,12 +171,14 @@ def test_a_broken_config_and_a_busy_port_are_one_line_and_change_nothing(lab):
     assert config.read_text() == '# mine\nhost = "big-desk"\n'
 
 
-def test_up_gives_a_running_node_the_callers_settings(lab):
+def test_up_gives_a_running_node_the_callers_settings_and_forgets_those_that_are_unset(lab):
     desk = lab.machine()
     lead, _ = desk.seat("web#lead"), desk.seat("api#dev")
     desk.run("up", env={"TIELINE_SEND_BUDGET": "1", "TIELINE_SEND_REFILL": "1"})
     lead.send("QUESTION", "One?")
     assert "over your budget" in lead.fails("send", "question", "Two?")
+    desk.run("up")
+    assert lead.send("QUESTION", "Three?")["wakes"]
 
 
 @pytest.mark.parametrize("command", [["send", "fact", "Hello"], ["peers"], ["hook", "claude"], ["mcp"]])

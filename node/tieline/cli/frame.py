@@ -144,14 +144,13 @@ def call(
     *,
     waits: bool = False,
     start: bool = True,
-    repeatable: bool = False,
 ) -> Answer:
     """`waits` says that it may take any time."""
     (answer,) = follow(args, method, lambda: request or {}, waits=waits, start=start)
     return answer
 
 
-def run(args: Arguments, method: str, request: Json | None = None, *, repeatable: bool = False) -> None:
+def run(args: Arguments, method: str, request: Json | None = None) -> None:
     answer = call(args, method, request)
     show(args, answer.result, answer.text)
 

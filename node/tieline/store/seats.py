@@ -76,10 +76,6 @@ class SeatTable(Table[Seat]):
     def get(self, name: str) -> Seat | None:
         return self._get(name)
 
-    def run_by(self, pid: int) -> list[Seat]:
-        """The seats of the harness that has, or had, this process id."""
-        return self._select("WHERE pid = ? AND pid_is_session AND harness != ''", pid)
-
     def by_token(self, token: str) -> Seat | None:
         return self._first("WHERE token = ?", token)
 

@@ -31,7 +31,7 @@ def up(args: Arguments) -> None:
     request["environment"] = {
         name: value for name, value in os.environ.items() if name.startswith("TIELINE_")
     }
-    frame.run(args, "Up", request)
+    frame.run(args, "Up", request | {"whole_environment": True})
 
 
 @command()

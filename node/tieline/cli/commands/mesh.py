@@ -76,7 +76,7 @@ def join(args: Arguments) -> None:
     If the inviter is away and a relay holds the request, the node finishes by itself later.
     """
     request = {"code": frame.text(" ".join(args.code)), "timeout": args.timeout}
-    result = frame.call(args, "Join", request, repeatable=True, waits=True).result
+    result = frame.call(args, "Join", request, waits=True).result
     if result["pending"]:
         return _tell(args, result, f"Not joined yet. This machine's fingerprint is {result['fingerprint']}.")
     others = ", ".join(peer["host"] for peer in result["peers"])
@@ -141,7 +141,7 @@ def peers(args: Arguments) -> None:
     """
     _list(
         args,
-        frame.call(args, "ConfirmPeers" if args.confirm else "Peers", repeatable=True).result,
+        frame.call(args, "ConfirmPeers" if args.confirm else "Peers").result,
         everyone=args.all,
     )
 
@@ -154,13 +154,13 @@ def sync(args: Arguments) -> None:
 
     It fails if no machine can be reached. The node syncs without it, whenever it can.
     """
-    _list(args, frame.call(args, "Sync", {"timeout": args.timeout}, repeatable=True, waits=True).result)
+    _list(args, frame.call(args, "Sync", {"timeout": args.timeout}, waits=True).result)
 
 
 @command(
     arg("host", metavar="HOST", help="its name or fingerprint"),
     arg("--recovery-key", metavar="FILE", help="the file that holds the recovery key, or - for stdin"),
-    arg("--keep", metavar="FINGERPRINT", action="append", default=[], help="keep a machine that it admitted"),
+    frame.several("--keep", metavar="FINGERPRINT", help="keep a machine that it admitted"),
 )
 def revoke(args: Arguments) -> None:
     """Cut a machine off.
@@ -192,7 +192,7 @@ def recovery_key(args: Arguments) -> None:
 
     It is printed once, and then removed from this machine. Keep it somewhere else.
     """
-    result = frame.call(args, "RecoveryKey", repeatable=True).result
+    result = frame.call(args, "RecoveryKey").result
     if args.file:
         with open(os.open(frame.path(args.file), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(f"{result['key']}\n".encode())

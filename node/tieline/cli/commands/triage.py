@@ -42,7 +42,7 @@ def triage(args: Arguments) -> None:
         home.make()
         settings.remember(home.config, changes)
     request = {"environment": {"TIELINE_TRIAGE": ""} if args.kind else {}}
-    node = frame.call(args, "Up", request, repeatable=True).result
+    node = frame.call(args, "Up", request).result
     fault = f" Its last fault, which woke everyone: {node['triage_fault']}" * bool(node["triage_fault"])
     frame.show(
         args, {"triage": node["triage"], "fault": node["triage_fault"]}, f"Triage: {node['triage']}.{fault}"

@@ -41,7 +41,8 @@ class Machine:
         if request.addresses:
             changes["addresses"] = tuple(filter(None, map(str.strip, request.addresses)))
         async with self._changing:
-            environment = self._environment | dict(request.environment)
+            kept = {} if request.whole_environment else self._environment
+            environment = kept | dict(request.environment)
             wanted = settings.load(self._home.config, environment)
             wanted = dataclasses.replace(wanted, **changes)  # type: ignore[arg-type]
             await self._mesh.configure(wanted)
