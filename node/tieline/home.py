@@ -21,6 +21,7 @@ class Home:
         self.log = self.file("node.log")
         self.lock = self.file("node.lock")
         self.pid = self.file("node.pid")
+        self.saved = self.file("saved")  # Attachments that an MCP tool wrote out.
         self.machine = self.file("machine")  # Which machine's state this is.
         # Present after `tieline down`, so that a waiting client does not start the node again.
         self.stopped = self.file("stopped")
@@ -40,11 +41,11 @@ class Home:
         return os.path.join(self.path, "runs", key)
 
     def remove_set_aside(self, before: float = float("inf")) -> None:
-        """They hold keys and mail, so they go when those do."""
+        """They hold keys and mail, so they go when those do. So do the files that MCP tools saved."""
         from pathlib import Path
         from shutil import rmtree
 
-        for folder in Path(self.path).glob(f"{self.SET_ASIDE}*"):
+        for folder in [*Path(self.path).glob(f"{self.SET_ASIDE}*"), *Path(self.saved).glob("[!.]*")]:
             if folder.stat().st_mtime < before:
                 rmtree(folder, ignore_errors=True)
 

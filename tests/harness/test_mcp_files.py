@@ -67,6 +67,8 @@ def test_no_tool_picks_up_what_is_saved(desk):
     assert [path.read_text() for path in saved] == names
     assert [path.name for path in saved] == ["conftest.py.txt", "CLAUDE.md.txt", "chart.png"]
     assert git(desk, "status", "--porcelain", "--ignored") == before
+    desk.call("Prune", older_than=0.001)
+    assert not any(path.exists() for path in saved)
 
 
 def test_a_file_that_is_too_big_is_refused_before_any_is_stored(desk):

@@ -18,7 +18,9 @@ from tests.support.needs import need
 from tieline.cli.commands import doctor, service
 from tieline.errors import Unavailable
 from tieline.home import Home
+from tieline.services.mesh import report
 from tieline.services.upkeep.doctor import disk
+from tieline_proto import node_pb2
 
 # Stands in for a user's service manager: it runs the unit's own command in the unit's own environment.
 SYSTEMCTL = """#!/bin/sh
@@ -164,3 +166,9 @@ def test_completion_offers_commands_flags_and_types(lab):
     subprocess.run([need("zsh"), "-fn"], input=zsh, text=True, env=machine.env, check=True)
     assert "name a shell" in machine.fails("completion", code=2)
     assert not machine.pid
+
+
+def test_on_macos_doctor_names_local_network_privacy_when_dialling_fails(monkeypatch):
+    failing = node_pb2.Peer(fault="Dialling it fails: no route to host")
+    monkeypatch.setattr(report, "sys", SimpleNamespace(platform="darwin"))
+    assert "Local Network" in report._to_reach(failing) and "macOS" not in report._to_reach(node_pb2.Peer())

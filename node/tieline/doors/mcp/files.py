@@ -31,7 +31,7 @@ def attachments(folder: Path, names: list[str]) -> tuple[list[str], bool]:
 
 def folder_for(home: Home, entry: str) -> str:
     """Outside the project, where no tool of it looks. The state folder may itself lie in a repository."""
-    saved = Path(home.file("saved"))
+    saved = Path(home.saved)
     try:
         saved.mkdir(exist_ok=True)
         disk.replace(saved / ".gitignore", b"*\n")

@@ -1,5 +1,6 @@
 """The mesh in words: for `tieline peers`, for a pairing's result, and for `tieline doctor`."""
 
+import sys
 from dataclasses import dataclass
 
 from tieline.durations import spoken
@@ -131,7 +132,7 @@ class Report:
                 found.append(_warning(check, held_up + cause, fix))
             elif not peer.in_contact:
                 about = f"{peer.host} is out of contact, {_last_heard(peer)}. {peer.fault}".strip()
-                found.append(_warning(check, about, "Start its node, then run `tieline sync`."))
+                found.append(_warning(check, about, _to_reach(peer)))
             elif abs(peer.skew_seconds) > CLOCK_DRIFT:
                 about = f"The clock of {peer.host} is {spoken(abs(peer.skew_seconds))} off this one."
                 found.append(_warning(check, about, "Set both clocks from the network."))
@@ -170,3 +171,13 @@ def _last_heard(peer: api.Peer) -> str:
 
 def _warning(check: str, about: str, fix: str) -> api.Finding:
     return api.Finding(check=check, level="warning", text=about, fix=fix)
+
+
+def _to_reach(peer: api.Peer) -> str:
+    step = "Start its node, then run `tieline sync`."
+    if sys.platform == "darwin" and peer.fault:
+        step += (
+            ' If it runs, macOS may be keeping this one off the network, which shows as "No route to host": '
+            "allow Python and your terminal under System Settings, Privacy & Security, Local Network."
+        )
+    return step
