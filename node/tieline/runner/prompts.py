@@ -1,4 +1,4 @@
-"""What a runner tells its agent. Like any doorbell it holds names and ids, and none of a peer's words."""
+"""What a runner tells its agent. Like any doorbell it holds ids, and none of a peer's words."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ def waking(orders: api.Orders, *, read_only: bool, has_worktree: bool, remembers
     owed = [ask for ask in orders.asks if not ask.HasField("answer")]
     lines = [orders.doorbell] if orders.doorbell else []
     for ask in owed:
-        named = f"{ask.type} {ask.id} from {ask.sender}"
+        named = f"{ask.type} {ask.id}"
         if ask.prompted:
             resume = "Carry on from where you were." if remembers else "Some of the work may be done already."
             lines.append(f"[tieline] {named} still needs your answer. The `entry` tool shows it. {resume}")

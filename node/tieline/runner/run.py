@@ -113,7 +113,7 @@ class Runner:
             self._agent.remembers = True
             orders = await self._report(Step.LOOK)
             owes = any(ask.prompted and not (ask.HasField("answer") or ask.blocked) for ask in orders.asks)
-            was_stopped = turn.stop_reason == "cancelled" or not turn.closing
+            was_stopped = turn.stop_reason == "cancelled" or not self._agent.transcript.last_words
             has_news = any(denial.is_persons_word for denial in denials)
             if not (left and owes and denials and (was_stopped or has_news)):
                 break

@@ -124,7 +124,7 @@ class Session:
             asking.cancel()
             closing = self._transcript.end_turn(result)
         if self._transcript.turn_failed:
-            raise Failed(f"The agent reported an error: {closing[: limits.LINE]}")
+            raise Failed(f"The agent reported an error: {self._transcript.last_words[: limits.LINE]}")
         return Turn(closing, str(result.get("stopReason", "end_turn")))
 
     async def _resume(self, earlier: str, place: Json) -> bool:

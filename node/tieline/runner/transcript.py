@@ -19,7 +19,8 @@ class Transcript:
         self.in_turn = False  # Outside one, updates are the replay of a loaded session.
         self._calls: dict[str, Json] = {}
         self._words, self._message = "", ""
-        self._closing = ""
+        self._closing, self._is_aside = "", False
+        self.last_words = ""  # Since its last tool call, warnings included.
         self.reported_cost = usage.cost  # A resumed session goes on from its last total.
 
     @property
@@ -28,10 +29,10 @@ class Transcript:
 
     def begin_turn(self) -> None:
         self.in_turn, self.heard_at = True, time.monotonic()
-        self._calls, self._closing, self.turn_failed = {}, "", False
+        self._calls, self._closing, self.last_words, self.turn_failed = {}, "", "", False
 
     def end_turn(self, result: Json) -> str:
-        """The closing message: what the agent said after its last tool call."""
+        """The closing message: the last that the agent itself said."""
         self.in_turn = False
         self._flush()
         # Some agents say 0 when they do not know.
@@ -64,7 +65,7 @@ class Transcript:
         number = str(update.get("toolCallId"))
         if update["sessionUpdate"] == "tool_call":
             self._flush()
-            self._closing = ""
+            self.last_words = ""
         elif number not in self._calls:
             return
         call = self.call(update)
@@ -79,7 +80,8 @@ class Transcript:
     def _flush(self) -> None:
         if words := self._words.strip():
             self._log.write("agent", words)
-            self._closing = words
+            self.last_words = words
+            self._closing = self._closing if self._is_aside else words
         self._words = ""
 
     def _cost(self, cost: Json) -> None:

@@ -59,7 +59,7 @@ class Scripted:
         for self.ask in dict.fromkeys(re.findall(r"\b[0-9a-f]{16}\b", prompt)):
             self.memory.append(self.ask)
             self._saved().write_text(json.dumps(self.memory))
-            words = self.tool("entry", {"id": self.ask})
+            words = self.tool("entry", {"action": "show", "id": self.ask})
             script = json.loads(self._script.read_bytes())
             for name, *arguments in next((steps for cue, steps in script.items() if cue in words), []):
                 getattr(self, name)(*arguments)

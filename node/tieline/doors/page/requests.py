@@ -11,13 +11,14 @@ from tieline.doors.api import Api
 from tieline.doors.methods import METHODS
 from tieline.doors.node import Node
 from tieline.errors import Invalid, NotFound
+from tieline.rules.text import safe
 from tieline.services.operator.detail import THREAD
 from tieline.services.operator.flow import Query
 from tieline.services.operator.rows import Json
-from tieline_proto.node_pb2 import Empty
+from tieline_proto.node_pb2 import Dialog, Empty
 
 _PULSE = 4.0  # Seconds between two states when nothing is signalled. A link may come or go meanwhile.
-_ACTS = {name.lower(): METHODS[name] for name in ("Send", "Reply", "Say")}
+_ACTS = {name.lower(): METHODS[name] for name in ("Send", "Reply", "Say", "Approve", "Deny")}
 
 
 class Requests:
@@ -55,6 +56,7 @@ class Requests:
         began = time.process_time()
         mesh = messages.to_json(await node.mesh.peers(Empty()))
         state = overview.state() | {"mesh": mesh, "build": node.machine.build, "tldr": limits.TLDR_REQUIRED}
+        state["waiting"] = _with_dialogs(state["waiting"], node.core.on_call.dialogs.waiting())
         return state | {"cost": time.process_time() - began}
 
     async def _rows(self, ids: str = "") -> Json:
@@ -67,6 +69,21 @@ class Requests:
         await self._write(lambda: self._overview.attention.dismiss(key))
         self._overview.touch()
         return {}
+
+
+def _with_dialogs(items: list[Json], dialogs: list[Dialog]) -> list[Json]:
+    """A dialog that can be answered here takes the place of the bare word that its seat is stuck."""
+    shown = [dialog for dialog in dialogs if dialog.answerable]
+    known = {f"dialog {dialog.seat}" for dialog in shown}
+    whole = [
+        {
+            "key": f"permit {one.id}",
+            "kind": "permit",
+            "dialog": messages.to_json(one) | {"input": safe(one.input)},
+        }
+        for one in shown
+    ]
+    return [*whole, *(item for item in items if item["key"] not in known)]
 
 
 def _checked(fields: Json, taker: Callable[..., Any]) -> Json:

@@ -12,6 +12,7 @@ const FIRST = 5;
 const LABELS = {
   ask: "Ask",
   dialog: "Dialog",
+  permit: "Dialog",
   loop: "Loop",
   cap: "Cap",
   stall: "Stalled",
@@ -74,6 +75,22 @@ const WORDS = {
         "p.hint",
         `Answer it in its own window on ${seat.host}.`,
         seat.doing && [" Its work: ", h("bdi", seat.doing)],
+      ),
+    ];
+  },
+  permit: ({ dialog }) => {
+    const button = (kind, label, act, fields) => {
+      const onclick = () => ask(act, { id: dialog.id, ...fields }).catch((error) => toast(error.message));
+      return h(kind, { onclick, disabled: dialog.state !== "open" }, label);
+    };
+    return [
+      [name(dialog.seat), " asks to use ", h("b", h("bdi", dialog.tool))],
+      h("pre.input", dialog.input),
+      h(
+        "p.verdicts",
+        button("button.primary", "Approve", "approve"),
+        button("button", "Approve for this task", "approve", { task: true }),
+        button("button", "Deny", "deny"),
       ),
     ];
   },
