@@ -10,7 +10,7 @@ import pytest
 
 from tests.harness.homes import TIELINE, check, edit, files, tieline, write
 from tieline import disk
-from tieline.harness.install import toml
+from tieline.harness.install import records, toml
 
 CODEX, CLAUDE, GEMINI = ".codex/config.toml", ".claude/settings.json", ".gemini/settings.json"
 SKILL = ".agents/skills/tieline/SKILL.md"
@@ -201,3 +201,25 @@ def test_opencodes_entry_is_found_after_a_second_settings_file_appears(home):
     assert check(home, "opencode").level == "ok"
     tieline(home, "uninstall")
     assert files(home) == later
+
+
+def test_a_broken_file_that_holds_nothing_of_ours_stops_no_uninstall_and_is_no_fault(home):
+    tieline(home, "install", "claude")
+    write(home, theirs := {GEMINI: "{", "project/.codex": "", "project/opencode.json": "["})
+    assert {check(home, name).level for name in ("gemini", "codex", "opencode")} == {"warning"}
+    tieline(home, "uninstall")
+    tieline(home, "uninstall", "--project")
+    assert files(home) == theirs
+
+
+def test_what_a_running_harness_writes_during_an_install_is_not_lost(home, monkeypatch):
+    def copy(path, data, real=records.copy):
+        if data == b'{"starts": 1}':
+            write(home, {".claude.json": '{"starts": 2}'})
+        return real(path, data)
+
+    write(home, {".claude.json": '{"starts": 1}'})
+    monkeypatch.setattr(records, "copy", copy)
+    tieline(home, "install", "claude")
+    tieline(home, "uninstall")
+    assert files(home) == {".claude.json": '{"starts": 2}'}

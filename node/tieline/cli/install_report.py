@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from tieline.cli import frame
@@ -12,6 +13,8 @@ from tieline.harness.adapters.base import Adapter
 from tieline.harness.install import files, setup
 from tieline.harness.install.setup import Change
 from tieline.rules.text import safe
+
+_Copies = dict[Path, Path | None]
 
 
 @dataclass
@@ -32,15 +35,23 @@ class Report:
                 plan(adapter)
         for adapter in self.chosen:
             try:
-                changes = plan(adapter)  # Anew, as harnesses share files.
-                setup.check_writable(changes)
-                copies = {} if self.args.dry_run else setup.apply(changes, installing=self.installing)
+                changes, copies = self._make(partial(plan, adapter))
             except files.Uneditable as error:
                 self._skip(adapter, error)
             else:
                 for change in changes:
                     self._tell(adapter, change, copies.get(change.real))
         return [adapter for adapter in self.chosen if adapter.name not in self._skipped]
+
+    def _make(self, plan: Callable[[], list[Change]], attempts: int = 3) -> tuple[list[Change], _Copies]:
+        changes = plan()  # Anew, as harnesses share files.
+        setup.check_writable(changes)
+        try:
+            return changes, {} if self.args.dry_run else setup.apply(changes, installing=self.installing)
+        except setup.Overtaken:
+            if attempts == 1:
+                raise
+            return self._make(plan, attempts - 1)
 
     def show(self) -> int:
         result = {

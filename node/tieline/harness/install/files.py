@@ -1,7 +1,6 @@
 """The two kinds of file that an install touches. None stands for a file that does not exist."""
 
 import codecs
-import copy
 import hashlib
 import json
 import re
@@ -31,7 +30,7 @@ def packaged(name: str) -> str:
 def read(path: Path) -> bytes | None:
     try:
         return path.read_bytes()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         raise Unavailable(f"Cannot read {path}: {error.strerror}.", fix="Mend that, and try again.") from None
@@ -145,7 +144,7 @@ class SettingsFile:
     def _changed(self, data: bytes | None, change: Callable[[Table], None], original: Table) -> bytes | None:
         before = self.parse(data)
         with self._parsing():
-            change(wanted := copy.deepcopy(before))
+            change(wanted := self.parse(data))
             _drop_emptied(wanted, before, original)
             if _meaning(wanted) == _meaning(before):
                 return data

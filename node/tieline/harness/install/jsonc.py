@@ -8,6 +8,7 @@ import json
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import Any
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
@@ -69,8 +70,14 @@ def _surplus(children: list[_Child], wanted: list[Any]) -> _Child:
     return children[min(unwanted, key=likeness)]
 
 
+@lru_cache(maxsize=4)
 def _bare(text: str) -> str:
-    return _blank(_TRAILING_COMMAS, _blank(_COMMENTS, text))
+    """Claude Code's file runs to megabytes, and the parser is far quicker to find nothing to blank."""
+    try:
+        json.loads(text)
+    except ValueError:
+        return _blank(_TRAILING_COMMAS, _blank(_COMMENTS, text))
+    return text
 
 
 def _blank(pattern: re.Pattern[str], text: str) -> str:
@@ -80,7 +87,7 @@ def _blank(pattern: re.Pattern[str], text: str) -> str:
 class _Edit:
     def __init__(self, text: str, bare: str) -> None:
         self._text, self._bare = text, bare
-        self._with_commas = _blank(_COMMENTS, text)
+        self._with_commas = text if bare == text else _blank(_COMMENTS, text)
         self._newline = "\r\n" if "\r\n" in text else "\n"
         indented = re.search(r'^([ \t]+)"', bare, re.MULTILINE)
         self._unit = indented[1] if indented else "  "

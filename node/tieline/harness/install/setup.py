@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tieline import disk
-from tieline.errors import TielineError
+from tieline.errors import Invalid, TielineError
 from tieline.harness.adapters import ADAPTERS
 from tieline.harness.adapters.base import Adapter, Scope
 from tieline.harness.install import files, records
@@ -43,6 +43,10 @@ class Change:
         return Path(os.path.realpath(self.file.path))
 
 
+class Overtaken(Uneditable):
+    """A file was written after its change had been worked out, as a running harness does to its own."""
+
+
 def scope_for(project: Path | None) -> Scope:
     """A project's files are shared, so they name no path. The user's do: a harness's PATH may lack ours."""
     if project:
@@ -60,13 +64,17 @@ def present() -> list[Adapter]:
 def is_in_use(adapter: Adapter, scope: Scope) -> bool:
     try:
         return any(
-            addition.runs(file.parse(files.read(file.path)))
+            addition.runs(file.parse(data))
             for file in adapter.files(scope)
-            if isinstance(file, SettingsFile)
+            if isinstance(file, SettingsFile) and _names_us(data := files.read(file.path))
             for addition in file.additions
         )
     except (TielineError, ValueError):
         return True  # A file that cannot be read may well hold tieline's settings.
+
+
+def _names_us(data: bytes | None) -> bool:
+    return b"tieline" in (data or b"")
 
 
 def plan_install(adapter: Adapter, scope: Scope) -> list[Change]:
@@ -83,7 +91,17 @@ def plan_uninstall(adapter: Adapter, scope: Scope, leaving: Sequence[Adapter]) -
     staying = [other for other in ADAPTERS.values() if other not in leaving and is_in_use(other, scope)]
     shared = {os.path.realpath(file.path) for other in staying for file in other.files(scope)}
     own = [file for file in adapter.files(scope) if os.path.realpath(file.path) not in shared]
-    return [Change(file, data := files.read(file.path), _without_ours(file, data)) for file in own]
+    return [_removal(file, files.read(file.path)) for file in own]
+
+
+def _removal(file: SettingsFile | OwnFile, data: bytes | None) -> Change:
+    """A broken file that holds nothing of ours is no reason to stop."""
+    try:
+        return Change(file, data, _without_ours(file, data))
+    except Invalid:
+        if _names_us(data):
+            raise
+        return Change(file, data, data)
 
 
 def _without_ours(file: SettingsFile | OwnFile, data: bytes | None) -> bytes | None:
@@ -119,6 +137,9 @@ def apply(changes: Sequence[Change], *, installing: bool) -> dict[Path, Path | N
     done: list[Change] = []
     try:
         copies = {change.real: _prepare(change, installing) for change in changes}
+        for change in changes:
+            if change.before != change.after and files.read(change.real) != change.before:
+                raise Overtaken(f"Another program keeps changing {change.file.path}. Close it and try again.")
         for change in changes:
             if change.before != change.after:
                 _put(change.real, change.after)
