@@ -34,6 +34,9 @@ FOUND = {
     "events": {
         "an escape as a device": [entry(to=[{"device": "\x1b[2J", "seat": "a#b"}])],
         "an escape as a withdrawn id": [event(withdrawal={"entry": "\x1b[2J"})],
+        "a ring to a project": [
+            entry(room="", to=[{"device": "desk", "seat": "web#"}], call={"step": "ring"})
+        ],
         "a reply to the last rank": [entry(rank=LAST_RANK)],
     },
     "requests": {

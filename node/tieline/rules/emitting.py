@@ -96,7 +96,7 @@ def _is_well_formed(entry: Entry) -> bool:
         and len(entry.call.subject) <= limits.LINE
         and len(entry.tldr) <= limits.TLDR
         and all(names.is_entry_id(other) for other in (entry.re, entry.thread, entry.replaces) if other)
-        and (entry.call.step != "ring" or (len(entry.to) == 1 and not entry.thread))
+        and (entry.call.step != "ring" or _rings_one_seat(entry))
         and 0 <= entry.rank <= entries.LAST_RANK
         and 0 <= entry.lifetime <= limits.LONGEST_DURATION
         and len(entry.chain) <= limits.CHAIN
@@ -110,6 +110,10 @@ def _is_well_formed(entry: Entry) -> bool:
             for file in entry.attachments
         )
     )
+
+
+def _rings_one_seat(entry: Entry) -> bool:
+    return len(entry.to) == 1 and names.is_seat(entry.to[0].seat) and not entry.thread
 
 
 def _mark_fault(mark: Mark) -> str | None:

@@ -125,7 +125,7 @@ class Device:
             self.tables.save_identity("member", Identity(keys, roster.mesh, code))
             self.tables.save_records(roster.mesh, list(roster.records.values()), [])
             for room in filter(names.is_name, rooms):
-                self.mailroom.rooms.learn(room)
+                self.ctx.tables.rooms.learn(room)
         return self._open(keys, roster.mesh, new=True)
 
     def exit(self, *, for_good: bool = True) -> None:
