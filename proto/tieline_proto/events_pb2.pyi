@@ -34,6 +34,8 @@ class Event(_message.Message):
     CHUNK_FIELD_NUMBER: _builtins.int
     SET_ASIDE_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
+    LACK_FIELD_NUMBER: _builtins.int
+    REST_FIELD_NUMBER: _builtins.int
     DIALOG_FIELD_NUMBER: _builtins.int
     ERRAND_FIELD_NUMBER: _builtins.int
     WANT_FIELD_NUMBER: _builtins.int
@@ -62,6 +64,10 @@ class Event(_message.Message):
     @_builtins.property
     def note(self) -> Global___Note: ...
     @_builtins.property
+    def lack(self) -> Global___Lack: ...
+    @_builtins.property
+    def rest(self) -> Global___Rest: ...
+    @_builtins.property
     def dialog(self) -> Global___Dialog: ...
     @_builtins.property
     def errand(self) -> Global___Errand: ...
@@ -80,16 +86,18 @@ class Event(_message.Message):
         chunk: Global___Chunk | None = ...,
         set_aside: Global___SetAside | None = ...,
         note: Global___Note | None = ...,
+        lack: Global___Lack | None = ...,
+        rest: Global___Rest | None = ...,
         dialog: Global___Dialog | None = ...,
         errand: Global___Errand | None = ...,
         want: Global___Want | None = ...,
         salt: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "marks", b"marks", "note", b"note", "set_aside", b"set_aside", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "lack", b"lack", "marks", b"marks", "note", b"note", "rest", b"rest", "set_aside", b"set_aside", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "id", b"id", "marks", b"marks", "note", b"note", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "id", b"id", "lack", b"lack", "marks", b"marks", "note", b"note", "rest", b"rest", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note", "dialog", "errand", "want"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note", "lack", "rest", "dialog", "errand", "want"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 

@@ -149,6 +149,11 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.SaveRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Saved.FromString,
                 _registered_method=True)
+        self.Fetch = channel.unary_unary(
+                '/tieline.node.v1.Node/Fetch',
+                request_serializer=tieline__proto_dot_node__pb2.FetchRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Fetched.FromString,
+                _registered_method=True)
         self.Ring = channel.unary_unary(
                 '/tieline.node.v1.Node/Ring',
                 request_serializer=tieline__proto_dot_node__pb2.RingRequest.SerializeToString,
@@ -481,6 +486,12 @@ class NodeServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Save(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Fetch(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -837,6 +848,11 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.Save,
                     request_deserializer=tieline__proto_dot_node__pb2.SaveRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Saved.SerializeToString,
+            ),
+            'Fetch': grpc.unary_unary_rpc_method_handler(
+                    servicer.Fetch,
+                    request_deserializer=tieline__proto_dot_node__pb2.FetchRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Fetched.SerializeToString,
             ),
             'Ring': grpc.unary_unary_rpc_method_handler(
                     servicer.Ring,
@@ -1650,6 +1666,33 @@ class Node:
             '/tieline.node.v1.Node/Save',
             tieline__proto_dot_node__pb2.SaveRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Saved.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Fetch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Fetch',
+            tieline__proto_dot_node__pb2.FetchRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Fetched.FromString,
             options,
             channel_credentials,
             insecure,

@@ -62,6 +62,7 @@ class NodeStub:
     Withdraw: _grpc.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]
     Working: _grpc.UnaryUnaryMultiCallable[_node_pb2.WorkingRequest, _node_pb2.Done]
     Save: _grpc.UnaryUnaryMultiCallable[_node_pb2.SaveRequest, _node_pb2.Saved]
+    Fetch: _grpc.UnaryUnaryMultiCallable[_node_pb2.FetchRequest, _node_pb2.Fetched]
     Ring: _grpc.UnaryUnaryMultiCallable[_node_pb2.RingRequest, _node_pb2.Call]
     """Calls."""
     Answer: _grpc.UnaryUnaryMultiCallable[_node_pb2.SpeakRequest, _node_pb2.Call]
@@ -137,6 +138,7 @@ class NodeAsyncStub(NodeStub):
     Withdraw: _aio.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]  # type: ignore[assignment]
     Working: _aio.UnaryUnaryMultiCallable[_node_pb2.WorkingRequest, _node_pb2.Done]  # type: ignore[assignment]
     Save: _aio.UnaryUnaryMultiCallable[_node_pb2.SaveRequest, _node_pb2.Saved]  # type: ignore[assignment]
+    Fetch: _aio.UnaryUnaryMultiCallable[_node_pb2.FetchRequest, _node_pb2.Fetched]  # type: ignore[assignment]
     Ring: _aio.UnaryUnaryMultiCallable[_node_pb2.RingRequest, _node_pb2.Call]  # type: ignore[assignment]
     """Calls."""
     Answer: _aio.UnaryUnaryMultiCallable[_node_pb2.SpeakRequest, _node_pb2.Call]  # type: ignore[assignment]
@@ -347,6 +349,13 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.SaveRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Saved, _abc.Awaitable[_node_pb2.Saved]]: ...
+
+    @_abc_1.abstractmethod
+    def Fetch(
+        self,
+        request: _node_pb2.FetchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Fetched, _abc.Awaitable[_node_pb2.Fetched]]: ...
 
     @_abc_1.abstractmethod
     def Ring(

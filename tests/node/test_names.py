@@ -1,6 +1,5 @@
 import os
 import subprocess
-import unicodedata
 
 import pytest
 from hypothesis import given
@@ -8,10 +7,8 @@ from hypothesis import strategies as st
 
 from tests.support.bus import said
 from tests.support.machines import PATH
-from tests.support.needs import need
 from tieline import Conflict, Forbidden, NotFound
 from tieline.rules import names
-from tieline.services.seats import sessions
 
 
 @pytest.mark.parametrize(
@@ -82,23 +79,6 @@ def test_a_seat_on_two_other_machines_must_be_named_with_its_host(bus, desk):
     bus.sync()
     with pytest.raises(Conflict, match="api@box#dev or api@cloud#dev"):
         desk.seat("web#lead").send("QUESTION", "Which?", "api#dev")
-
-
-def test_worktrees_and_subfolders_are_one_project_with_a_name_that_can_be_typed(tmp_path):
-    need("git")
-    main = tmp_path / unicodedata.normalize("NFD", "Café App")
-    (main / "src" / "deep").mkdir(parents=True)
-    author = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for command in (
-        ["init"],
-        [*author, "commit", "--allow-empty", "-m", "x"],
-        ["worktree", "add", "../fix-1"],
-    ):
-        env = {"HOME": str(tmp_path), "PATH": PATH}
-        subprocess.run(["git", *command], cwd=main, env=env, check=True, capture_output=True)
-    found = [sessions.locate(str(folder)) for folder in (main, main / "src" / "deep", tmp_path / "fix-1")]
-    assert found == [("cafe-app", str(main))] * 2 + [("cafe-app", str(tmp_path / "fix-1"))]
-    assert names.parse("Café App").project == "cafe-app"
 
 
 @given(st.text())

@@ -23,6 +23,7 @@ from tieline.services.seats.sessions import Session
 from tieline.settings import Settings
 from tieline.store.database import MEMORY, Store
 from tieline.store.lanes import LaneStore, Reach
+from tieline.store.slow import NeedsFirst
 from tieline_proto.events_pb2 import Event
 
 START = 1_800_000_000.0
@@ -100,8 +101,11 @@ class Node:
         return "delivered" if seq in other.taken.get(self.name, ()) else "unsent"
 
     def do(self, work, *arguments, **options):
-        with self.store.transaction():
-            return work(*arguments, **options)
+        def attempt():
+            with self.store.transaction():
+                return work(*arguments, **options)
+
+        return patiently(attempt)
 
     def unsent(self, other):
         parties = self.me().party, other.me().party
@@ -169,7 +173,7 @@ class Agent:
         if row.runs is Runs.CHANGE:
             return self._told(self.node.do(door.change, row, on, request))
         self.node.do(lambda: on.seat)
-        return self._told(door.view(row, on, request))
+        return self._told(patiently(lambda: door.view(row, on, request)))
 
     def words(self, method):
         """The last result, as that method's text."""
@@ -256,6 +260,15 @@ class Agent:
 
     def calls(self, **fields):
         return self.ask("Calls", **fields)["calls"]
+
+
+def patiently(attempt):
+    """Runs here the slow jobs that a node would give to a thread."""
+    while True:
+        try:
+            return attempt()
+        except NeedsFirst as need:
+            need.job()
 
 
 def said(result, words):

@@ -12,6 +12,10 @@ from tieline.services.attendance import Attendance
 from tieline.services.calls.calling import Calling
 from tieline.services.calls.lifecycle import Lifecycle
 from tieline.services.clock import ClockSteps
+from tieline.services.commits.bundles import Bundles
+from tieline.services.commits.carrying import Carrying
+from tieline.services.commits.fetching import Fetching
+from tieline.services.commits.supplying import Supplying
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.erasing import Erasing
@@ -46,6 +50,7 @@ from tieline.services.operator.overview import Overview
 from tieline.services.operator.rows import Rows
 from tieline.services.operator.seat_map import SeatMap
 from tieline.services.operator.strays import Strays
+from tieline.services.projects.registry import Projects
 from tieline.services.replays import Replays
 from tieline.services.runs.admission import Admission
 from tieline.services.runs.book import Book
@@ -77,7 +82,8 @@ def core(ctx: Context) -> Core:
     replays = Replays(ctx)
 
     rooms = Rooms(ctx, journal)
-    seats = Seats(ctx, rooms)
+    projects = Projects(ctx)
+    seats = Seats(ctx, rooms, projects)
     directory = Directory(ctx)
     trust = Trust(ctx, journal)
     waiters = Waiters(ctx)
@@ -93,6 +99,10 @@ def core(ctx: Context) -> Core:
     erasing = Erasing(ctx, journal, directory, entries, attachments)
     receipts = Receipts(ctx, journal)
     history = History(ctx, rooms, entries, views)
+
+    bundles = Bundles(ctx, attachments)
+    carrying = Carrying(ctx, projects, entries, bundles)
+    supplying = Supplying(ctx, journal, directory, entries, bundles)
 
     waking = Waking(ctx, waiters, entries, views, receipts)
     budgets = Budgets(ctx)
@@ -118,7 +128,7 @@ def core(ctx: Context) -> Core:
     status = Status(ctx, seats, directory, entries, views, attachments, waiters, parking, erasing, run_cards)
     holding = Holding(ctx, book)
     sending = Sending(
-        journal, directory, drafting, forecasting, copies, attachments, parking, publishing, holding
+        journal, directory, drafting, forecasting, copies, attachments, parking, publishing, holding, carrying
     )
 
     calls = Lifecycle(ctx, seats, entries, waiters, publishing, asks)
@@ -126,7 +136,17 @@ def core(ctx: Context) -> Core:
     on_call = oncall.build(book, waking, attachments, sending, attendance)
     errands = on_call.commands.errands
     intake = Intake(
-        ctx, journal, Screening(ctx, directory), cards, attachments, wants, waking, publishing, calls, errands
+        ctx,
+        journal,
+        Screening(ctx, directory),
+        cards,
+        attachments,
+        wants,
+        waking,
+        publishing,
+        calls,
+        errands,
+        supplying,
     )
 
     return Core(
@@ -144,6 +164,9 @@ def core(ctx: Context) -> Core:
         attachments=attachments,
         wants=wants,
         history=history,
+        projects=projects,
+        fetching=Fetching(ctx, journal, directory, entries, bundles, wants),
+        supplying=supplying,
         waking=waking,
         trust=trust,
         delivering=delivering,

@@ -43,7 +43,13 @@ def running(node: Node, hold: folder.Hold) -> AbstractContextManager[None]:
     return clockwork.every(
         {
             partial(_unless_store_fails, job): seconds
-            for job, seconds in ((beat, _BEAT), (round_, 6), (index, 6))
+            for job, seconds in (
+                (beat, _BEAT),
+                (round_, 6),
+                (index, 6),
+                (core.projects.refresh, 3),
+                (core.supplying.serve, _BEAT),
+            )
         }
     )
 

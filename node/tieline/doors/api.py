@@ -13,6 +13,7 @@ from tieline.doors.node import Node
 from tieline.errors import Conflict, Forbidden, TielineError, Unavailable
 from tieline.rules import text
 from tieline.rules.authority import Kind
+from tieline.store.slow import patiently
 
 
 class Api:
@@ -64,6 +65,7 @@ class Api:
 
     def change(self, method: Method, on: Invocation, request: Any) -> Any:
         """Runs inside a write."""
+        on.start_again()
         key = getattr(request, "request_id", "") or on.caller.key
         return self._core.replays.once(
             on.seat, key, method.name, request, method.result_type, lambda: method.handler(on, request)
@@ -73,9 +75,13 @@ class Api:
         if method.runs is Runs.CHANGE:
             return await self._store.write(lambda: self.change(method, on, request))
         await self._take_seat(method, on)
-        return (
-            self.view(method, on, request) if method.runs is Runs.VIEW else await method.handler(on, request)
-        )
+        if method.runs is not Runs.VIEW:
+            return await method.handler(on, request)
+
+        async def view() -> Any:
+            return self.view(method, on, request)
+
+        return await patiently(view)
 
     async def _take_seat(self, method: Method, on: Invocation) -> None:
         if method.runs is not Runs.MACHINE:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from tieline.services.attendance import Attendance
 from tieline.services.calls.calling import Calling
+from tieline.services.commits.fetching import Fetching
+from tieline.services.commits.supplying import Supplying
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.history import History
@@ -21,6 +23,7 @@ from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.oncall.parts import OnCall
 from tieline.services.operator.log import Log
 from tieline.services.operator.overview import Overview
+from tieline.services.projects.registry import Projects
 from tieline.services.replays import Replays
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.focus import Focus
@@ -52,6 +55,9 @@ class Core:
     attachments: Attachments
     wants: Wants
     history: History
+    projects: Projects
+    fetching: Fetching
+    supplying: Supplying
     waking: Waking
     trust: Trust
     delivering: Delivering

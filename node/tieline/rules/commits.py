@@ -4,6 +4,7 @@ import re
 from enum import StrEnum
 
 from tieline import limits
+from tieline.rules import names
 from tieline_proto.events_pb2 import Attachment, Entry, Lack, Rest
 
 BUNDLE_NAME = "commits.bundle"
@@ -60,7 +61,11 @@ def files_of(entry: Entry) -> list[Attachment]:
 
 def is_sound_lack(lack: Lack) -> bool:
     listed = [*lack.has, *lack.missing]
-    return len(listed) <= 2 * limits.LACK_SAMPLE and all(map(is_commit, listed))
+    return (
+        names.is_entry_id(lack.entry)
+        and len(listed) <= 2 * limits.LACK_SAMPLE
+        and all(map(is_commit, listed))
+    )
 
 
 def is_sound_rest(rest: Rest) -> bool:

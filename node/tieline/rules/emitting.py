@@ -1,12 +1,13 @@
 """Who may emit what. Each check gives the reason to set an event aside, or None."""
 
 import math
+from collections.abc import Sequence
 
 from tieline import limits
 from tieline.errors import TielineError
-from tieline.rules import calls, dialogs, entries, names, roles, text, waking
+from tieline.rules import calls, commits, dialogs, entries, names, roles, text, waking
 from tieline.rules.roles import Party
-from tieline_proto.events_pb2 import Entry, Event, Mark
+from tieline_proto.events_pb2 import Attachment, Entry, Event, Mark
 
 EVENT_VERSION = 1
 MARKS = 1_000  # In one event.
@@ -32,6 +33,8 @@ MAY_EMIT = {
     "copies": _CORRESPONDENTS,
     "marks": _CORRESPONDENTS,
     "chunk": _CORRESPONDENTS,
+    "lack": _CORRESPONDENTS,
+    "rest": _CORRESPONDENTS,
     "want": _CORRESPONDENTS,
     "set_aside": _CORRESPONDENTS,
     "dialog": frozenset({"admin", "member"}),
@@ -60,6 +63,10 @@ def event_fault(event: Event, author: Party) -> str | None:
         return "the id that it names is malformed"
     if event.withdrawal.room and not names.is_name(event.withdrawal.room):
         return "the room that it names is malformed"
+    if kind == "lack" and not commits.is_sound_lack(event.lack):
+        return "the commits that it names are malformed, or too many"
+    if kind == "rest" and not (commits.is_sound_rest(event.rest) and _are_sound(event.rest.parts)):
+        return "its bundle or its refusal is malformed"
     if len(event.chunk.data) > limits.CHUNK:
         return "its chunk is too large"
     if len(event.marks.marks) > MARKS or len(event.salt) > limits.NAME:
@@ -101,14 +108,18 @@ def _is_well_formed(entry: Entry) -> bool:
         and 0 <= entry.lifetime <= limits.LONGEST_DURATION
         and len(entry.chain) <= limits.CHAIN
         and all(math.isfinite(age) and age >= 0 for age in entry.chain)
-        and len(entry.attachments) <= limits.ATTACHMENTS
-        and all(
-            file.size <= limits.ATTACHMENT
-            and len(file.name) <= limits.LINE
-            and len(file.chunks) == math.ceil(file.size / limits.CHUNK)
-            and all(len(digest) == _DIGEST_BYTES for digest in file.chunks)
-            for file in entry.attachments
-        )
+        and _are_sound(entry.attachments)
+        and commits.is_well_formed(entry)
+    )
+
+
+def _are_sound(files: Sequence[Attachment]) -> bool:
+    return len(files) <= limits.ATTACHMENTS and all(
+        file.size <= limits.ATTACHMENT
+        and len(file.name) <= limits.LINE
+        and len(file.chunks) == math.ceil(file.size / limits.CHUNK)
+        and all(len(digest) == _DIGEST_BYTES for digest in file.chunks)
+        for file in files
     )
 
 

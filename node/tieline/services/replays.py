@@ -58,5 +58,8 @@ def _digest(request: api.SendRequest, *, is_reply: bool) -> bytes:
     addressees = sorted(to.strip().casefold() for to in request.to)
     way = f"{names.slug(request.room[: limits.LINE])} {request.direct} {is_reply}"
     content = (request.type.strip().upper(), request.text, request.tldr, request.re, request.replaces)
-    bound = api.Done(notices=[*addressees, way, *content, *request.attach])
+    task = [f"{request.branch} {request.outcome} {request.reassign}"]
+    if not (request.HasField("branch") or request.outcome or request.reassign):
+        task = []  # Stored digests of plain sends stay valid.
+    bound = api.Done(notices=[*addressees, way, *content, *request.attach, *task])
     return hashlib.sha256(bound.SerializeToString()).digest()[:16]

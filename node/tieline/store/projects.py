@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tieline.rules.names import HERE
 from tieline.rules.projects import Known, Repository
 from tieline.store.table import Owner
 from tieline_proto.events_pb2 import ProjectCard
@@ -10,7 +11,7 @@ _HAS_SEATS = "EXISTS (SELECT 1 FROM seats WHERE project = projects.name)"
 
 
 class ProjectTable(Owner):
-    """Owns `projects`, with a row for each clone here, and `remote_projects`."""
+    """Owns `projects`, with a row for each clone here, `samples` and `remote_projects`."""
 
     def at(self, home: str) -> Known | None:
         return next(iter(self._known("WHERE home = ?", home)), None)
@@ -31,18 +32,29 @@ class ProjectTable(Owner):
             )
         )
 
-    def set_sample(self, home: str, has: Sequence[str], now: float) -> bool:
-        sql = "UPDATE projects SET has = ?1, changed_at = ?2 WHERE home = ?3 AND has != ?1"
-        return bool(self._store.run(sql, " ".join(has), now, home))
+    def set_sample(self, name: str, has: Sequence[str], now: float) -> bool:
+        return bool(
+            self._store.run(
+                "INSERT INTO samples VALUES (?1, ?2, ?3)"
+                " ON CONFLICT DO UPDATE SET has = ?2, changed_at = ?3 WHERE has != ?2",
+                *(name, " ".join(has), now),
+            )
+        )
 
     def cards(self, most: int) -> list[ProjectCard]:
-        """For each name, the clone that changed last."""
-        found = self._store.rows(
-            f"SELECT name, root, origin, has, max(changed_at) AS at FROM projects"
-            f" WHERE has != '' AND {_HAS_SEATS} GROUP BY name ORDER BY at DESC LIMIT ?",
-            most,
-        )
-        return [ProjectCard(name=row[0], root=row[1], origin=row[2], has=row[3].split()) for row in found]
+        """Of the projects that changed last."""
+        found = self._store.rows("SELECT name, has FROM samples ORDER BY changed_at DESC LIMIT ?", most)
+        return [
+            ProjectCard(name=name, has=has.split(), **self.repository(HERE, name)._asdict())
+            for name, has in found
+        ]
+
+    def repository(self, device: str, name: str) -> Repository:
+        """What the name stands for on that machine. Empty where that is not known."""
+        if device == HERE:
+            return max((own.repository for own in self.named(name)), default=Repository())
+        card = self.on(device, name)
+        return Repository(card.root, card.origin) if card else Repository()
 
     def elsewhere(self) -> list[tuple[str, Known]]:
         found = self._store.rows("SELECT device, name, root, origin FROM remote_projects")
@@ -66,6 +78,7 @@ class ProjectTable(Owner):
 
     def forget_orphans(self) -> None:
         self._store.run(f"DELETE FROM projects WHERE NOT {_HAS_SEATS}")
+        self._store.run("DELETE FROM samples WHERE name NOT IN (SELECT project FROM seats)")
 
     def _known(self, clauses: str, *values: str) -> list[Known]:
         found = self._store.rows(f"SELECT name, home, root, origin FROM projects {clauses}", *values)

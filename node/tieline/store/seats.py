@@ -28,6 +28,7 @@ class SeatFacts:
     files: str = ""  # One a line.
     seen_at: float = 0
     picked: int = 0  # The journal position at which `--any` last chose it.
+    branch: str = ""
 
 
 @dataclass(slots=True)
@@ -43,6 +44,7 @@ class Seat(SeatFacts):
     pid_start: float = 0
     pid_is_session: bool = False  # If not, the process shows life but its end shows nothing.
     folder: str = ""
+    default_room: str = ""
     instructed: bool = False
     knows_remote: bool = False
     chain: str = ""  # Times of the wake-ups in a row that led here, separated by spaces.
@@ -104,6 +106,14 @@ class SeatTable(Table[Seat]):
 
     def any_of_project(self, project: str) -> Seat | None:
         return self._first("WHERE project = ?", project)
+
+    def folders(self, most: int) -> list[tuple[str, str]]:
+        """Projects with the folders that their seats have worked in, the latest first."""
+        return self._store.rows(
+            "SELECT project, folder FROM seats WHERE folder != ''"
+            " GROUP BY 1, 2 ORDER BY max(seen_at) DESC LIMIT ?",
+            most,
+        )
 
     def in_room(self, room: str) -> list[Seat]:
         return self._select("JOIN members ON seat = name WHERE room = ? AND device = '' AND present", room)
@@ -183,6 +193,12 @@ class SeatTable(Table[Seat]):
 
     def set_folder(self, seat: Seat, folder: str) -> None:
         self._set(seat, folder=folder)
+
+    def set_branch(self, seat: Seat, branch: str) -> None:
+        self._set(seat, branch=branch)
+
+    def set_default_room(self, seat: Seat, room: str) -> None:
+        self._set(seat, default_room=room)
 
     def set_activity(self, seat: Seat, activity: str, now: float) -> bool:
         return self._set(seat, activity=activity, activity_at=now)

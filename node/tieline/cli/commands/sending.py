@@ -33,6 +33,13 @@ _OPTIONS = (
     arg("--expires", metavar="D", type=duration, default=0, help="after this long it wakes nobody"),
     arg("--replaces", metavar="ID", default="", help="an entry of yours that this supersedes"),
     arg("--attach", metavar="FILE", action="append", default=[], help="a file of up to 64 MiB"),
+    arg(
+        "--branch",
+        metavar="REF",
+        nargs="?",
+        const="",
+        help="also send the commits that the other side lacks (default: those checked out)",
+    ),
     flag("--routine", "the page folds it into one line"),
     flag("--interrupt", "show it to a busy seat inside its turn"),
     flag("--queue-if-limited", "over budget, park it rather than fail"),
@@ -137,6 +144,8 @@ def _post(args: Arguments, method: str, request: Json) -> Answer:
     request |= {"text": frame.text(args.text), "tldr": frame.text(args.tldr)}
     request["new"] = getattr(args, "new", False)
     request["attach"] = [frame.path(file) for file in args.attach]
+    if args.branch is not None:
+        request |= {"branch": args.branch, "folder": frame.path(".")}
     request["request_id"] = args.request_id
     return frame.call(args, method, request)
 

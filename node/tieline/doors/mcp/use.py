@@ -19,6 +19,7 @@ VOICE = Voice(
     answer_call="use `call` with action answer or decline",
     all_agents="`agents` with all",
     save="`entry` with action save and id {id}",
+    fetch="`entry` with action fetch and id {id}",
     quiet_off="`focus` with quiet off",
     busy_off="`focus` with busy off",
 )

@@ -1,7 +1,7 @@
 """Writing entries, and following what becomes of them."""
 
 from tieline.doors.methods.row import Invocation, Method, Runs
-from tieline.doors.text import runs
+from tieline.doors.text import commits, runs
 from tieline.doors.text.entries import header, literal, plain
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
@@ -17,7 +17,8 @@ def sent(result: api.Sent, _: Voice) -> str:
     to = f" to {names.listed(result.to)}" if result.to else ""
     where = f"in {result.room}" if result.room else "directly"
     wakes = f" Wakes {names.listed(result.wakes)}." if result.wakes else ""
-    return f"{'Parked' if result.parked else 'Sent'} {result.type} {result.id}{to} {where}.{wakes}"
+    carries = f"\nIt carries {commits.headline(result.commits)}." if result.HasField("commits") else ""
+    return f"{'Parked' if result.parked else 'Sent'} {result.type} {result.id}{to} {where}.{wakes}{carries}"
 
 
 def trace(result: api.Trace, _: Voice) -> str:
@@ -99,7 +100,7 @@ ROWS = (
     Method(
         "Send",
         Runs.CHANGE,
-        lambda on, asked: on.core.sending.send(on.seat, asked),
+        lambda on, asked: on.core.sending.send(on.seat, asked, once=on.once),
         sent,
         _who_sends,
         about="re",
@@ -108,7 +109,7 @@ ROWS = (
     Method(
         "Reply",
         Runs.CHANGE,
-        lambda on, asked: on.core.sending.send(on.seat, asked, reply=True),
+        lambda on, asked: on.core.sending.send(on.seat, asked, reply=True, once=on.once),
         sent,
         _who_sends,
         about="re",

@@ -1,7 +1,7 @@
 """A method of the Node service is one row: its handler, how that runs, who may call it, and its words."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from tieline.doors.text import Voice
 from tieline.errors import TielineError
 from tieline.rules.authority import Kind
 from tieline.store.seats import Seat
+from tieline.store.slow import Once
 from tieline_proto import node_pb2 as api
 
 
@@ -32,10 +33,15 @@ class Invocation:
     node: Node
     caller: Caller
     about: str = ""  # The entry that the request turns to.
+    once: Once = field(default_factory=Once)
 
     @property
     def core(self) -> Core:
         return self.node.core
+
+    def start_again(self) -> None:
+        """An attempt that was rolled back may have taken the seat."""
+        vars(self).pop("seat", None)
 
     @cached_property
     def seat(self) -> Seat:

@@ -73,12 +73,18 @@ def _facts(seat: api.Seat) -> str:
         seat.harness,
         seat.liveness,
         here and seat.activity + (f" {literal(seat.busy_reason)}" if seat.busy_reason else ""),
+        here and seat.branch and f"on {literal(seat.branch)}",
         seat.quiet and "quiet",
         here and not seat.quiet and ("wakeable" if seat.wakeable else deaf),
         seat.unread and f"{seat.unread} unread",
         seat.evidence == "remote" and f"remote, as of {spoken(seat.age_seconds)} ago",
     )
     return ", ".join(fact for fact in facts if fact) + (f": {literal(seat.focus)}" if seat.focus else "")
+
+
+def _agents(on: Invocation, asked: api.AgentsRequest) -> api.Seats:
+    on.core.projects.freshen(on.core.ctx.tables.seats.present(), on.once)
+    return on.core.presence.agents(on.seat, asked)
 
 
 def _env(on: Invocation, _: api.Empty) -> api.Credentials:
@@ -99,7 +105,7 @@ ROWS = (
     Method("Whoami", Runs.VIEW, lambda on, _: on.core.presence.whoami(on.seat), identity),
     Method("Env", Runs.VIEW, _env, exports),
     Method("Release", Runs.CHANGE, _release),
-    Method("Agents", Runs.VIEW, lambda on, asked: on.core.presence.agents(on.seat, asked), listing),
+    Method("Agents", Runs.VIEW, _agents, listing),
     Method("Focus", Runs.CHANGE, lambda on, asked: on.core.focus.declare(on.seat, asked), focus),
     Method("Quiet", Runs.CHANGE, lambda on, asked: on.core.presence.quiet(on.seat, asked), quiet),
     Method("Busy", Runs.CHANGE, lambda on, asked: on.core.presence.busy(on.seat, asked), busy),

@@ -1,5 +1,6 @@
 """An entry in words."""
 
+from tieline.doors.text import commits
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.rules import entries, names, text
@@ -62,6 +63,8 @@ def entry(view: api.Entry, voice: Voice) -> str:
         lines.append(f"Attached: {literal(file.name)} ({file.size:,} bytes{arriving}).")
     if view.attachments:
         lines.append(f"To write the files out: {voice.save.format(id=view.id)}.")
+    if view.HasField("commits"):
+        lines += [commits.listing(view.commits), f"To get them: {voice.fetch.format(id=view.id)}."]
     if view.kind == "ring" and view.state == "open" and view.wakes:
         lines.append(f"It is ringing: {voice.answer_call}.")
     return "\n".join(lines)

@@ -8,6 +8,7 @@ class Voice(NamedTuple):
     show: str = "`tieline show {id}`"
     part: str = "`tieline show {id} --part {part}`"
     save: str = "`tieline save {id}`"
+    fetch: str = "`tieline fetch {id}`"
     answer_call: str = "`tieline answer` or `tieline decline`"
     all_agents: str = "`tieline agents --all`"
     quiet_off: str = "`tieline quiet --off`"

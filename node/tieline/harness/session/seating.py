@@ -83,7 +83,7 @@ class Seating:
         session = origin.session
         if not (origin.adapter and session.pid_is_session):
             return None
-        folder = sessions.locate(session.cwd)[1]
+        folder = self.attendance.seats.projects.survey(session.cwd).site.top
         had = self.ctx.tables.seats.last_run_by(session.pid, sessions.started(session.pid) or 0, folder)
         if not had or had[0].activity != "idle":
             return None

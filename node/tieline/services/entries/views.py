@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.errors import Invalid
-from tieline.rules import entries, text
+from tieline.rules import commits, entries, text
 from tieline.rules.waking import Wake
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
@@ -14,6 +14,7 @@ from tieline.store.entries import Filed
 from tieline.store.inbox import Letter
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
+from tieline_proto.events_pb2 import Entry
 
 
 @dataclass
@@ -59,12 +60,30 @@ class Views:
             age_seconds=min(max(0, int(self.ctx.now() - filed.dated)), 2**32 - 1),
             attachments=[
                 api.Attachment(name=file.name, size=file.size, arrived=self.attachments.arrived(file))
-                for file in body.attachments
+                for file in commits.files_of(body)
             ],
+            commits=commits_of(body),
             routine=bool(filed.routine),
             inherited=bool(letter and letter.inherited),
             redelivered=bool(filed.redelivered),
         )
+
+
+def commits_of(entry: Entry) -> api.Commits | None:
+    if not entry.HasField("commits"):
+        return None
+    told = entry.commits
+    return api.Commits(
+        commit=told.commit,
+        branch=told.branch or None,
+        count=told.count,
+        subjects=told.subjects,
+        files=told.files,
+        changed=told.changed,
+        insertions=told.insertions,
+        deletions=told.deletions,
+        bytes=sum(part.size for part in commits.bundle_of(entry)),
+    )
 
 
 def clip(view: api.Entry) -> api.Entry:
@@ -83,4 +102,6 @@ def cut_to_part(view: api.Entry, part: int) -> api.Entry:
 
 def size(view: api.Entry) -> int:
     """How much of one answer to an agent the entry takes."""
-    return limits.ENTRY_OVERHEAD + text.shown_length(view.text) + len(view.tldr) + len(view.subject)
+    listed = [view.commits.branch, *view.commits.subjects, *view.commits.files]
+    carried = limits.ENTRY_OVERHEAD + text.shown_length("\n".join(listed)) if view.HasField("commits") else 0
+    return limits.ENTRY_OVERHEAD + text.shown_length(view.text) + len(view.tldr) + len(view.subject) + carried

@@ -9,7 +9,9 @@ from tieline.errors import Forbidden
 from tieline.rules import entries, roles, text
 from tieline.rules.masking import masked
 from tieline.rules.names import HERE, Place
+from tieline.services.commits.carrying import Carrying
 from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.views import commits_of
 from tieline.services.journal import Journal
 from tieline.services.mail.copies import Copies
 from tieline.services.mail.drafting import Drafting
@@ -20,6 +22,7 @@ from tieline.services.seats.directory import Directory
 from tieline.services.wake.forecast import Forecast, Forecasting
 from tieline.store.journal import Audience
 from tieline.store.seats import Seat
+from tieline.store.slow import Once
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Entry, Event
 
@@ -35,9 +38,16 @@ class Sending:
     parking: Parking
     publishing: Publishing
     holding: Holding
+    carrying: Carrying
 
     def send(
-        self, seat: Seat, request: api.SendRequest, *, reply: bool = False, own: bool = False
+        self,
+        seat: Seat,
+        request: api.SendRequest,
+        *,
+        reply: bool = False,
+        own: bool = False,
+        once: Once | None = None,
     ) -> api.Sent:
         """With `own`, the seat queues work for itself."""
         if request.replaces:
@@ -53,11 +63,18 @@ class Sending:
         if held := self.holding.hold(seat, entry, request):
             return held
         forecast = self.forecasting.of(seat, entry)
+        load = None
+        if request.HasField("branch"):
+            assert once, "commits are packed between two attempts at the send"
+            load = self.carrying.pack(seat, request, entry, _readers(entry, forecast), once)
         delay = self.parking.charge(seat, entry, forecast, may_park=request.queue_if_limited)
         if request.attach:
             entry.attachments.extend(
                 self.attachments.attach(list(request.attach), event.id, _file_audience(entry, forecast))
             )
+        if load:
+            self.carrying.put(event, load, _file_audience(entry, forecast))
+            forecast.notices += load.notices()
         if copies := self.copies.count(event, forecast.recipients):
             forecast.notices.append(copies)
         if delay:
@@ -78,6 +95,8 @@ class Sending:
             wakes=forecast.wakes,
             queued=forecast.queued,
             parked=bool(delay),
+            commits=commits_of(entry),
+            uncommitted=load.packed.uncommitted[: limits.FOCUS_FILES] if load else (),
             notices=forecast.notices,
         )
 
@@ -92,6 +111,13 @@ class Sending:
         opening = text.opening(masked(request.text[: limits.LINE]), 80)
         words = f"{seat.name} to {whom}, {opening!r}: {text.opening(str(error), 400)}"
         self.journal.note("refused", words, seat=seat.name)
+
+
+def _readers(entry: Entry, forecast: Forecast) -> list[Place]:
+    """The seats that the entry is for, and the projects in which it waits for one."""
+    seats = [seat.place for seat in forecast.recipients]
+    reached = {place.device for place in seats}
+    return seats + [Place(to.device, to.seat) for to in entry.to if to.device not in reached]
 
 
 def _file_audience(entry: Entry, forecast: Forecast) -> Audience:

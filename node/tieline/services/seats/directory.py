@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 from tieline import limits
 from tieline.errors import Conflict, NotFound
-from tieline.rules import names, roles
+from tieline.rules import names, projects, roles
 from tieline.rules.names import HERE, OPERATOR, Place
 from tieline.rules.tracing import Contact
 from tieline.services.context import Context
@@ -111,7 +112,9 @@ class Directory:
                 )
         else:
             on_call = self._on_call(device, name.project)
-            if not (found := self._on(device, self.of_project(name.project))) and not on_call:
+            found = self._on(device, self.of_project(name.project))
+            found = found if name.host else self._of_one_repository(name.project, found)
+            if not found and not on_call:
                 # With no seat present, the entry waits on one machine: this one if the project has been here.
                 here = tables.seats.any_of_project(name.project)
                 found = self._on(device, [here, *tables.remote_seats.ever_of_project(name.project)])[:1]
@@ -121,6 +124,20 @@ class Directory:
         if not places:
             raise self._unknown(name, device)
         return places
+
+    def is_same_project(self, project: str, one: str, other: str) -> bool:
+        """Two machines may have given one name to unrelated repositories."""
+        repository = self.ctx.tables.projects.repository
+        return projects.are_related(repository(one, project), repository(other, project)) is not False
+
+    def _of_one_repository(self, project: str, seats: list[AnySeat]) -> list[AnySeat]:
+        """A bare name means the repository that has it here, if one does."""
+        devices = {seat.device for seat in seats}
+        kept = sorted(each for each in devices if each == HERE or self.is_same_project(project, HERE, each))
+        if not all(self.is_same_project(project, *pair) for pair in pairwise(kept)):
+            choice = " or ".join(names.written(project, self.host(each).name) for each in kept)
+            raise Conflict(f"{project} names unrelated repositories on several machines. Use {choice}.")
+        return [seat for seat in seats if seat.device in kept]
 
     def _host(self, device: str) -> Host:
         if device == HERE:

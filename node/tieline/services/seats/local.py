@@ -8,6 +8,7 @@ from tieline import limits
 from tieline.errors import Conflict, Forbidden, Invalid, Unauthenticated
 from tieline.rules import names
 from tieline.services.context import Context
+from tieline.services.projects.registry import Projects
 from tieline.services.seats import sessions
 from tieline.services.seats.rooms import Rooms
 from tieline.services.seats.sessions import Session
@@ -21,6 +22,7 @@ S = TypeVar("S", bound=AnySeat)
 class Seats:
     ctx: Context
     rooms: Rooms
+    projects: Projects
     outdated: set[str] = field(default_factory=set)  # Seats that were observed to differ from their row.
 
     def get(self, name: str) -> Seat | None:
@@ -84,8 +86,11 @@ class Seats:
         for seat in sorted(had, key=lambda seat: seat.named):
             if project in ("", seat.project) and (not wanted or seat.name.endswith(f"#{wanted}")):
                 return seat
-        located, folder = sessions.locate(session.cwd)
-        project = project or located
+        if project:
+            found = self.projects.survey(session.cwd)
+        else:
+            project, found = self.projects.locate(session.cwd)
+        folder = found.site.top
         name = f"{project}#{wanted or (names.seat_id(session.key) if session.key else names.SHELL)}"
         if known := self.get(name):
             if wanted and not known.named and name != f"{project}#{names.SHELL}":
@@ -94,10 +99,12 @@ class Seats:
                 )
             if known.folder != folder:
                 table.set_folder(known, folder)
+                self.projects.note(known, found)
             return known
         table.add(
             seat := Seat(name, project, bool(wanted), folder=folder, token=new_token(), holder=session.key)
         )
+        self.projects.note(seat, found)
         if session.key:
             table.alias(seat, session.key)
         for typed in session.rooms or self._default_rooms():

@@ -127,6 +127,7 @@ class Presence:
             project=seat.project,
             host=self.directory.host(seat.device).name,
             harness=seat.harness or None,
+            branch=(self.seats.projects.branch(seat) if isinstance(seat, Seat) else seat.branch) or None,
             liveness=self.liveness(seat),
             activity=self.activity(seat, in_calls),
             wakeable=self.waiters.is_wakeable(seat) and self.directory.in_contact(seat.device),

@@ -39,6 +39,8 @@ class SeatCards:
         shared, in_calls = {room.name for room in rooms}, self.presence.in_calls()
         away = self.ctx.tables.seats.away(unnamed_too=True, most=limits.CARD_GONE_SEATS)
         card = events.Presence(rooms=rooms)
+        if not limited:
+            card.projects.extend(self.ctx.tables.projects.cards(limits.CARD_PROJECTS))
         for seat in [*self.ctx.tables.seats.present(), *away][: limits.CARD_SEATS]:
             seat_rooms = [room for room in self.rooms.of(seat) if room in shared]
             if seat_rooms or not limited:
@@ -68,6 +70,7 @@ class SeatCards:
         """Nothing of this passes between a guest and anyone else."""
         told.busy_reason = seat.busy_reason
         told.focus = seat.focus
+        told.branch = seat.branch
         told.doing = self.presence.doing(seat) if with_prompt else ""
         told.files.extend(seat.files.splitlines())
 
@@ -79,6 +82,8 @@ class SeatCards:
         for room in card.rooms[: limits.PEER_ROOMS]:
             if names.is_name(room.name) and self.directory.shares(device, room.name):
                 self._hear_room(device, room)
+        if self.directory.shares(device, None):
+            self.presence.seats.projects.hear(device, card.projects)
         known = {seat.name: seat for seat in table.present_on(device)}
         for told in card.seats[: limits.CARD_SEATS]:
             if names.is_seat(told.name) and told.name != names.OPERATOR:
@@ -143,6 +148,7 @@ class SeatCards:
             activity=told.activity if told.activity in _ACTIVITIES else "unknown",
             wakeable=told.wakeable and not told.away,
             headless=told.headless,
+            branch=text.opening(told.branch, limits.SUBJECT),
             quiet_until=FOREVER if told.quiet else 0,
             busy_reason=text.opening(told.busy_reason, limits.LINE),
             focus=text.opening(told.focus, limits.LINE),

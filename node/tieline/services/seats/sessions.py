@@ -4,13 +4,10 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import psutil
 
-from tieline import limits
 from tieline.errors import Invalid
-from tieline.rules import names
 from tieline.rules.text import several
 
 
@@ -61,32 +58,6 @@ class Session:
             pid=int(pid) if pid else process.ppid,
             pid_is_session=bool(pid),
         )
-
-
-def locate(cwd: str) -> tuple[str, str]:
-    """The project's name and the working folder: the root of the checkout or worktree, else `cwd`."""
-    folder, below = os.path.normpath(cwd), None
-    while folder != below:
-        if os.path.exists(git := os.path.join(folder, ".git")):
-            return _name(folder if os.path.isdir(git) else str(_repository(Path(folder)))), folder
-        folder, below = os.path.dirname(folder), folder
-    return _name(os.path.normpath(cwd)), cwd
-
-
-def _repository(checkout: Path) -> Path:
-    try:
-        # A worktree's .git is a file that points into the main repository, which `commondir` names.
-        git = checkout / os.fsdecode((checkout / ".git").read_bytes()).removeprefix("gitdir:").strip()
-        common = (git / os.fsdecode((git / "commondir").read_bytes()).strip()).resolve()
-    except (OSError, ValueError):
-        return checkout
-    return (
-        common.parent if common.name.startswith(".") else common.with_name(common.name.removesuffix(".git"))
-    )
-
-
-def _name(folder: str) -> str:
-    return names.slug(names.slug(os.path.basename(folder))[: limits.NAME]) or "project"
 
 
 def started(pid: int) -> float | None:

@@ -151,6 +151,9 @@ class Pruning:
                 tables.rooms.set_rooms(remote.place, ())
                 tables.remote_seats.remove(remote)
         tables.rooms.remove(tables.rooms.archived_and_empty(int(cutoff * 1e6)))
+        tables.projects.forget_orphans()
+        tables.commits.forget(cutoff)
+        tables.tasks.forget_orphans()
         self.journal.note("prune", f"{result.events:,} events were pruned.")
         self.ctx.card_is_stale()
 

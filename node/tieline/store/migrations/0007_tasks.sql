@@ -1,13 +1,8 @@
 -- Each clone on this machine, by its main checkout, with the name of its project.
-CREATE TABLE projects (
-  home TEXT NOT NULL UNIQUE,
-  name TEXT NOT NULL,
-  root TEXT NOT NULL,
-  origin TEXT NOT NULL,
-  has TEXT NOT NULL DEFAULT '',
-  changed_at REAL NOT NULL DEFAULT 0
-);
+CREATE TABLE projects (home TEXT NOT NULL UNIQUE, name TEXT NOT NULL, root TEXT NOT NULL, origin TEXT NOT NULL);
 CREATE INDEX projects_name ON projects (name);
+-- Some of the commits that a project's seats have. Its name may come from TIELINE_PROJECT, and not from a clone.
+CREATE TABLE samples (name TEXT PRIMARY KEY, has TEXT NOT NULL, changed_at REAL NOT NULL) WITHOUT ROWID;
 CREATE TABLE remote_projects (
   device TEXT, name TEXT, root TEXT NOT NULL, origin TEXT NOT NULL, has TEXT NOT NULL, PRIMARY KEY (device, name)
 ) WITHOUT ROWID;

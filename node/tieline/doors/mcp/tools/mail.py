@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tieline import durations
+from tieline import durations, limits
 from tieline.doors.mcp import files
 from tieline.doors.mcp.arguments import TLDR, Argument, Given
 from tieline.doors.mcp.tool import tool
@@ -28,6 +28,7 @@ from tieline.rules.authority import Kind
         "expires": Argument(str, "Such as 10m or 2h."),
         "replaces": Argument(str, "Id of your entry that this supersedes."),
         "attach": Argument(list, "Files in your working folder, with no secrets."),
+        "branch": Argument(str, "Send this git branch's commits too. HEAD for the current one."),
         "interrupt": Argument(bool, "Show it to a busy seat mid-turn. Only if it cannot wait."),
         "routine": Argument(bool, "Fold it away on the operator's page."),
         "queue_if_limited": Argument(bool, "If over budget, send it later."),
@@ -37,6 +38,8 @@ from tieline.rules.authority import Kind
 async def send(use: Use, given: Given) -> str:
     if expires := given.pop("expires", ""):
         given["expires"] = durations.lifetime(expires)
+    if not given.get("branch", "").strip():
+        given.pop("branch", None)  # Models fill in arguments that they do not mean.
     if given.get("attach"):
         use.caller.check(Kind.AGENT, "An attachment")
         found = await asyncio.to_thread(files.attachments, await use.folder(), given["attach"])
@@ -59,10 +62,11 @@ async def status(use: Use, given: Given) -> str:
 
 
 @tool(
-    "Act on one entry. show: its whole text, by `part` if long. working: tell the asker that you took "
+    "Act on one entry. fetch: get its commits, as a git ref. "
+    "show: its whole text, by `part` if long. working: tell the asker that you took "
     "it up, waking nobody. withdraw: take back yours. save: write out its attachments.",
     {
-        "action": Argument(str, choices=("show", "working", "withdraw", "save"), required=True),
+        "action": Argument(str, choices=("show", "working", "withdraw", "save", "fetch"), required=True),
         "id": Argument(str, required=True),
         "part": Argument(int),
         "note": Argument(str, "For working."),
@@ -74,6 +78,8 @@ async def entry(use: Use, given: Given) -> str:
         return await use.words("Working", id=entry, note=given.get("note"))
     if action == "withdraw":
         return await use.words("Withdraw", id=entry)
+    if action == "fetch":
+        return await use.words("Fetch", id=entry, timeout=min(use.wait_limit, limits.FETCH_WAIT))
     if action == "save":
         whole_id = (await use.result("Show", id=entry)).id
         saved = await use.result("Save", id=entry, folder=files.folder_for(use.node.home, whole_id))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tieline.rules import names
 from tieline.services.calls.lifecycle import Lifecycle
+from tieline.services.commits.supplying import Supplying
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.wants import Wants
@@ -35,6 +36,7 @@ class Intake:
     publishing: Publishing
     calls: Lifecycle
     errands: Errands
+    supplying: Supplying
 
     @contextmanager
     def batch(self, device: str, *, behind: bool) -> Iterator[None]:
@@ -74,6 +76,10 @@ class Intake:
             case "marks":
                 for mark in event.marks.marks:
                     self.publishing.bounces.heard(device, mark, event.at)
+            case "lack":
+                self.supplying.asked(device, event)
+            case "rest":
+                self.supplying.answered(device, event.rest)
             case "chunk":
                 self.attachments.index(seq, event.chunk)
             case "set_aside" if (

@@ -1,0 +1,1 @@
+"""Commits on entries: packed for their recipients, fetched, and completed where a base is missing."""

@@ -1,0 +1,1 @@
+"""Which repository each seat works in, here and on other machines."""
