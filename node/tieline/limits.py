@@ -20,6 +20,7 @@ FOCUS_FILES = 100
 SEARCH_WORDS = 32
 HISTORY = 30  # Entries that history and search give when no limit is named.
 BOARD = 100  # Open asks that `pending` lists on each side.
+FINISHED = 20  # Answered REQUESTs that `pending` lists.
 BELL_ENTRIES = 50  # Entries that one wake-up lists. It counts them all.
 PARKED = 1_000  # Entries that one seat may have waiting for its budget.
 TWINS = 64  # Earlier copies whose warning a new copy updates.
@@ -57,6 +58,7 @@ SEEN_STEP = 60.0  # A seat's last sign of life is stored no more often than this
 DORMANT = 86_400.0  # A seat that is not live and this long silent is left out of lists and broadcasts.
 LATE_LINE = 600.0  # How long after a call's end `say` still reaches the other seat.
 RING_VERDICT = 3.0  # How long `call` waits for a remote node to choose between ringing and busy.
+FINISHED_AGE = 86_400.0  # How long an answered REQUEST stays on the board.
 PRUNE_AGE = 30 * 86_400.0
 LONGEST_DURATION = 3_650 * 86_400.0
 

@@ -144,6 +144,11 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.WorkingRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Done.FromString,
                 _registered_method=True)
+        self.Gather = channel.unary_unary(
+                '/tieline.node.v1.Node/Gather',
+                request_serializer=tieline__proto_dot_node__pb2.GatherRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Gathered.FromString,
+                _registered_method=True)
         self.Save = channel.unary_unary(
                 '/tieline.node.v1.Node/Save',
                 request_serializer=tieline__proto_dot_node__pb2.SaveRequest.SerializeToString,
@@ -480,6 +485,12 @@ class NodeServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Working(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Gather(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -843,6 +854,11 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.Working,
                     request_deserializer=tieline__proto_dot_node__pb2.WorkingRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Done.SerializeToString,
+            ),
+            'Gather': grpc.unary_unary_rpc_method_handler(
+                    servicer.Gather,
+                    request_deserializer=tieline__proto_dot_node__pb2.GatherRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Gathered.SerializeToString,
             ),
             'Save': grpc.unary_unary_rpc_method_handler(
                     servicer.Save,
@@ -1639,6 +1655,33 @@ class Node:
             '/tieline.node.v1.Node/Working',
             tieline__proto_dot_node__pb2.WorkingRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Done.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Gather(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Gather',
+            tieline__proto_dot_node__pb2.GatherRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Gathered.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,6 +61,7 @@ class NodeStub:
     Pending: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Board]
     Withdraw: _grpc.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]
     Working: _grpc.UnaryUnaryMultiCallable[_node_pb2.WorkingRequest, _node_pb2.Done]
+    Gather: _grpc.UnaryUnaryMultiCallable[_node_pb2.GatherRequest, _node_pb2.Gathered]
     Save: _grpc.UnaryUnaryMultiCallable[_node_pb2.SaveRequest, _node_pb2.Saved]
     Fetch: _grpc.UnaryUnaryMultiCallable[_node_pb2.FetchRequest, _node_pb2.Fetched]
     Ring: _grpc.UnaryUnaryMultiCallable[_node_pb2.RingRequest, _node_pb2.Call]
@@ -137,6 +138,7 @@ class NodeAsyncStub(NodeStub):
     Pending: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Board]  # type: ignore[assignment]
     Withdraw: _aio.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]  # type: ignore[assignment]
     Working: _aio.UnaryUnaryMultiCallable[_node_pb2.WorkingRequest, _node_pb2.Done]  # type: ignore[assignment]
+    Gather: _aio.UnaryUnaryMultiCallable[_node_pb2.GatherRequest, _node_pb2.Gathered]  # type: ignore[assignment]
     Save: _aio.UnaryUnaryMultiCallable[_node_pb2.SaveRequest, _node_pb2.Saved]  # type: ignore[assignment]
     Fetch: _aio.UnaryUnaryMultiCallable[_node_pb2.FetchRequest, _node_pb2.Fetched]  # type: ignore[assignment]
     Ring: _aio.UnaryUnaryMultiCallable[_node_pb2.RingRequest, _node_pb2.Call]  # type: ignore[assignment]
@@ -342,6 +344,13 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.WorkingRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Done, _abc.Awaitable[_node_pb2.Done]]: ...
+
+    @_abc_1.abstractmethod
+    def Gather(
+        self,
+        request: _node_pb2.GatherRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Gathered, _abc.Awaitable[_node_pb2.Gathered]]: ...
 
     @_abc_1.abstractmethod
     def Save(

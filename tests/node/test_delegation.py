@@ -1,7 +1,4 @@
-import pytest
-
 from tests.support.bus import said
-from tieline import Conflict
 
 
 def test_any_takes_the_idle_seats_in_turn(bus, desk, box):
@@ -11,13 +8,15 @@ def test_any_takes_the_idle_seats_in_turn(bus, desk, box):
     bus.sync()
     free = {"crew#a", "crew@box#b", "crew@box#c"}
     assert set(lead.agents(idle=True)) == free
-    picks = [lead.send("REQUEST", f"Brief {n}", "crew", any=True)["wakes"] for n in range(6)]
+    picks = []
+    for n in range(6):
+        sent = lead.send("REQUEST", f"Brief {n}", "crew", any=True)
+        picks.append(sent["wakes"])
+        lead.withdraw(sent["id"])
     assert {seat for (seat,) in picks[:3]} == free and picks[3:] == picks[:3]
     box.online = False
-    assert [lead.send("REQUEST", f"Late {n}", "crew", any=True)["to"] for n in range(2)] == [["crew#a"]] * 2
-    desk.seat("crew#a").busy()
-    with pytest.raises(Conflict, match="idle"):
-        lead.send("REQUEST", "Nobody is free", "crew", any=True)
+    assert lead.send("REQUEST", "Late", "crew", any=True)["to"] == ["crew#a"]
+    assert lead.send("REQUEST", "Nobody is free", "crew", any=True)["waits_for_agent"]
 
 
 def test_working_wakes_nobody_and_shows_on_the_board_with_its_note_and_age(bus, pair):
@@ -40,15 +39,17 @@ def test_the_lead_is_woken_once_by_an_ask_with_no_sign_of_life(bus, pair):
     assert lead.woken() == []
     bus.advance(101)
     assert lead.woken() and f"{ask} has stalled" in lead.texts()[0]
-    bus.advance(9000), dev.end(), bus.sync()
+    bus.advance(9000)
     assert lead.woken() == []
+    dev.end(), bus.sync()
+    assert lead.woken() and "is gone" in lead.texts()[0]
 
 
 def test_the_lead_is_woken_once_when_the_seat_with_its_ask_is_gone(bus, pair):
     lead, dev = pair
     lead.send("REQUEST", "Profile it.", lead.peer)
     bus.sync(), dev.end(), bus.sync()
-    assert lead.woken() and "every seat that it went to is gone" in lead.texts()[0]
+    assert lead.woken() and "is gone" in lead.texts()[0]
     bus.advance(9000)
     assert lead.woken() == []
 

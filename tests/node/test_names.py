@@ -174,7 +174,7 @@ def test_an_ask_to_a_project_with_no_live_seat_waits_on_one_named_machine(bus, d
     sent = lead.send("REQUEST", "Bump the version.", "api")
     bus.sync()
     (where,) = sent["to"]
-    assert said(sent, f"No seat of {where} is live")
+    assert said(sent, f"No agent of {where} is live")
     assert [node.name for node in bus.nodes[1:] if node.seat("api").woken()] == [where.partition("@")[2]]
 
 

@@ -108,7 +108,7 @@ def test_a_doorbell_names_the_entry_never_the_text_and_instructs_once(desk):
 
 def test_an_acknowledgement_wakes_nobody_unless_it_answers_an_open_ask(bus, pair):
     lead, dev = pair
-    ask = lead.send("REQUEST", "Rebase, please.", lead.peer)
+    ask = lead.send("QUESTION", "May I rebase?", lead.peer)
     bus.sync()
     assert dev.reply(ask["id"], "OK")["wakes"] == [dev.peer]
     bus.sync()

@@ -9,8 +9,8 @@ import pytest
 
 from tests.support.bus import said
 from tests.support.repos import Repo
+from tests.tasks.calling import call
 from tieline import Conflict, Invalid, TimedOut
-from tieline.doors.callers import Caller
 from tieline.doors.methods import METHODS
 from tieline.services.mesh.replication.intake import SetAside
 from tieline_proto import node_pb2 as api
@@ -33,11 +33,6 @@ def crew(bus, desk, box, ours, theirs):
     lead, dev = desk.seat("#lead", cwd=str(ours)), box.seat("#dev", cwd=str(theirs))
     bus.sync()
     return lead, dev
-
-
-def call(agent, method, **fields):
-    row = METHODS[method]
-    return agent.node.api.call(row, Caller(agent._seat), row.request_type(**fields))
 
 
 def fetch(agent, id, timeout=60, **fields):
@@ -173,3 +168,15 @@ def test_a_repeated_send_is_one_entry_and_a_token_sends_no_commits(crew, ours):
     assert lead.send("REQUEST", "Review.", "shop@box", branch="", request_id="k") == first
     who = METHODS["Send"].who
     assert who(api.SendRequest(branch="")) == METHODS["Fetch"].who > who(api.SendRequest())
+
+
+def test_a_task_that_is_handed_on_takes_its_commits_along(bus, cloud, crew, ours, tmp_path):
+    lead, _ = crew
+    other = cloud.seat("#dev", cwd=str(ours.clone(tmp_path / "cloud/shop")))
+    head = ours.commit("Fix tax")
+    old = lead.send("REQUEST", "Review.", "shop@box#dev", branch="")["id"]
+    ours.commit("Go on"), bus.sync()
+    new = lead.ask("Send", reassign=old)
+    bus.sync()
+    assert new["to"] == ["shop@cloud#dev"] and new["commits"]["branch"] == "main"
+    assert fetch(other, new["id"]).commit == head

@@ -25,18 +25,24 @@ from tieline.services.entries.receipts import Receipts
 from tieline.services.entries.views import Views
 from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
+from tieline.services.mail.answers import Answers
 from tieline.services.mail.asks import Asks
 from tieline.services.mail.bounces import Bounces
 from tieline.services.mail.copies import Copies
 from tieline.services.mail.delivery import Delivering
 from tieline.services.mail.drafting import Drafting
 from tieline.services.mail.filing import Filing
+from tieline.services.mail.gathering import Gathering
 from tieline.services.mail.impasses import Impasses
 from tieline.services.mail.inbox import Inbox
+from tieline.services.mail.outcomes import Outcomes
 from tieline.services.mail.parked import Parking
 from tieline.services.mail.publish import Publishing
+from tieline.services.mail.queue import Queue
+from tieline.services.mail.reassigning import Reassigning
 from tieline.services.mail.sending import Sending
 from tieline.services.mail.status import Status
+from tieline.services.mail.workers import Workers
 from tieline.services.mesh.mesh import Mesh
 from tieline.services.mesh.replication.intake import Intake
 from tieline.services.mesh.replication.mailroom import Mailroom
@@ -119,16 +125,55 @@ def core(ctx: Context) -> Core:
         ctx, journal, seats, directory, entries, receipts, waiters, waking, trust, budgets, waves, admission
     )
     filing = Filing(ctx, journal, entries, delivering)
-    asks = Asks(ctx, journal, directory, entries, receipts, waking, filing, erasing)
+    answers = Answers(ctx, directory, entries, waking)
+    asks = Asks(
+        ctx,
+        journal,
+        directory,
+        entries,
+        receipts,
+        waking,
+        filing,
+        erasing,
+        answers,
+        Workers(ctx, journal, directory, entries, receipts, filing),
+    )
     bounces = Bounces(ctx, journal, directory, entries, receipts, filing)
     publishing = Publishing(filing, asks, bounces)
     parking = Parking(ctx, journal, directory, entries, budgets, publishing)
     drafting = Drafting(ctx, seats, rooms, directory, entries, presence, asks)
     copies = Copies(ctx, journal)
-    status = Status(ctx, seats, directory, entries, views, attachments, waiters, parking, erasing, run_cards)
+    status = Status(
+        ctx,
+        seats,
+        directory,
+        entries,
+        views,
+        attachments,
+        waiters,
+        parking,
+        erasing,
+        run_cards,
+        Outcomes(ctx, answers),
+    )
+    inbox = Inbox(ctx, entries, views, receipts, status, Impasses(ctx, seats, directory, entries, waiters))
+    queue = Queue(ctx, journal, directory, presence, budgets, parking, attachments)
+    reassigning = Reassigning(ctx, directory, entries, asks, parking, attachments)
     holding = Holding(ctx, book)
     sending = Sending(
-        journal, directory, drafting, forecasting, copies, attachments, parking, publishing, holding, carrying
+        journal,
+        directory,
+        drafting,
+        forecasting,
+        copies,
+        attachments,
+        parking,
+        publishing,
+        holding,
+        carrying,
+        answers,
+        queue,
+        reassigning,
     )
 
     calls = Lifecycle(ctx, seats, entries, waiters, publishing, asks)
@@ -176,7 +221,8 @@ def core(ctx: Context) -> Core:
         parking=parking,
         sending=sending,
         status=status,
-        inbox=Inbox(ctx, entries, views, receipts, status, Impasses(ctx, seats, directory, entries, waiters)),
+        inbox=inbox,
+        gathering=Gathering(ctx, entries, answers, parking, status, inbox),
         calling=Calling(ctx, directory, entries, views, drafting, forecasting, parking, calls),
         mailroom=Mailroom(ctx, journal, rooms, directory, cards, intake, bounces),
         log=Log(ctx, directory, entries),
@@ -189,6 +235,7 @@ def core(ctx: Context) -> Core:
                 on_call,
                 parking,
                 asks,
+                queue,
                 calls,
                 presence,
                 waves,

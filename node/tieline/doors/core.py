@@ -15,6 +15,7 @@ from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.asks import Asks
 from tieline.services.mail.delivery import Delivering
+from tieline.services.mail.gathering import Gathering
 from tieline.services.mail.inbox import Inbox
 from tieline.services.mail.parked import Parking
 from tieline.services.mail.sending import Sending
@@ -68,6 +69,7 @@ class Core:
     sending: Sending
     status: Status
     inbox: Inbox
+    gathering: Gathering
     calling: Calling
     mailroom: Mailroom
     log: Log

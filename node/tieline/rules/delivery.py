@@ -20,6 +20,8 @@ class Stage(StrEnum):
     )
     WAITING = "waiting"
     WORKING = "working"
+    BLOCKED = "blocked"
+    STALLED = "stalled"
     ANSWERED = "answered"
     WITHDRAWN = "withdrawn"
     EXPIRED = "expired"

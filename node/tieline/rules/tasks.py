@@ -14,6 +14,7 @@ from tieline import limits
 from tieline.errors import Invalid
 from tieline.rules import names, text
 from tieline.rules.names import OPERATOR, Place
+from tieline_proto.events_pb2 import Entry
 
 
 class Outcome(StrEnum):
@@ -31,13 +32,14 @@ class Outcome(StrEnum):
 
 
 class Halt(StrEnum):
-    """Why a worker's turn ended before its work did."""
+    """Why a worker stopped before its work was over."""
 
     ERROR = "error"
     LIMIT = "limit"
+    GONE = "gone"
 
 
-HALTS = {Halt.ERROR: "its turn died on an error", Halt.LIMIT: "it hit a usage limit"}
+HALTS = {Halt.ERROR: "lost its turn to an error", Halt.LIMIT: "hit a usage limit", Halt.GONE: "is gone"}
 CHOSEN = (Outcome.DONE, Outcome.FAILED, Outcome.BLOCKED)
 ROOM = Place("", "")  # The addressee of a broadcast.
 
@@ -69,12 +71,29 @@ def is_promise(words: str) -> bool:
     if len(words) > 80 or "?" in words:
         return False
     plain = " ".join(re.findall(r"\w+", words.casefold()))
-    return plain != "yes" and (text.is_acknowledgement(words) or bool(_PROMISE.fullmatch(plain)))
+    return plain not in ("yes", "now", "and") and (
+        text.is_acknowledgement(words) or bool(_PROMISE.fullmatch(plain))
+    )
 
 
 def is_shell(seat: str) -> bool:
     """The seat that a project's plain shells and cron jobs share. No agent is behind it."""
     return seat.endswith(f"#{names.SHELL}")
+
+
+def is_agent(seat: str) -> bool:
+    """Whether the seat can be given a task. One that was started for an ask takes no other."""
+    return names.is_seat(seat) and seat != OPERATOR and not is_shell(seat) and not names.is_run(seat)
+
+
+def stated(words: str) -> Outcome:
+    """A reply that opens with the lone word `failed` must not pass for success."""
+    return Outcome.FAILED if re.match(r"\s*failed\s*(?:[:.!]|$)", words, re.IGNORECASE) else Outcome.UNSTATED
+
+
+def is_well_formed(entry: Entry) -> bool:
+    is_kin = names.is_seat(entry.heir_of) and names.project_of(entry.heir_of) == names.project_of(entry.seat)
+    return entry.outcome in list(Outcome) and (not entry.heir_of or is_kin)
 
 
 def debtors(addressees: Sequence[Place]) -> set[Place]:

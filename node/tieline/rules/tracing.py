@@ -10,8 +10,12 @@ from tieline.rules.delivery import Outlook
 
 _UNREAD = "not yet read"
 _TOTALS = (
+    "done",
+    "failed",
     "answered",
     "working",
+    "blocked",
+    "stalled",
     "waiting",
     "queued",
     "read",

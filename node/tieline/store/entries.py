@@ -35,6 +35,7 @@ class Filed:
     redelivered: bool = False
     is_history: bool = False
     folder: str = ""
+    outcome: str | None = None  # Set on an ANSWER that counts for its ask. A comment has none.
 
     @property
     def sender(self) -> Place:
@@ -155,6 +156,19 @@ class EntryTable(Table[Filed]):
 
     def set_state(self, filed: Filed, state: str) -> None:
         self._set(filed, state=state, stalls_at=None)
+
+    def answered_since(self, asker: Place, since: float, most: int) -> list[Filed]:
+        """The seat's REQUESTs that are answered, the latest first."""
+        return self._select(
+            "JOIN (SELECT re AS ask, max(received_at) AS at FROM entries INDEXED BY entries_outcomes"
+            " WHERE outcome IS NOT NULL AND received_at > ? GROUP BY +re) ON id = ask"
+            " WHERE author = ? AND seat = ? AND type = 'REQUEST' AND state = 'answered'"
+            " ORDER BY at DESC LIMIT ?",
+            *(since, *asker, most),
+        )
+
+    def set_outcome(self, filed: Filed, outcome: str) -> None:
+        self._set(filed, outcome=outcome)
 
     def set_kind(self, filed: Filed, kind: str) -> None:
         self._set(filed, kind=kind)

@@ -74,10 +74,13 @@ class InboxTable(Table[Letter]):
         return bool(self._store.value(f"SELECT 1 FROM inbox {_DUE.format('')} LIMIT 1", seat))
 
     def due(self, seat: str, now: float, *, only_interrupts: bool) -> list[Letter]:
-        """Without those that wait for the rest of their machine's backlog."""
+        """Without those that wait for their machine's backlog, or for the seat's other answers."""
         return self._select(
             _DUE.format("JOIN entries ON id = entry") + " AND (interrupt OR NOT ?3)"
-            " AND author NOT IN (SELECT device FROM holds WHERE until > ?2) ORDER BY arrival",
+            " AND author NOT IN (SELECT device FROM holds WHERE until > ?2)"
+            " AND (outcome IN ('', 'done', 'failed')"
+            " AND re IN (SELECT ask FROM gathers WHERE seat = ?1)) IS NOT 1"
+            " ORDER BY arrival",
             *(seat, now, only_interrupts),
         )
 
@@ -157,6 +160,9 @@ class InboxTable(Table[Letter]):
         self._store.run(
             "UPDATE inbox SET woken_at = ?1 WHERE wake = 'rung' AND unread AND woken_at > ?1", now
         )
+
+    def set_settled(self, letter: Letter) -> None:
+        self._set(letter, owed=False)
 
     def settle(self, entry: str) -> None:
         """Nobody owes it an answer any more."""

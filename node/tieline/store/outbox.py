@@ -7,20 +7,39 @@ from tieline_proto.events_pb2 import Event
 
 
 class ParkedTable(Owner):
-    def add(self, event: Event) -> None:
+    """An entry with a pool is in the queue: it waits for a free agent, and not for its budget."""
+
+    def add(self, event: Event, pool: str = "") -> None:
         entry = event.entry
         expires_at = event.at + entry.lifetime if entry.lifetime else None
-        sql = "INSERT INTO parked (id, seat, expires_at, body) VALUES (?, ?, ?, ?)"
-        self._store.run(sql, event.id, entry.seat, expires_at, event.SerializeToString())
+        sql = "INSERT INTO parked (id, seat, expires_at, body, pool) VALUES (?, ?, ?, ?, ?)"
+        self._store.run(sql, event.id, entry.seat, expires_at, event.SerializeToString(), pool)
 
     def remove(self, entry_id: str) -> None:
         self._store.run("DELETE FROM parked WHERE id = ?", entry_id)
 
     def count(self, seat: str) -> int:
-        return int(self._store.value("SELECT count(*) FROM parked WHERE seat = ?", seat))
+        return int(self._store.value("SELECT count(*) FROM parked WHERE seat = ? AND pool = ''", seat))
+
+    def count_queued(self, seat: str) -> int:
+        return int(self._store.value("SELECT count(*) FROM parked WHERE seat = ? AND pool != ''", seat))
+
+    def queued(self, now: float) -> list[tuple[str, str, str]]:
+        """The id, writer and pool of each, the oldest first."""
+        sql = "SELECT id, seat, pool FROM parked WHERE pool != '' AND coalesce(expires_at > ?, 1) ORDER BY n"
+        return self._store.rows(sql, now)
+
+    def pool(self, entry_id: str) -> str:
+        return self._store.value("SELECT pool FROM parked WHERE id = ?", entry_id) or ""
+
+    def holds(self, entry_id: str) -> bool:
+        return bool(self._store.value("SELECT 1 FROM parked WHERE id = ?", entry_id))
+
+    def next_for_budget(self, seat: str) -> Event | None:
+        return next(iter(self._events("WHERE seat = ? AND pool = '' ORDER BY n LIMIT 1", seat)), None)
 
     def seats(self) -> list[str]:
-        return self._store.column("SELECT DISTINCT seat FROM parked")
+        return self._store.column("SELECT DISTINCT seat FROM parked WHERE pool = ''")
 
     def of(self, seat: str, most: int = -1) -> list[Event]:
         return self._events("WHERE seat = ? ORDER BY n LIMIT ?", seat, most)

@@ -13,6 +13,7 @@ class RemoteSeat(SeatFacts):
     device: str = ""
     away: bool = False  # Gone, or long silent: it is left out of broadcasts until it is back.
     wakeable: bool = False
+    task: str = ""
 
     @property
     def place(self) -> Place:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from tieline.rules.names import HERE, OPERATOR, Place
+from tieline.rules.names import HERE, OPERATOR, SHELL, Place
 from tieline.store.database import Store
 from tieline.store.table import Table
 
@@ -106,6 +106,9 @@ class SeatTable(Table[Seat]):
 
     def any_of_project(self, project: str) -> Seat | None:
         return self._first("WHERE project = ?", project)
+
+    def last_agent(self, project: str) -> Seat | None:
+        return self._first("WHERE project = ? AND name != ?", project, f"{project}#{SHELL}")
 
     def folders(self, most: int) -> list[tuple[str, str]]:
         """Projects with the folders that their seats have worked in, the latest first."""

@@ -16,6 +16,9 @@ class TaskTable(Owner):
         found: str | None = self._store.value(sql.format("IS NULL"), *place)
         return found or self._store.value(sql.format("> ?"), *place, now)
 
+    def all_of(self, place: Place) -> list[str]:
+        return self._store.column("SELECT entry FROM tasks WHERE device = ? AND seat = ?", *place)
+
     def take_from(self, entry: str, place: Place) -> None:
         self._store.run("DELETE FROM tasks WHERE entry = ? AND device = ? AND seat = ?", entry, *place)
 
@@ -34,7 +37,11 @@ class TaskTable(Owner):
 
     def has_halted(self, place: Place, since: float) -> bool:
         return bool(
-            self._store.value("SELECT 1 FROM halts WHERE device = ? AND seat = ? AND at > ?", *place, since)
+            self._store.value(
+                "SELECT 1 FROM halts WHERE device = ? AND seat = ? AND at > ? AND cause != 'gone'",
+                *place,
+                since,
+            )
         )
 
     def resume(self, place: Place) -> None:
@@ -48,9 +55,6 @@ class TaskTable(Owner):
 class GatherTable(Owner):
     def add(self, seat: str, asks: list[str]) -> None:
         self._store.run_many("INSERT OR IGNORE INTO gathers VALUES (?, ?)", [(seat, ask) for ask in asks])
-
-    def of(self, seat: str) -> list[str]:
-        return self._store.column("SELECT ask FROM gathers WHERE seat = ?", seat)
 
     def holds(self, seat: str, ask: str | None) -> bool:
         return bool(self._store.value("SELECT 1 FROM gathers WHERE seat = ? AND ask = ?", seat, ask))

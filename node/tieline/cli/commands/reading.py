@@ -49,6 +49,10 @@ def unread(args: Arguments) -> None:
         help="stop after this long; exit 3 if none came",
     ),
     flag("--now", "you wait inside your own turn, so hold nothing for its end"),
+    arg(
+        "--all", metavar="ID", nargs="*", help="wait for the answers to these asks, or to all your open ones"
+    ),
+    flag("--later", "with --all: return at once, and be woken when the last is answered"),
 )
 def wait(args: Arguments) -> None:
     """Print a line whenever this seat is woken.
@@ -56,6 +60,13 @@ def wait(args: Arguments) -> None:
     A wake-up marks nothing read. It carries on when the node restarts.
     """
     left = local.remaining(args.timeout)
+    if args.later and args.all is None:
+        args.usage_error("--later goes with --all")
+    if args.all is not None:
+        ids = [each for typed in args.all for each in typed.replace(",", " ").split()]
+        answer = frame.call(args, "Gather", {"ids": ids, "timeout": left(), "later": args.later}, waits=True)
+        frame.show(args, answer.result, answer.text)
+        return
     for wakeup in frame.follow(
         args, "Wait", lambda: {"once": args.once, "timeout": left(), "mid_turn": args.now}
     ):

@@ -45,7 +45,7 @@ _OPTIONS = (
     flag("--queue-if-limited", "over budget, park it rather than fail"),
     OPERATOR,
 )
-_ANY = flag("--any", "pick one idle seat among the addressees")
+_ANY = flag("--any", "give it to the first agent among the addressees that is free")
 _NEW = flag("--new", "in a project that is on call, start a fresh agent even if one is live")
 _COPIED = ("room", "direct", "expires", "replaces", "routine", "interrupt", "queue_if_limited")
 
@@ -70,13 +70,24 @@ def send(args: Arguments) -> None:
     )
 
 
-@command(_ID, _TEXT, _PLACE, *_OPTIONS)
+@command(
+    _ID,
+    _TEXT,
+    arg(
+        "--outcome",
+        type=str.lower,
+        choices=("done", "failed", "blocked"),
+        help="how a task ended; blocked leaves it open",
+    ),
+    _PLACE,
+    *_OPTIONS,
+)
 def reply(args: Arguments) -> None:
     """Answer an entry.
 
     It is an ANSWER to the entry's sender, in the entry's room.
     """
-    _report(args, _post(args, "Reply", {"re": args.id}))
+    _report(args, _post(args, "Reply", {"re": args.id, "outcome": args.outcome or ""}))
 
 
 @command(
@@ -116,7 +127,7 @@ def status(args: Arguments) -> None:
 
 @command(OPERATOR)
 def pending(args: Arguments) -> None:
-    """List your open asks, and those you owe."""
+    """List your open asks, those you owe, and what finished lately."""
     frame.run(args, "Pending")
 
 

@@ -1,7 +1,7 @@
-"""Tasks: fetching their commits."""
+"""Tasks: fetching their commits, and handing them on."""
 
 from tieline.cli import frame
-from tieline.cli.frame import OPERATOR, Arguments, arg, command
+from tieline.cli.frame import OPERATOR, Arguments, arg, command, several
 
 GROUP = "Mail"
 
@@ -27,3 +27,17 @@ def fetch(args: Arguments) -> None:
     request = {"id": args.id, "folder": frame.path("."), "timeout": args.timeout}
     answer = frame.call(args, "Fetch", request, waits=True)
     frame.show(args, answer.result, answer.text)
+
+
+@command(
+    _ID,
+    arg("note", metavar="NOTE", nargs="?", default="", help="added to the brief"),
+    several("--to", metavar="NAME", help="default: the first other agent of the same project that is free"),
+    OPERATOR,
+)
+def reassign(args: Arguments) -> None:
+    """Hand an ask of yours on to another agent.
+
+    It is sent anew with its files, its commits and what was said of it, and replaces the old one.
+    """
+    frame.run(args, "Send", {"reassign": args.id, "text": frame.text(args.note), "to": args.to})

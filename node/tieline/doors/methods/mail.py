@@ -18,7 +18,8 @@ def sent(result: api.Sent, _: Voice) -> str:
     where = f"in {result.room}" if result.room else "directly"
     wakes = f" Wakes {names.listed(result.wakes)}." if result.wakes else ""
     carries = f"\nIt carries {commits.headline(result.commits)}." if result.HasField("commits") else ""
-    return f"{'Parked' if result.parked else 'Sent'} {result.type} {result.id}{to} {where}.{wakes}{carries}"
+    verb = "Queued" if result.waits_for_agent else "Parked" if result.parked else "Sent"
+    return f"{verb} {result.type} {result.id}{to} {where}.{wakes}{carries}"
 
 
 def trace(result: api.Trace, _: Voice) -> str:
@@ -36,6 +37,8 @@ def board(result: api.Board, voice: Voice) -> str:
     blocks += [trace(ask, voice) for ask in result.asks]
     if result.owed:
         blocks += ["Waiting for your answer:", *map(_glimpse, result.owed)]
+    if result.finished:
+        blocks += ["Finished lately:", *map(finished, result.finished)]
     if result.more:
         blocks.append("There are older open asks than these.")
     return "\n".join(blocks) or "You have no open ask, and owe no answer."
@@ -51,6 +54,13 @@ def _erasure(erasure: api.Erasure) -> list[str]:
     ]
 
 
+def finished(ask: api.Trace) -> str:
+    """One line, as nothing of it needs doing."""
+    answers = names.listed((f"{each.answer} from {each.seat}" for each in ask.recipients if each.answer), 3)
+    words = literal(text.opening(ask.entry.tldr or ask.entry.text, 60))
+    return f"  {ask.id} [{ask.outcome or ask.state}] {words}" + (f": see {answers}" if answers else "")
+
+
 def _glimpse(view: api.Entry) -> str:
     return f"{header(view)}\n{text.quoted(text.opening(view.tldr or view.text, 160))}"
 
@@ -61,12 +71,13 @@ def _recipient(recipient: api.Recipient) -> str:
         note += f", {spoken(recipient.note_age_seconds)} ago"
     note += runs.used(recipient)
     remote = ", remote" if recipient.evidence == "remote" else ""
-    return f"  {recipient.seat} [{recipient.state}{remote}]: {plain(recipient.explanation)}{note}"
+    state = recipient.outcome or recipient.state
+    return f"  {recipient.seat} [{state}{remote}]: {plain(recipient.explanation)}{note}"
 
 
 def _who_sends(asked: api.SendRequest) -> Kind:
     """A token's holder may be anywhere, so it gets at no file of this machine."""
-    return Kind.AGENT if asked.attach or asked.HasField("branch") else Kind.TOKEN
+    return Kind.AGENT if asked.attach or asked.HasField("branch") or asked.reassign else Kind.TOKEN
 
 
 def _note_refusal(on: Invocation, asked: api.SendRequest, error: TielineError) -> None:

@@ -74,6 +74,7 @@ def _facts(seat: api.Seat) -> str:
         seat.liveness,
         here and seat.activity + (f" {literal(seat.busy_reason)}" if seat.busy_reason else ""),
         here and seat.branch and f"on {literal(seat.branch)}",
+        seat.task and f"has task {seat.task}",
         seat.quiet and "quiet",
         here and not seat.quiet and ("wakeable" if seat.wakeable else deaf),
         seat.unread and f"{seat.unread} unread",

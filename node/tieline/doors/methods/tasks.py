@@ -1,6 +1,8 @@
 """Tasks: their commits, and waiting for several."""
 
+from tieline.doors.methods.mail import finished, trace
 from tieline.doors.methods.row import Method, Runs
+from tieline.doors.text.entries import entry
 from tieline.doors.text.voice import Voice
 from tieline.rules.authority import Kind
 from tieline_proto import node_pb2 as api
@@ -10,7 +12,20 @@ def fetched(result: api.Fetched, _: Voice) -> str:
     return f"Fetched {result.commit[:12]} as {result.ref}. No branch or file was touched."
 
 
+def gathered(result: api.Gathered, voice: Voice) -> str:
+    asks = [trace(ask, voice) if ask.state == "open" else finished(ask) for ask in result.asks]
+    answers = [entry(answer, voice) for answer in result.answers]
+    return "\n\n".join(["\n".join([f"{result.summary}.", *asks]), *answers])
+
+
 ROWS = (
+    Method(
+        "Gather",
+        Runs.STEPS,
+        lambda on, asked: on.core.gathering.gather(on.seat, asked),
+        gathered,
+        waits=True,
+    ),
     Method(
         "Fetch",
         Runs.STEPS,

@@ -23,6 +23,7 @@ def header(view: api.Entry) -> str:
     what = view.type if view.kind == "message" else _KINDS.get(view.kind, f"CALL {view.kind}")
     route = f"from {view.sender}" + (f" to {names.listed(view.to, 3)}" if view.to else "")
     facts = (
+        view.outcome and f"outcome {view.outcome}",
         f"in {view.room}" if view.room else "direct",
         f"{spoken(view.age_seconds)} ago",
         view.evidence == "remote" and "remote",

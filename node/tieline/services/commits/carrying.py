@@ -83,6 +83,9 @@ class Carrying:
         event.entry.attachments.extend(parts)
         event.entry.commits.CopyFrom(load.packed.commits)
         event.entry.commits.parts = len(parts)
+        if old := self.ctx.tables.entries.get(event.entry.replaces):
+            earlier, told = self.entries.body(old).commits, event.entry.commits
+            told.branch = told.branch or (earlier.branch if earlier.commit == told.commit else "")
         self.ctx.tables.commits.set_source(event.id, load.packed.repository)
 
     def _local(self, place: Place) -> Seat | None:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -31,6 +32,13 @@ class Attachments:
 
     def send(self, chunk: Chunk, audience: Audience) -> bytes:
         return self.index(self.journal.append(Event(chunk=chunk), audience, FILES), chunk)
+
+    def send_again(self, files: Iterable[Attachment], entry_id: str, audience: Audience) -> None:
+        """For a machine that the files did not first go to."""
+        tables = self.ctx.tables
+        for digest in dict.fromkeys(digest for file in files for digest in file.chunks):
+            if found := tables.chunks.latest(digest):
+                self.send(Chunk(data=tables.journal.event(found[0]).chunk.data, entry=entry_id), audience)
 
     def pieces(self, entry_id: str, author: str, entry: Entry) -> list[Piece]:
         """The chunks that were sent for this very entry."""

@@ -64,6 +64,8 @@ class Receipts:
             self.ctx.tables.waves.set_passed(mark.entry, place)
         elif mark.state == "wave":
             table.set_wave(mark.entry, place, mark.wave, Wake.DUE if mark.wake == Wake.DUE else Wake.WAITING)
+        elif mark.state == "halted":
+            pass  # It is no step on the way to an answer, and `Workers` keeps it.
         elif mark.state not in (Stage.DELIVERED, "spared"):
             table.set_reached(mark.entry, place, Stage(mark.state), at, mark.note)
         elif mark.wake == waking.NO_INTERRUPT:

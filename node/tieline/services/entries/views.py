@@ -63,6 +63,7 @@ class Views:
                 for file in commits.files_of(body)
             ],
             commits=commits_of(body),
+            outcome=filed.outcome or None,
             routine=bool(filed.routine),
             inherited=bool(letter and letter.inherited),
             redelivered=bool(filed.redelivered),

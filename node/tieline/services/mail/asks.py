@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline.durations import spoken
 from tieline.errors import Conflict, Forbidden
-from tieline.rules import entries, names, roles, text
+from tieline.rules import entries, names, tasks, text
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE
 from tieline.rules.waking import Reason
@@ -13,11 +13,12 @@ from tieline.services.entries.erasing import Erasing
 from tieline.services.entries.index import Entries
 from tieline.services.entries.receipts import Receipts
 from tieline.services.journal import Journal
+from tieline.services.mail.answers import Answers
 from tieline.services.mail.filing import Filing
+from tieline.services.mail.workers import Workers
 from tieline.services.seats.directory import Directory
 from tieline.services.wake.waking import Waking
 from tieline.store.entries import Filed
-from tieline.store.inbox import Letter
 from tieline.store.remote import AnySeat
 from tieline.store.seats import Seat
 from tieline_proto.events_pb2 import Entry, Event, Withdrawal
@@ -33,15 +34,20 @@ class Asks:
     waking: Waking
     filing: Filing
     erasing: Erasing
+    answers: Answers
+    workers: Workers
 
     def filed(self, filed: Filed, entry: Entry) -> None:
         if filed.type == "ANSWER" and (ask := self.ctx.tables.entries.get(filed.re)):
             self._answered(ask, filed)
         if (old := self.ctx.tables.entries.get(entry.replaces)) and old.sender == filed.sender:
             self.ctx.tables.entries.set_replaced_by(old, filed.id)
+            if filed.state == "open" and not filed.author and self.ctx.tables.gathers.holds(old.seat, old.id):
+                self.ctx.tables.gathers.add(filed.seat, [filed.id])
             self.close(old, "replaced")
         if filed.state != "open":
             return
+        self.workers.filed(filed, entry)
         if filed.author:
             # An answer from a third machine can arrive before its question.
             for answer in self.ctx.tables.entries.answers(filed.id):
@@ -84,11 +90,13 @@ class Asks:
             raise Conflict(
                 f"{filed.id} is {'not an ask' if state == 'plain' else state}. There is nothing to take up."
             )
-        if letter is None:
+        if letter is None or not (letter.meant or self.answers.would_count(filed, seat.place)):
             raise Forbidden(f"{filed.id} was not sent to you. Reply to it instead.")
         self.ctx.tables.inbox.set_working(letter, note, self.ctx.now())
         self.waking.spare(letter, filed, Reason.NOTE)
         self.receipts.emit(filed, seat.name, Stage.WORKING, note=note)
+        self.workers.took_up(filed, seat.place)
+        self._stop_waiting_for_an_agent(filed)
         if entries.is_open_to_room(self.entries.body(filed)):
             self.receipts.tell(self._onlookers(filed), filed, seat.name, Stage.WORKING)
 
@@ -98,6 +106,8 @@ class Asks:
         was_stale = filed.state in entries.STALE
         self.ctx.tables.entries.set_state(filed, state)
         self.ctx.tables.inbox.settle(filed.id)
+        if filed.type in entries.ASKS:
+            self._ended(filed)
         if state not in entries.STALE:
             return
         with self.receipts.batch():
@@ -112,11 +122,16 @@ class Asks:
     def seat_gone(self, seat: AnySeat) -> None:
         if names.is_run(seat.name):
             return  # Each of its asks has been answered, and that answer may still be on its way.
+        self.workers.gone(seat.place)
         for ask in self.ctx.tables.entries.watched(seat.place):
+            if seat.place in self.ctx.tables.tasks.halts(ask.id):
+                continue
             others = (
-                self.directory.seat(each.place) for each in self.entries.deliveries(ask.id) if each.meant
+                self.directory.seat(each.place)
+                for each in self.entries.deliveries(ask.id)
+                if each.meant and not each.answered_at
             )
-            if all(other.liveness == "gone" for other in others if other):
+            if all(other.liveness == "gone" for other in others if other and not tasks.is_shell(other.name)):
                 self._stall(ask, "every seat that it went to is gone")
 
     def sweep(self) -> None:
@@ -151,22 +166,23 @@ class Asks:
         self.filing.tell(ask.seat, notice, about=ask.id, wake=True)
 
     def _answered(self, ask: Filed, answer: Filed) -> None:
-        if ask.type not in entries.ASKS or not self._could_read(answer, ask):
-            return
-        tables = self.ctx.tables
-        if answer.sender != ask.sender and answer.author:
-            tables.receipts.set_answered(ask.id, answer.sender, answer.dated)
-        elif answer.sender != ask.sender:
-            if not (letter := tables.inbox.get(ask.id, answer.seat)):
-                tables.inbox.add(letter := Letter(ask.id, answer.seat))
-            tables.inbox.set_answered(letter, answer.dated)
-            self.waking.spare(letter, ask, Reason.NOTE)
-        self.close(ask, "answered")
+        if self.answers.count(ask, answer):
+            self.close(ask, "answered")
 
-    def _could_read(self, answer: Filed, ask: Filed) -> bool:
-        """A device cannot close an ask that it was never sent."""
-        host = self.directory.host(answer.author)
-        if ask.room:
-            return answer.author == HERE or roles.shared(ask.room, host.party)
-        ends = [ask.sender, *self.entries.addressees(ask.author, self.entries.body(ask))]
-        return answer.author in (HERE, *(end.device for end in ends)) or host.role == "admin"
+    def _ended(self, ask: Filed) -> None:
+        tables = self.ctx.tables
+        tables.tasks.end(ask.id)
+        self.workers.changed(ask)
+        if ask.state == "answered":
+            self._stop_waiting_for_an_agent(ask)
+        if (
+            not ask.author
+            and tables.gathers.holds(ask.seat, ask.id)
+            and tables.gathers.end_if_complete(ask.seat)
+        ):
+            self.waking.waiters.stir(ask.seat)
+
+    def _stop_waiting_for_an_agent(self, ask: Filed) -> None:
+        for waiting in self.ctx.tables.project_mail.of_entry(ask.id):
+            self.ctx.tables.project_mail.remove(ask.id, waiting.seat)
+            self.receipts.emit(ask, waiting.seat, "inherited")

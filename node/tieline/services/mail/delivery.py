@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tieline.rules import calls, entries, names, roles, waking
+from tieline.rules import calls, entries, names, roles, tasks, waking
 from tieline.rules.authority import Power
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE, Place
@@ -109,7 +109,9 @@ class Delivering:
                 )
             return found
         found = [seat for seat in found if seat.place != filed.sender and not self.seats.observed(seat).away]
-        if not found and self.ctx.tables.project_mail.add(filed, place.seat, self.ctx.now()):
+        # A shell may never be back, so an ask that only shells get still waits for an agent.
+        is_heard = any(filed.state != "open" or not tasks.is_shell(seat.name) for seat in found)
+        if not is_heard and self.ctx.tables.project_mail.add(filed, place.seat, self.ctx.now()):
             self.receipts.emit(filed, place.seat, Stage.DELIVERED)
         return found
 
@@ -205,21 +207,25 @@ class Delivering:
         for entry_id in tables.project_mail.waiting_for(project):
             if self._take_over(seat, entry_id, project):
                 tables.project_mail.remove(entry_id, project)
-        for letter in tables.inbox.abandoned(seat.project) if is_new else ():
+        is_heir = is_new and not tasks.is_shell(seat.name)
+        for letter in tables.inbox.abandoned(seat.project) if is_heir else ():
             if not names.is_run(letter.seat) and self._take_over(seat, letter.entry, letter.seat):
                 tables.inbox.remove(letter)
 
     def _take_over(self, seat: Seat, entry_id: str, former: str) -> bool:
-        """Gives the seat an entry that waited for another, if it may have it."""
+        """Gives the seat an entry that waited for another, if it may have it. True ends the wait."""
         filed = self.ctx.tables.entries.get(entry_id)
         if not filed or not filed.room or filed.sender == seat.place or not self._may_reach(filed, seat):
             return False
         entry = self.entries.body(filed)
         if self.entries.state(filed) in entries.STALE or not (entry.to or self.entries.may_read(seat, filed)):
             return False
-        self.receipts.emit(filed, former, "inherited")
+        takes_it = filed.state != "open" or not tasks.is_shell(seat.name)
+        if takes_it:
+            self.receipts.emit(filed, former, "inherited")
+            self.ctx.tables.tasks.take_from(filed.id, Place(HERE, former))
         if (had := self.entries.letter(filed, seat)) and not had.meant:
             self.ctx.tables.inbox.remove(had)
         if not had or not had.meant:
             self._give(filed, entry, seat, addressed=True, inherited=True)
-        return True
+        return takes_it

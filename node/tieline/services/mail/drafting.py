@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.errors import Conflict, Forbidden, Invalid, TooLarge
-from tieline.rules import entries, names, text, waking
+from tieline.rules import entries, names, tasks, text, waking
 from tieline.rules.names import Place
 from tieline.rules.waking import Reason
 from tieline.services.context import Context
@@ -56,13 +56,15 @@ class Drafting:
             lifetime=durations.checked(request.expires),
             replaces=old.id if old else "",
             routine=request.routine,
+            any=request.any,
             interrupt=request.interrupt,
             new=request.new,
         )
         if entry.new and not (entry.type in entries.ASKS and any(map(self.ctx.tables.on_call.at, places))):
             raise Invalid("--new is for an ask to a project that is on call. `tieline agents` lists those.")
         answers_an_ask = parent is not None and self.entries.state(parent) == "open"
-        if text.is_acknowledgement(entry.text) and not answers_an_ask and not request.attach:
+        brings_more = request.attach or request.HasField("branch") or request.outcome
+        if text.is_acknowledgement(entry.text) and not answers_an_ask and not brings_more:
             entry.hush = Reason.ACKNOWLEDGEMENT
         self.chain(seat, entry)
         return entry
@@ -132,7 +134,7 @@ class Drafting:
         if len(typed) > limits.ADDRESSEES:
             raise TooLarge(f"An entry is limited to {limits.ADDRESSEES} addressees. Broadcast it to a room.")
         if request.any:
-            places = [self._pick(seat, typed, room)]
+            places = self._pool(seat, typed, room)
         elif typed and room:
             places = [place for name in typed for place in self._project_or_seat(seat, name, room)]
         elif typed:
@@ -174,24 +176,13 @@ class Drafting:
         )
         return [seat for seat in found if not seat.away and seat.place != sender.place]
 
-    def _pick(self, sender: Seat, typed: list[str], room: str | None) -> Place:
-        """The free seat that was picked longest ago. One that can be woken goes before one that cannot."""
+    def _pool(self, sender: Seat, typed: list[str], room: str | None) -> list[Place]:
+        """Where the queue will look for a free agent."""
         if not typed:
             raise Invalid("--any picks among the addressees. Name a project or seats with --to.")
         places = [place for name in typed for place in self.directory.resolve(name)]
-        seats = [s for s in self._seats(sender, places, room) if self.directory.shares(s.device, room)]
-        if not (free := [seat for seat in seats if self.presence.is_free(seat)]):
-            raise Conflict(
-                f"No seat of {names.listed(typed)} is idle and in contact. Name one, or try later."
-            )
-        last = max(seat.picked for seat in seats)
-        chosen = min(
-            free, key=lambda s: (0 < last == s.picked, not self.presence.waiters.is_wakeable(s), s.picked)
-        )
-        tables = self.ctx.tables
-        position = max(last, tables.journal.head()) + 1
-        if isinstance(chosen, Seat):
-            tables.seats.set_picked(chosen, position)
-        else:
-            tables.remote_seats.set_picked(chosen, position)
-        return chosen.place
+        places = [place for place in places if self.directory.shares(place.device, room)] or places
+        usable = (place for place in places if names.is_project(place.seat) or tasks.is_agent(place.seat))
+        if not (pool := [place for place in usable if place != sender.place]):
+            raise Invalid("--any picks another agent, never a shell or a person. Name a project, or agents.")
+        return pool

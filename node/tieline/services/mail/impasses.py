@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from tieline.rules import names
 from tieline.rules.delivery import Stage
 from tieline.rules.names import Place
+from tieline.rules.tasks import HALTS, Halt
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.seats.directory import Directory
@@ -26,6 +27,10 @@ class Impasses:
         """In none of a peer's words. The ask stays open in every case."""
         if self._able(ask) == []:
             return "every seat that it went to is gone, or could not be reached"
+        halts = self.ctx.tables.tasks.halts(ask.id)
+        causes = [halts.get(place, Halt.GONE) for place in self._able(ask) or ()] if halts else []
+        if causes and Halt.GONE not in causes:
+            return f"its addressee {HALTS[causes[0]]}"
         circle = self._circle(ask)
         # Only the latest ask gives way, so that the others can be answered.
         if circle and ask.id == max(circle, key=lambda each: (each.rank, each.id)).id:

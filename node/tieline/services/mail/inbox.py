@@ -8,6 +8,7 @@ from tieline import durations, limits
 from tieline.errors import Conflict, TimedOut
 from tieline.rules import entries
 from tieline.rules.delivery import Stage
+from tieline.rules.tasks import Outcome
 from tieline.rules.waking import Wake
 from tieline.services.context import Context
 from tieline.services.entries import views
@@ -82,7 +83,7 @@ class Inbox:
         return self.read(self.ctx.tables.seats.get(seat.name) or seat, api.InboxRequest(peek=True))
 
     async def await_answer(self, seat: Seat, request: api.AwaitRequest) -> api.Entry:
-        """The first answer to the seat's ask. It is handed over whole, so it counts as read."""
+        """An addressee's first answer to the seat's ask. It is handed over whole, so it counts as read."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + (durations.checked(request.timeout) or math.inf)
         ask_id = self.status.of(seat, request.id).id
@@ -99,11 +100,12 @@ class Inbox:
                 await self.ctx.journal_grew.wait(min(deadline - loop.time(), _LOOK_AGAIN))
         if request.peek:
             return self.views.entry(seat, answer)
-        return await self.ctx.store.write(lambda: self._hand_over(seat, answer))
+        return await self.ctx.store.write(lambda: self.hand_over(seat, answer))
 
     def _answer(self, seat: Seat, ask_id: str) -> Filed | None:
-        for answer in self.ctx.tables.entries.answers(ask_id):
-            if self.entries.may_read(seat, answer):
+        answers = self.ctx.tables.entries.answers(ask_id)
+        for answer in sorted(answers, key=lambda answer: answer.outcome == Outcome.BLOCKED):
+            if answer.outcome not in (None, Outcome.WORKING) and self.entries.may_read(seat, answer):
                 return answer
         if (ask := self.ctx.tables.entries.get(ask_id)) and (state := self.entries.state(ask)) != "open":
             raise Conflict(
@@ -115,7 +117,7 @@ class Inbox:
             )
         return None
 
-    def _hand_over(self, seat: Seat, answer: Filed) -> api.Entry:
+    def hand_over(self, seat: Seat, answer: Filed) -> api.Entry:
         view = self.views.entry(seat, answer)
         if (letter := self.entries.letter(answer, seat)) and letter.unread:
             self._mark_read(letter, answer)

@@ -88,6 +88,6 @@ class Parking:
         for event in parked.expired(self.ctx.now()):
             self.release(event)
         for seat in parked.seats():
-            while not self.budgets.seat_wait(seat) and (first := parked.of(seat, 1)):
+            while not self.budgets.seat_wait(seat) and (first := parked.next_for_budget(seat)):
                 self.budgets.spend_seat(seat)
-                self.release(first[0])
+                self.release(first)

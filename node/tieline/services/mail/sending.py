@@ -13,10 +13,13 @@ from tieline.services.commits.carrying import Carrying
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.views import commits_of
 from tieline.services.journal import Journal
+from tieline.services.mail.answers import Answers
 from tieline.services.mail.copies import Copies
 from tieline.services.mail.drafting import Drafting
 from tieline.services.mail.parked import Parking
 from tieline.services.mail.publish import Publishing
+from tieline.services.mail.queue import Queue, pool_of
+from tieline.services.mail.reassigning import Reassigning
 from tieline.services.runs.holding import Holding
 from tieline.services.seats.directory import Directory
 from tieline.services.wake.forecast import Forecast, Forecasting
@@ -25,6 +28,8 @@ from tieline.store.seats import Seat
 from tieline.store.slow import Once
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Entry, Event
+
+_QUEUED = "No agent is free yet. It goes to the first that is, while this machine is on."
 
 
 @dataclass
@@ -39,6 +44,9 @@ class Sending:
     publishing: Publishing
     holding: Holding
     carrying: Carrying
+    answers: Answers
+    queue: Queue
+    reassigning: Reassigning
 
     def send(
         self,
@@ -52,7 +60,12 @@ class Sending:
         """With `own`, the seat queues work for itself."""
         if request.replaces:
             self.parking.make_way(seat, request.replaces)
+        handover = self.reassigning.plan(seat, request) if request.reassign else None
+        request = handover.request if handover else request
         draft = self.drafting.draft(seat, request, reply=reply, own=own)
+        remarks = self.answers.draft(seat, draft, request)
+        pool = pool_of(draft, request.to, handover.former if handover else []) if request.any else ""
+        is_queued = bool(pool) and not self.queue.offer(draft, pool)
         event = self.journal.stamp(Event(entry=draft))
         entry = event.entry
         if request.no_guests and self._reaches_a_guest(entry):
@@ -63,6 +76,9 @@ class Sending:
         if held := self.holding.hold(seat, entry, request):
             return held
         forecast = self.forecasting.of(seat, entry)
+        forecast.notices += remarks
+        if is_queued:
+            forecast.wakes, forecast.queued, forecast.notices = [], True, [_QUEUED]
         load = None
         if request.HasField("branch"):
             assert once, "commits are packed between two attempts at the send"
@@ -72,12 +88,16 @@ class Sending:
             entry.attachments.extend(
                 self.attachments.attach(list(request.attach), event.id, _file_audience(entry, forecast))
             )
+        if handover:
+            self.reassigning.carry_over(handover, event, _file_audience(entry, forecast))
         if load:
             self.carrying.put(event, load, _file_audience(entry, forecast))
             forecast.notices += load.notices()
-        if copies := self.copies.count(event, forecast.recipients):
+        if not is_queued and (copies := self.copies.count(event, forecast.recipients)):
             forecast.notices.append(copies)
-        if delay:
+        if is_queued:
+            self.queue.add(event, pool)
+        elif delay:
             self.parking.park(event)
             forecast.notices.insert(
                 0, f"Over budget, so it is parked. It goes out in about {spoken(math.ceil(delay))}."
@@ -85,6 +105,8 @@ class Sending:
         else:
             self.publishing.publish(event)
         self.holding.sent(seat, event)
+        if entry.type == "ANSWER":
+            self.queue.sweep()  # Its writer may be free now.
         return api.Sent(
             id=event.id,
             ts=entries.stamp(event.at),
@@ -95,6 +117,8 @@ class Sending:
             wakes=forecast.wakes,
             queued=forecast.queued,
             parked=bool(delay),
+            waits_for_agent=is_queued,
+            outcome=entry.outcome or None,
             commits=commits_of(entry),
             uncommitted=load.packed.uncommitted[: limits.FOCUS_FILES] if load else (),
             notices=forecast.notices,

@@ -7,13 +7,15 @@ from tieline.rules import delivery as stages
 from tieline.rules import entries, names, runs, tracing
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE, Place
+from tieline.rules.tasks import is_shell
 from tieline.rules.waking import INTERRUPT_DENIED, Wake
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.erasing import Erasing
 from tieline.services.entries.index import Entries
-from tieline.services.entries.views import Views, clip
+from tieline.services.entries.views import Views, clip, commits_of
 from tieline.services.journal import MAIL
+from tieline.services.mail.outcomes import Outcomes
 from tieline.services.mail.parked import Parking
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
@@ -46,6 +48,7 @@ class Status:
     parking: Parking
     erasing: Erasing
     run_cards: RunCards
+    outcomes: Outcomes
 
     def of(self, seat: Seat, typed: str) -> api.Trace:
         found = self.parking.find_any(seat, typed)
@@ -62,8 +65,9 @@ class Status:
             self._parked(e) for e in tables.parked.of(seat.name) if e.entry.type in entries.ASKS
         )
         board.owed.extend(clip(self.views.entry(seat, filed)) for filed in self._still_open(owed))
+        board.finished.extend(self.trace(seat, filed) for filed in self.outcomes.finished(seat))
         board.recipients.extend(recipient for ask in board.asks for recipient in ask.recipients)
-        board.summary = tracing.totals([recipient.state for recipient in board.recipients])
+        board.summary = tracing.totals([each.outcome or each.state for each in board.recipients])
         if seat.name == names.OPERATOR:
             board.summary = f"{len(board.owed)} waiting on you" if board.owed else "Nothing is waiting on you"
         return board
@@ -72,14 +76,17 @@ class Status:
         entry, state = self.entries.body(filed), self.entries.state(filed)
         known = self.entries.deliveries(filed.id)
         every = [*known, *self._unheard(filed, entry, known)]
-        recipients = [self._recipient(filed, entry, state, delivery) for delivery in every if delivery.meant]
-        return api.Trace(
+        meant = _shown([delivery for delivery in every if delivery.meant])
+        recipients = [self._recipient(filed, entry, state, delivery) for delivery in meant]
+        trace = api.Trace(
             erasure=self.erasing.report(filed),
             id=filed.id,
             state=state,
             entry=clip(self.views.entry(reader, filed)),
             recipients=recipients,
         )
+        self.outcomes.add(filed, trace, meant)
+        return trace
 
     def _still_open(self, newest_first: list[Filed]) -> list[Filed]:
         return [
@@ -194,6 +201,7 @@ class Status:
         view.MergeFrom(
             api.Entry(
                 text=entry.text,
+                commits=commits_of(entry),
                 room=entry.room or None,
                 state=state,
                 kind="message",
@@ -201,15 +209,25 @@ class Status:
                 age_seconds=max(0, int(now - event.at)),
             )
         )
+        stage, why = Stage.PARKED, "Its sender is over budget. It goes out, in order, as the budget refills."
+        if self.ctx.tables.parked.pool(event.id):
+            stage, why = Stage.QUEUED, "No agent is free yet. It goes, in order, to the first that is."
+            to = [", ".join(to)]
         recipients = [
             api.Recipient(
                 entry=event.id,
                 seat=name,
-                state=Stage.PARKED,
+                state=stage,
                 evidence="local",
                 as_of=entries.stamp(now),
-                explanation="Its sender is over budget. It goes out, in order, as the budget refills.",
+                explanation=why,
             )
             for name in to or [f"room {entry.room}"]
         ]
         return api.Trace(id=event.id, state=state, entry=clip(view), recipients=recipients)
+
+
+def _shown(deliveries: list[AnyDelivery]) -> list[AnyDelivery]:
+    """An ask that a project's shell has also waits for its next agent, which is no second recipient."""
+    shells = {(each.device, f"{names.project_of(each.seat)}#") for each in deliveries if is_shell(each.seat)}
+    return [each for each in deliveries if each.place not in shells]

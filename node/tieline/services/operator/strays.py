@@ -75,6 +75,7 @@ class Strays:
         return [
             self._describe("parked", event.id, event.at, names.HERE, event.entry) | {"reason": reason}
             for event in self.ctx.tables.parked.latest(MOST)
+            if not self.ctx.tables.parked.pool(event.id)
         ]
 
     def _expired(self) -> list[Json]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from tieline import limits
 from tieline.errors import Conflict, NotFound
-from tieline.rules import names, projects, roles
+from tieline.rules import names, projects, roles, tasks
 from tieline.rules.names import HERE, OPERATOR, Place
 from tieline.rules.tracing import Contact
 from tieline.services.context import Context
@@ -118,12 +118,23 @@ class Directory:
                 # With no seat present, the entry waits on one machine: this one if the project has been here.
                 here = tables.seats.any_of_project(name.project)
                 found = self._on(device, [here, *tables.remote_seats.ever_of_project(name.project)])[:1]
+            if not on_call and all(tasks.is_shell(seat.name) for seat in found):
+                found += self._last_agent(name.project, device)
             places = sorted({Place(seat.device, f"{name.project}#") for seat in found} | on_call)
         if not places and device and self._may_have_news(device):
             return [Place(device, f"{name.project}#{name.id}")]
         if not places:
             raise self._unknown(name, device)
         return places
+
+    def _last_agent(self, project: str, device: str | None) -> list[AnySeat]:
+        """Where an agent last sat, the next is likelier to than where only a shell has."""
+        tables = self.ctx.tables
+        past = self._on(
+            device, [tables.seats.last_agent(project), *tables.remote_seats.ever_of_project(project)]
+        )
+        agents = (seat for seat in past if not tasks.is_shell(seat.name))
+        return [*islice((seat for seat in agents if self.is_same_project(project, HERE, seat.device)), 1)]
 
     def is_same_project(self, project: str, one: str, other: str) -> bool:
         """Two machines may have given one name to unrelated repositories."""

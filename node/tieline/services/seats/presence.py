@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tieline import durations, limits
-from tieline.rules import entries, names, text
+from tieline.rules import entries, names, tasks, text
 from tieline.rules.masking import masked
 from tieline.rules.names import HERE, Place
 from tieline.services.context import Context
@@ -93,7 +93,19 @@ class Presence:
             and not (seat.headless or names.is_run(seat.name))
             and seat.quiet_until <= self.ctx.now()
             and self.activity(seat) == "idle"
+            and tasks.is_agent(seat.name)
+            and not self.task(seat)
+            and not self.ctx.tables.tasks.has_halted(
+                seat.place, self.ctx.now() - self.ctx.settings.silence_timeout
+            )
         )
+
+    def task(self, seat: AnySeat) -> str | None:
+        """A card may be older than the entries, so it counts only for a task that never came here."""
+        known = self.ctx.tables.tasks.of(seat.place, self.ctx.now())
+        if known or isinstance(seat, Seat) or self.ctx.tables.entries.get(seat.task):
+            return known
+        return seat.task or None
 
     def as_of(self, seat: AnySeat) -> float:
         if seat.device == HERE:
@@ -128,6 +140,7 @@ class Presence:
             host=self.directory.host(seat.device).name,
             harness=seat.harness or None,
             branch=(self.seats.projects.branch(seat) if isinstance(seat, Seat) else seat.branch) or None,
+            task=self.task(seat),
             liveness=self.liveness(seat),
             activity=self.activity(seat, in_calls),
             wakeable=self.waiters.is_wakeable(seat) and self.directory.in_contact(seat.device),

@@ -90,7 +90,7 @@ class Salvage:
                 self.tables.parked.remove(event.id)
         for event in reversed(self.before.parked.latest()):
             if not (self.journal.knows(HERE, event.id) or self.tables.parked.starting_with(event.id)):
-                self.tables.parked.add(event)
+                self.tables.parked.add(event, self.before.parked.pool(event.id))
                 self.entries += 1
 
     def _requests(self) -> None:

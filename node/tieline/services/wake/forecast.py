@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tieline import limits
-from tieline.rules import entries, names, text
+from tieline.rules import entries, names, tasks, text
 from tieline.rules.delivery import Outlook
 from tieline.rules.names import HERE, Place
 from tieline.rules.waking import Reason
@@ -29,7 +29,7 @@ _NOTICES = {
     "unknown": "Not known here yet: {}. At the next contact it arrives, or you are told that it cannot.",
     "on_call": "An agent on call takes it: {}. `tieline status` says how it goes.",
     "barred": "This machine may not start an agent in {}. Its owner can allow that: `oncall add --for`.",
-    "vacant": "No seat of {} is live. The entry waits there for the project's next seat.",
+    "vacant": "No agent of {} is live. The entry waits there for the project's next one.",
 }
 
 
@@ -67,7 +67,8 @@ class Forecasting:
             addressed |= {seat.place: seat for seat in found}
             if not found and place.device and not names.is_project(place.seat):
                 groups["unknown"].append(self.directory.name(place))
-            if not found and names.is_project(place.seat):
+            agents = [s for s in found if not tasks.is_shell(s.name) or self.waiters.is_wakeable(s)]
+            if not (agents if entry.type in entries.ASKS else found) and names.is_project(place.seat):
                 groups["vacant"].append(names.written(place.seat, self.directory.host(place.device).name))
         room = [] if places else self.directory.seats_in(entry.room)
         if entry.type in entries.ASKS:

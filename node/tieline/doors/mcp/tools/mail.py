@@ -20,10 +20,11 @@ from tieline.rules.authority import Kind
         "text": Argument(str, required=True),
         "to": Argument(list, "Seats as `agents` shows them, a project, or operator (the person)."),
         "re": Argument(str, "Id of the entry that this replies to."),
+        "outcome": Argument(str, "Of an ANSWER to a REQUEST.", choices=("done", "failed", "blocked")),
         "tldr": TLDR,
         "room": Argument(str),
         "direct": Argument(bool, "Private to one seat, in no room."),
-        "any": Argument(bool, "Give it to just one idle seat among `to`."),
+        "any": Argument(bool, "Queue it for the first free agent among `to`."),
         "new": Argument(bool, "Start a fresh agent in a project that is on call."),
         "expires": Argument(str, "Such as 10m or 2h."),
         "replaces": Argument(str, "Id of your entry that this supersedes."),
@@ -62,14 +63,18 @@ async def status(use: Use, given: Given) -> str:
 
 
 @tool(
-    "Act on one entry. fetch: get its commits, as a git ref. "
+    "Act on one entry. fetch: get its commits, as a git ref. reassign: hand your ask on, to `to` or "
+    "the next free agent. "
     "show: its whole text, by `part` if long. working: tell the asker that you took "
     "it up, waking nobody. withdraw: take back yours. save: write out its attachments.",
     {
-        "action": Argument(str, choices=("show", "working", "withdraw", "save", "fetch"), required=True),
+        "action": Argument(
+            str, choices=("show", "working", "withdraw", "save", "fetch", "reassign"), required=True
+        ),
         "id": Argument(str, required=True),
         "part": Argument(int),
-        "note": Argument(str, "For working."),
+        "note": Argument(str, "For working and reassign."),
+        "to": Argument(list),
     },
 )
 async def entry(use: Use, given: Given) -> str:
@@ -78,6 +83,8 @@ async def entry(use: Use, given: Given) -> str:
         return await use.words("Working", id=entry, note=given.get("note"))
     if action == "withdraw":
         return await use.words("Withdraw", id=entry)
+    if action == "reassign":
+        return await use.words("Send", reassign=entry, text=given.get("note"), to=given.get("to"))
     if action == "fetch":
         return await use.words("Fetch", id=entry, timeout=min(use.wait_limit, limits.FETCH_WAIT))
     if action == "save":

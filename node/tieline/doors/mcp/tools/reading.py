@@ -50,7 +50,9 @@ async def history(use: Use, given: Given) -> str:
     "Sleep until an entry needs you. If `agents` shows that you can be woken, end your turn instead.",
     {
         "timeout": Argument(str, "Such as 30s. Cut to what your harness allows."),
-        "answer_to": Argument(str, "Id of your ask: wait only for its answer."),
+        "answer_to": Argument(list, "Ids of your asks: wait only for all their answers."),
+        "all": Argument(bool, "The same, for all your open asks."),
+        "later": Argument(bool, "With those: return now, and be woken once, by the last answer."),
     },
     waits=True,
 )
@@ -59,8 +61,11 @@ async def wait(use: Use, given: Given) -> str:
     timeout = max(min(asked, use.wait_limit) - use.since, 0.001)
     cut = f" Your harness allows a wait of {use.wait_limit} s." if asked > use.wait_limit else ""
     try:
-        if ask := given.get("answer_to"):
-            answer = await use.result("AwaitAnswer", id=ask, timeout=timeout)
+        asks = given.get("answer_to", [])
+        if len(asks) > 1 or given.get("all") or given.get("later"):
+            return await use.words("Gather", ids=asks, timeout=timeout, later=given.get("later"))
+        if asks:
+            answer = await use.result("AwaitAnswer", id=asks[0], timeout=timeout)
             return render("AwaitAnswer", views.cut_to_part(answer, 1), VOICE)
         return await _woken(use, timeout)
     except TimedOut as error:

@@ -76,6 +76,7 @@ class Intake:
             case "marks":
                 for mark in event.marks.marks:
                     self.publishing.bounces.heard(device, mark, event.at)
+                    self.publishing.asks.workers.heard(device, mark)
             case "lack":
                 self.supplying.asked(device, event)
             case "rest":

@@ -50,6 +50,9 @@ class Screening:
             return "its id is not its author's"
         if (old := tables.entries.get(entry.replaces)) and old.sender != (device, entry.seat):
             return "only an entry's author may replace it"
+        parent = tables.entries.get(entry.re) if entry.type == "ANSWER" else None
+        if parent and not roles.shared(parent.room, self.directory.host(device).party):
+            return "it answers an entry outside the guest's rooms"
         call = tables.calls.get(entry.thread) if entry.call.step else None
         if call and call.role(names.Place(device, entry.seat)) not in calls.STEPS[entry.call.step].by:
             return "its seat may not take that step in the call"
