@@ -49,6 +49,7 @@ MAX_FRAME_BYTES = 4 << 20
 PIECE_BYTES = 256 << 10  # the most that gRPC holds of a frame
 WHOLE_BYTES = 16 << 10  # a larger frame goes in pieces; it is also the least that may be on its way unread
 MAX_UNTAKEN_BYTES = 16 << 20  # the most, on a line that keeps up
+UNTAKEN_GROWTH = 7  # for each byte read promptly, so that a fast line soon takes frames in large pieces
 RECORDS_FRAME_BYTES = 256 << 10
 DIAL_TIME = 10  # to connect and get a first answer
 ROSTER_TIME = 120  # to merge rosters, once both keys are proved

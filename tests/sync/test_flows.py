@@ -9,7 +9,7 @@ from tieline_proto.lanes_pb2 import Cursor, Envelope, Item, Mark, Parcel, Traffi
 from tieline_relay.errors import PeerFault
 from tieline_relay.sync import limits
 from tieline_relay.sync.cursors import advance, standing
-from tieline_relay.sync.link import Handover, OpenFrame, Settling
+from tieline_relay.sync.link import LaneHandover, OpenFrame, Settling
 from tieline_relay.sync.peer import Boots, rising
 from tieline_relay.sync.window import Window
 
@@ -172,7 +172,7 @@ def test_a_card_calls_for_a_new_probe_as_mail_does():
 
 
 def test_a_handover_that_starts_again_has_sent_nothing():
-    handover = Handover(upto=7)
+    handover = LaneHandover(upto=7)
     handover.window.sent(7, limits.MIN_WINDOW, 0)
     handover.restart()
     assert (handover.upto, handover.window.room) == (0, limits.MIN_WINDOW)

@@ -27,7 +27,7 @@ from tieline_relay.roster import Roster
 from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
 from tieline_relay.sync.hitches import Trouble
-from tieline_relay.sync.journal import LaneStore
+from tieline_relay.sync.journal import LaneJournal
 from tieline_relay.sync.limits import LINGER
 from tieline_relay.sync.link import split_off_files
 from tieline_relay.tables import MeshTables
@@ -40,7 +40,7 @@ class Hub:
         mesh: MeshId,
         tables: MeshTables,
         spool: Spool,
-        journal: LaneStore | None = None,
+        journal: LaneJournal | None = None,
         *,
         now: Callable[[], float] = time.time,
         redeem: Redeem = no_invites,

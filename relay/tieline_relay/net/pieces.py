@@ -33,7 +33,7 @@ class Outflow:
     def __init__(self) -> None:
         self.frames: deque[CutFrame] = deque()
         self.files: deque[CutFrame] = deque()
-        self.window = Window((limits.WHOLE_BYTES, limits.MAX_UNTAKEN_BYTES))
+        self.window = Window((limits.WHOLE_BYTES, limits.MAX_UNTAKEN_BYTES), limits.UNTAKEN_GROWTH)
         self._sent = 0
 
     @property

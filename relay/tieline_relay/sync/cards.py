@@ -10,7 +10,7 @@ from tieline_relay.keys import digest
 from tieline_relay.limits import MAX_RECORDS
 from tieline_relay.membership import Standing
 from tieline_relay.sync.envelope import Sealer
-from tieline_relay.sync.journal import LaneStore
+from tieline_relay.sync.journal import LaneJournal
 from tieline_relay.sync.limits import LANES, MAX_NUMBER, TAG_BYTES
 from tieline_relay.sync.outbound import Outbound
 from tieline_relay.sync.peer import Peer, rising
@@ -19,7 +19,7 @@ _REASON_CHARACTERS = 200
 
 
 class PeerCards:
-    def __init__(self, journal: LaneStore, sealer: Sealer, outbound: Outbound) -> None:
+    def __init__(self, journal: LaneJournal, sealer: Sealer, outbound: Outbound) -> None:
         self._journal = journal
         self._sealer = sealer
         self._outbound = outbound

@@ -13,7 +13,7 @@ from tieline_relay.sync.cursors import standing
 from tieline_relay.sync.envelope import as_proof
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import NotStored
-from tieline_relay.sync.link import Handover, LaneOf, OpenFrame
+from tieline_relay.sync.link import LaneHandover, LaneOf, OpenFrame
 
 
 @dataclass
@@ -38,7 +38,7 @@ class _Caller:
     cards_due: bool = True
     lanes_due: set[int] = field(default_factory=lambda: set(limits.LANES))
     cards_handed: dict[DeviceId, int] = field(default_factory=dict)
-    handovers: dict[LaneOf, Handover] = field(default_factory=lambda: defaultdict(Handover))
+    handovers: dict[LaneOf, LaneHandover] = field(default_factory=lambda: defaultdict(LaneHandover))
 
 
 class Carrier:

@@ -22,7 +22,7 @@ from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.hitches import Hitch, Trouble, at_carrier, at_the_door, on_the_way
-from tieline_relay.sync.journal import LaneStore
+from tieline_relay.sync.journal import LaneJournal
 from tieline_relay.sync.limits import IN_CONTACT, LANES, LINGER_BYTES, MAIL, RECEIPT_BYTES
 from tieline_relay.sync.link import LinkState, OpenFrame
 from tieline_relay.sync.station import Opened, Station
@@ -49,7 +49,7 @@ class Exchange:
         keys: DeviceKeys,
         roster: Roster,
         spool: Spool,
-        journal: LaneStore | None = None,
+        journal: LaneJournal | None = None,
         *,
         learn: Callable[[list[Record]], None],
     ) -> None:

@@ -27,7 +27,7 @@ class Batch:
     more: bool
 
 
-class LaneStore(Protocol):
+class LaneJournal(Protocol):
     """Any method may raise NotStored."""
 
     def load(self) -> Mapping[DeviceId, PeerRecord]: ...

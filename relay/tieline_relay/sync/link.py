@@ -29,7 +29,7 @@ class LaneFlow:
 
 
 @dataclass
-class Handover:
+class LaneHandover:
     """Another device's lane, on its way from the spool to its recipient."""
 
     epoch: int = 0

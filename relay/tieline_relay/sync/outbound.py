@@ -7,14 +7,14 @@ from tieline_proto.mesh_pb2 import Record
 from tieline_relay.keys import DeviceId
 from tieline_relay.sync.cursors import START, standing, tag
 from tieline_relay.sync.envelope import Sealer, sound_marks
-from tieline_relay.sync.journal import LaneStore
+from tieline_relay.sync.journal import LaneJournal
 from tieline_relay.sync.limits import LANES, MAX_SPANS, PARCEL_BYTES
 from tieline_relay.sync.link import LaneFlow, OpenFrame
 from tieline_relay.sync.peer import Peer, rising
 
 
 class Outbound:
-    def __init__(self, journal: LaneStore, sealer: Sealer) -> None:
+    def __init__(self, journal: LaneJournal, sealer: Sealer) -> None:
         self._journal = journal
         self._sealer = sealer
 

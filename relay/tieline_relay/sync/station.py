@@ -23,7 +23,7 @@ from tieline_relay.sync import cursors
 from tieline_relay.sync.cards import PeerCards
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.faults import contained
-from tieline_relay.sync.journal import LaneStore, NotStored
+from tieline_relay.sync.journal import LaneJournal, NotStored
 from tieline_relay.sync.limits import FRAME_EVENTS, HEARTBEAT, LANES, MAIL, TRANSIT
 from tieline_relay.sync.link import LinkState, OpenFrame
 from tieline_relay.sync.news import RosterNews
@@ -35,7 +35,7 @@ Opened = tuple[Header, Contents]
 
 class Station:
     def __init__(
-        self, keys: DeviceKeys, roster: Roster, journal: LaneStore, learn: Callable[[list[Record]], None]
+        self, keys: DeviceKeys, roster: Roster, journal: LaneJournal, learn: Callable[[list[Record]], None]
     ) -> None:
         self._device = keys.device
         self._roster = roster

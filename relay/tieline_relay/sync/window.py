@@ -9,11 +9,12 @@ from tieline_relay.sync import limits
 class Window:
     """It grows while receipts come promptly. A slow link keeps it small, so a question never queues long."""
 
-    def __init__(self, bounds: tuple[int, int] | None = None) -> None:
+    def __init__(self, bounds: tuple[int, int] | None = None, growth: int = 1) -> None:
         self._flying: deque[tuple[int, int, float]] = deque()
         self._bytes = 0
         self._least, self._most = bounds or (limits.MIN_WINDOW, limits.MAX_WINDOW)
         self.size = self._least
+        self._growth = growth  # bytes for each byte that is confirmed promptly
         self._quickest = math.inf
         self._moved_at = 0.0
         self._patience = limits.RESEND_AFTER
@@ -44,7 +45,7 @@ class Window:
             self._moved_at, self._patience = now, limits.RESEND_AFTER
             took = abs(now - sent_at)
             self._quickest = min(self._quickest, took)
-            step = size if took < self._quickest + limits.QUEUE_DELAY else -size
+            step = self._growth * size if took < self._quickest + limits.QUEUE_DELAY else -size
             self.size = min(max(self.size + step, self._least), self._most)
 
     def excuse(self, now: float) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tieline import durations, errors
-from tieline.cli.frame import Arguments, Json, arg, command, duration, flag, one_of, path, show
+from tieline.cli.frame import Arguments, Json, arg, command, duration, flag, one_of, path, several, show
 from tieline.home import Home
 from tieline.rules.entries import stamp
 from tieline_relay import limits
@@ -48,9 +48,7 @@ def _spoken(count: int) -> str:
         arg("--mesh", metavar="ID", help="show one mesh, or with --quota change its quota"),
         arg("--remove", metavar="ID", help="stop serving a mesh, and delete what is held for it"),
     ),
-    arg(
-        "--address", metavar="ADDR", action="append", default=[], help="how machines dial it; may be repeated"
-    ),
+    several("--address", metavar="ADDR", help="how machines dial it; may be repeated"),
     arg("--database", metavar="URL", help="keep everything in PostgreSQL (default: $TIELINE_DATABASE)"),
     one_of(
         arg("--cert", metavar="FILE", type=path, help="serve a CA's certificate, in place of its own"),
