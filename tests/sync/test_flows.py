@@ -87,6 +87,14 @@ def test_a_window_grows_while_receipts_are_prompt_and_shrinks_once_they_queue():
     assert rooms == [512, 1024, 2048, 4096, 4096, 256]
 
 
+@pytest.mark.parametrize(("took", "size"), [(limits.QUEUE_DELAY / 2, 80), (limits.QUEUE_DELAY, 20)])
+def test_a_window_grows_faster_only_on_a_line_that_answers_at_once(took, size):
+    window = Window((10, 1_000), growth=7)
+    window.sent(1, 10, 0)
+    window.confirm(1, took)
+    assert window.size == size
+
+
 def test_a_window_gives_up_only_after_a_spell_with_no_progress():
     window = Window()
     assert not window.gives_up(1_000)

@@ -109,7 +109,7 @@ class Link:
             with self.wire.budget.working():
                 frame = self._next(source)
             if frame:
-                if frame.WhichOneof("kind") not in ("pong", "taken"):
+                if self.wire.held or frame.WhichOneof("kind") not in ("pong", "taken"):
                     self.pulse.sent()
                 await self.wire.write(frame)
             else:

@@ -1,6 +1,7 @@
 """Whether the other end of a link is still there. Anything heard from it answers a ping."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 
@@ -24,7 +25,8 @@ class Pulse:
         self._ping = ping
         self._changed = changed
         self._watched = self._expecting = watched
-        self._heard_at = self._ping_at = self._look_at = time.monotonic()
+        self._heard_at = self._look_at = time.monotonic()
+        self._pinged_at = -math.inf
         self._timer: asyncio.TimerHandle | None = None
 
     def start(self) -> None:
@@ -39,7 +41,6 @@ class Pulse:
         self._heard_at, self.asked_at, self._expecting = time.monotonic(), None, self._watched
         if self.doubted:
             self.doubted = False
-            self._look_soon()
             self._changed()
 
     def sent(self) -> None:
@@ -48,7 +49,7 @@ class Pulse:
 
     def ask(self) -> None:
         now = time.monotonic()
-        self.asked_at, self._ping_at = self.asked_at or now, now + limits.PING_INTERVAL
+        self.asked_at, self._pinged_at = self.asked_at or now, now
         self._ping()
         self._look_soon()
 
@@ -67,13 +68,15 @@ class Pulse:
         # Silence says nothing of the peer while this end is not reading.
         if now - self._look_at > limits.BEAT / 3 or self._budget.overdrawn:
             self._heard_at, self.asked_at = now, self.asked_at and now
-        quiet = self._expecting and not self.asked_at and now - self._heard_at >= limits.BEAT
-        if quiet or now >= self._ping_at:
+        # Pings go on while none is answered: on a slow line they tell the sender that this end is there.
+        waiting = self._expecting or self.asked_at
+        quiet = waiting and now - max(self._heard_at, self._pinged_at) >= limits.BEAT
+        if quiet or now - self._pinged_at >= limits.PING_INTERVAL:
             self.ask()
         before = self.doubted, self.dead
         self.doubted |= bool(self.asked_at and now - self.asked_at >= limits.BEAT)
         self.dead = now - self._heard_at > limits.SILENCE
-        waiting = (self._expecting or self.asked_at) and not self.doubted
-        self._look_again(now + limits.BEAT / 3 if waiting else self._ping_at)
+        soon = self._expecting or self.asked_at
+        self._look_again(now + limits.BEAT / 3 if soon else self._pinged_at + limits.PING_INTERVAL)
         if (self.doubted, self.dead) != before:
             self._changed()

@@ -14,7 +14,7 @@ class Window:
         self._bytes = 0
         self._least, self._most = bounds or (limits.MIN_WINDOW, limits.MAX_WINDOW)
         self.size = self._least
-        self._growth = growth  # bytes for each byte that is confirmed promptly
+        self._growth = growth  # bytes for each byte that is confirmed at once
         self._quickest = math.inf
         self._moved_at = 0.0
         self._patience = limits.RESEND_AFTER
@@ -45,7 +45,8 @@ class Window:
             self._moved_at, self._patience = now, limits.RESEND_AFTER
             took = abs(now - sent_at)
             self._quickest = min(self._quickest, took)
-            step = self._growth * size if took < self._quickest + limits.QUEUE_DELAY else -size
+            growth = self._growth if took < limits.QUEUE_DELAY else 1
+            step = growth * size if took < self._quickest + limits.QUEUE_DELAY else -size
             self.size = min(max(self.size + step, self._least), self._most)
 
     def excuse(self, now: float) -> None:
