@@ -23,6 +23,7 @@ BOARD = 100  # Open asks that `pending` lists on each side.
 FINISHED = 20  # Answered REQUESTs that `pending` lists.
 BELL_ENTRIES = 50  # Entries that one wake-up lists. It counts them all.
 PARKED = 1_000  # Entries that one seat may have waiting for its budget.
+NOTIFY_TARGETS = 10
 TWINS = 64  # Earlier copies whose warning a new copy updates.
 CHAIN = 256  # Wake-ups that an entry's chain recalls, and so the highest loop limit.
 ROUND = 8  # Wake-ups that another machine may claim between two of one seat's entries.

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -39,6 +40,8 @@ class Settings:
     triage_command: tuple[str, ...] = ()
     triage_timeout: float = 10.0
     triage_wait: float = 60.0
+    notify_after: float = 30.0
+    page_url: str = ""
 
 
 _TYPES: dict[str, Any] = {field.name: field.type for field in fields(Settings)}
@@ -118,6 +121,8 @@ def _checked(name: str, value: object, place: str) -> Any:
 
 def _converted(name: str, value: object) -> Any:
     kind = _TYPES[name]
+    if name == "page_url":
+        return _site(str(value))
     if kind is str and isinstance(value, str):
         return value
     if kind is float:
@@ -136,11 +141,21 @@ def _converted(name: str, value: object) -> Any:
     return TypeAdapter(bounded).validate_python(value)
 
 
+def _site(typed: str) -> str:
+    """As a browser names it in `Origin`."""
+    site = typed.lower().rstrip("/").removesuffix(":443")
+    if site and not re.fullmatch(r"https://[a-z0-9.-]+(:\d{1,5})?", site):
+        raise ValueError
+    return site
+
+
 def _range(name: str) -> tuple[int, int]:
     return _RANGES.get(name, (0, 10**9))
 
 
 def _wanted(name: str) -> str:
+    if name == "page_url":
+        return 'an HTTPS address with no path, such as "https://box.example.org"'
     if choices := [f'"{choice}"' for choice in get_args(_TYPES[name]) if isinstance(choice, str)]:
         return f"{', '.join(choices[:-1])} or {choices[-1]}"
     return {

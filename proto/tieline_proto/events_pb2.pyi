@@ -39,6 +39,7 @@ class Event(_message.Message):
     DIALOG_FIELD_NUMBER: _builtins.int
     ERRAND_FIELD_NUMBER: _builtins.int
     WANT_FIELD_NUMBER: _builtins.int
+    TOLD_FIELD_NUMBER: _builtins.int
     SALT_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     id: _builtins.str
@@ -73,6 +74,8 @@ class Event(_message.Message):
     def errand(self) -> Global___Errand: ...
     @_builtins.property
     def want(self) -> Global___Want: ...
+    @_builtins.property
+    def told(self) -> Global___Told: ...
     def __init__(
         self,
         *,
@@ -91,13 +94,14 @@ class Event(_message.Message):
         dialog: Global___Dialog | None = ...,
         errand: Global___Errand | None = ...,
         want: Global___Want | None = ...,
+        told: Global___Told | None = ...,
         salt: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "lack", b"lack", "marks", b"marks", "note", b"note", "rest", b"rest", "set_aside", b"set_aside", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "lack", b"lack", "marks", b"marks", "note", b"note", "rest", b"rest", "set_aside", b"set_aside", "told", b"told", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "id", b"id", "lack", b"lack", "marks", b"marks", "note", b"note", "rest", b"rest", "salt", b"salt", "set_aside", b"set_aside", "version", b"version", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "body", b"body", "chunk", b"chunk", "copies", b"copies", "dialog", b"dialog", "entry", b"entry", "errand", b"errand", "id", b"id", "lack", b"lack", "marks", b"marks", "note", b"note", "rest", b"rest", "salt", b"salt", "set_aside", b"set_aside", "told", b"told", "version", b"version", "want", b"want", "withdrawal", b"withdrawal"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note", "lack", "rest", "dialog", "errand", "want"]  # noqa: Y015
+    _WhichOneofReturnType_body: _TypeAlias = _typing.Literal["entry", "withdrawal", "marks", "copies", "chunk", "set_aside", "note", "lack", "rest", "dialog", "errand", "want", "told"]  # noqa: Y015
     _WhichOneofArgType_body: _TypeAlias = _typing.Literal["body", b"body"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_body) -> _WhichOneofReturnType_body | None: ...
 
@@ -464,6 +468,28 @@ class Want(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Want: _TypeAlias = Want  # noqa: Y015
+
+@_typing.final
+class Told(_message.Message):
+    """The author device has notified the person of these items."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEYS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        keys: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["keys", b"keys"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Told: _TypeAlias = Told  # noqa: Y015
 
 @_typing.final
 class Withdrawal(_message.Message):

@@ -1414,8 +1414,13 @@ class Board(_message.Message):
     FINISHED_FIELD_NUMBER: _builtins.int
     DIALOGS_FIELD_NUMBER: _builtins.int
     NOTICES_FIELD_NUMBER: _builtins.int
+    ASKS_TOTAL_FIELD_NUMBER: _builtins.int
+    OWED_TOTAL_FIELD_NUMBER: _builtins.int
     summary: _builtins.str
     more: _builtins.bool
+    asks_total: _builtins.int
+    """All that there are, of which `asks` and `owed` hold the oldest."""
+    owed_total: _builtins.int
     @_builtins.property
     def asks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trace]:
         """The caller's open asks."""
@@ -1449,10 +1454,12 @@ class Board(_message.Message):
         finished: _abc.Iterable[Global___Trace] | None = ...,
         dialogs: _abc.Iterable[Global___Dialog] | None = ...,
         notices: _abc.Iterable[_builtins.str] | None = ...,
+        asks_total: _builtins.int = ...,
+        owed_total: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "dialogs", b"dialogs", "finished", b"finished", "more", b"more", "notices", b"notices", "owed", b"owed", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["asks", b"asks", "asks_total", b"asks_total", "dialogs", b"dialogs", "finished", b"finished", "more", b"more", "notices", b"notices", "owed", b"owed", "owed_total", b"owed_total", "recipients", b"recipients", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2188,21 +2195,304 @@ class PageLink(_message.Message):
 
     URL_FIELD_NUMBER: _builtins.int
     PORT_FIELD_NUMBER: _builtins.int
+    PUBLIC_URL_FIELD_NUMBER: _builtins.int
     url: _builtins.str
     port: _builtins.int
+    public_url: _builtins.str
+    """The same link under `page_url`."""
     def __init__(
         self,
         *,
         url: _builtins.str = ...,
         port: _builtins.int = ...,
+        public_url: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_public_url", b"_public_url", "public_url", b"public_url"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_public_url", b"_public_url", "port", b"port", "public_url", b"public_url", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__public_url: _TypeAlias = _typing.Literal["public_url"]  # noqa: Y015
+    _WhichOneofArgType__public_url: _TypeAlias = _typing.Literal["_public_url", b"_public_url"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__public_url) -> _WhichOneofReturnType__public_url | None: ...
+
+Global___PageLink: _TypeAlias = PageLink  # noqa: Y015
+
+@_typing.final
+class NotifyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTION_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    action: _builtins.str
+    """add, remove or test; empty only lists."""
+    target: _builtins.str
+    """An address, or to remove one its number."""
+    text: _builtins.bool
+    @_builtins.property
+    def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        action: _builtins.str = ...,
+        target: _builtins.str = ...,
+        command: _abc.Iterable[_builtins.str] | None = ...,
+        text: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["port", b"port", "url", b"url"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "command", b"command", "target", b"target", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___PageLink: _TypeAlias = PageLink  # noqa: Y015
+Global___NotifyRequest: _TypeAlias = NotifyRequest  # noqa: Y015
+
+@_typing.final
+class NotifyTarget(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUMBER_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    FAULT_FIELD_NUMBER: _builtins.int
+    number: _builtins.int
+    label: _builtins.str
+    """Never the address, which is a secret."""
+    text: _builtins.bool
+    fault: _builtins.str
+    def __init__(
+        self,
+        *,
+        number: _builtins.int = ...,
+        label: _builtins.str = ...,
+        text: _builtins.bool = ...,
+        fault: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fault", b"_fault", "fault", b"fault"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fault", b"_fault", "fault", b"fault", "label", b"label", "number", b"number", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__fault: _TypeAlias = _typing.Literal["fault"]  # noqa: Y015
+    _WhichOneofArgType__fault: _TypeAlias = _typing.Literal["_fault", b"_fault"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__fault) -> _WhichOneofReturnType__fault | None: ...
+
+Global___NotifyTarget: _TypeAlias = NotifyTarget  # noqa: Y015
+
+@_typing.final
+class NotifyList(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TARGETS_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedCompositeFieldContainer[Global___NotifyTarget]: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        targets: _abc.Iterable[Global___NotifyTarget] | None = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["notices", b"notices", "targets", b"targets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___NotifyList: _TypeAlias = NotifyList  # noqa: Y015
+
+@_typing.final
+class DigestRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_FIELD_NUMBER: _builtins.int
+    PEEK_FIELD_NUMBER: _builtins.int
+    since: _builtins.float
+    """Seconds back. If unset, it starts where the last digest ended."""
+    peek: _builtins.bool
+    """The next one starts where this one does."""
+    def __init__(
+        self,
+        *,
+        since: _builtins.float | None = ...,
+        peek: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "since", b"since"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "peek", b"peek", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
+    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
+
+Global___DigestRequest: _TypeAlias = DigestRequest  # noqa: Y015
+
+@_typing.final
+class DigestLine(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SEAT_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    COMMIT_FIELD_NUMBER: _builtins.int
+    WHY_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    seat: _builtins.str
+    text: _builtins.str
+    commit: _builtins.str
+    why: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        seat: _builtins.str = ...,
+        text: _builtins.str = ...,
+        commit: _builtins.str | None = ...,
+        why: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_commit", b"_commit", "_why", b"_why", "commit", b"commit", "why", b"why"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_commit", b"_commit", "_why", b"_why", "commit", b"commit", "id", b"id", "seat", b"seat", "text", b"text", "why", b"why"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__commit: _TypeAlias = _typing.Literal["commit"]  # noqa: Y015
+    _WhichOneofArgType__commit: _TypeAlias = _typing.Literal["_commit", b"_commit"]  # noqa: Y015
+    _WhichOneofReturnType__why: _TypeAlias = _typing.Literal["why"]  # noqa: Y015
+    _WhichOneofArgType__why: _TypeAlias = _typing.Literal["_why", b"_why"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__commit) -> _WhichOneofReturnType__commit | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__why) -> _WhichOneofReturnType__why | None: ...
+
+Global___DigestLine: _TypeAlias = DigestLine  # noqa: Y015
+
+@_typing.final
+class DigestPart(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    LINES_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    @_builtins.property
+    def lines(self) -> _containers.RepeatedCompositeFieldContainer[Global___DigestLine]:
+        """The first few."""
+
+    def __init__(
+        self,
+        *,
+        count: _builtins.int = ...,
+        lines: _abc.Iterable[Global___DigestLine] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "lines", b"lines"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DigestPart: _TypeAlias = DigestPart  # noqa: Y015
+
+@_typing.final
+class Digested(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class CostEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    SINCE_FIELD_NUMBER: _builtins.int
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    FINISHED_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    STUCK_FIELD_NUMBER: _builtins.int
+    UNDELIVERED_FIELD_NUMBER: _builtins.int
+    UNHEARD_FIELD_NUMBER: _builtins.int
+    OPEN_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    RUNS_UNKNOWN_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    TOKENS_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
+    MACHINES_FIELD_NUMBER: _builtins.int
+    since: _builtins.str
+    entries: _builtins.int
+    open: _builtins.int
+    """Tasks that have not ended."""
+    runs: _builtins.int
+    runs_unknown: _builtins.int
+    """Those that reported no cost."""
+    tokens: _builtins.float
+    agents: _builtins.int
+    """Those that are live now."""
+    machines: _builtins.int
+    @_builtins.property
+    def waiting(self) -> Global___DigestPart: ...
+    @_builtins.property
+    def finished(self) -> Global___DigestPart: ...
+    @_builtins.property
+    def failed(self) -> Global___DigestPart: ...
+    @_builtins.property
+    def stuck(self) -> Global___DigestPart: ...
+    @_builtins.property
+    def undelivered(self) -> Global___DigestPart: ...
+    @_builtins.property
+    def unheard(self) -> Global___DigestPart:
+        """Machines that are out of contact."""
+
+    @_builtins.property
+    def cost(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """By currency."""
+
+    def __init__(
+        self,
+        *,
+        since: _builtins.str | None = ...,
+        entries: _builtins.int = ...,
+        waiting: Global___DigestPart | None = ...,
+        finished: Global___DigestPart | None = ...,
+        failed: Global___DigestPart | None = ...,
+        stuck: Global___DigestPart | None = ...,
+        undelivered: Global___DigestPart | None = ...,
+        unheard: Global___DigestPart | None = ...,
+        open: _builtins.int = ...,
+        runs: _builtins.int = ...,
+        runs_unknown: _builtins.int = ...,
+        cost: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        tokens: _builtins.float | None = ...,
+        agents: _builtins.int = ...,
+        machines: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_tokens", b"_tokens", "failed", b"failed", "finished", b"finished", "since", b"since", "stuck", b"stuck", "tokens", b"tokens", "undelivered", b"undelivered", "unheard", b"unheard", "waiting", b"waiting"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_since", b"_since", "_tokens", b"_tokens", "agents", b"agents", "cost", b"cost", "entries", b"entries", "failed", b"failed", "finished", b"finished", "machines", b"machines", "open", b"open", "runs", b"runs", "runs_unknown", b"runs_unknown", "since", b"since", "stuck", b"stuck", "tokens", b"tokens", "undelivered", b"undelivered", "unheard", b"unheard", "waiting", b"waiting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__since: _TypeAlias = _typing.Literal["since"]  # noqa: Y015
+    _WhichOneofArgType__since: _TypeAlias = _typing.Literal["_since", b"_since"]  # noqa: Y015
+    _WhichOneofReturnType__tokens: _TypeAlias = _typing.Literal["tokens"]  # noqa: Y015
+    _WhichOneofArgType__tokens: _TypeAlias = _typing.Literal["_tokens", b"_tokens"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__since) -> _WhichOneofReturnType__since | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tokens) -> _WhichOneofReturnType__tokens | None: ...
+
+Global___Digested: _TypeAlias = Digested  # noqa: Y015
 
 @_typing.final
 class Finding(_message.Message):

@@ -224,6 +224,21 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.PageLink.FromString,
                 _registered_method=True)
+        self.Digest = channel.unary_unary(
+                '/tieline.node.v1.Node/Digest',
+                request_serializer=tieline__proto_dot_node__pb2.DigestRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Digested.FromString,
+                _registered_method=True)
+        self.SignOut = channel.unary_unary(
+                '/tieline.node.v1.Node/SignOut',
+                request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Done.FromString,
+                _registered_method=True)
+        self.Notify = channel.unary_unary(
+                '/tieline.node.v1.Node/Notify',
+                request_serializer=tieline__proto_dot_node__pb2.NotifyRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.NotifyList.FromString,
+                _registered_method=True)
         self.Doctor = channel.unary_unary(
                 '/tieline.node.v1.Node/Doctor',
                 request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
@@ -588,6 +603,24 @@ class NodeServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Digest(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SignOut(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Notify(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Doctor(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -934,6 +967,21 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.Open,
                     request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.PageLink.SerializeToString,
+            ),
+            'Digest': grpc.unary_unary_rpc_method_handler(
+                    servicer.Digest,
+                    request_deserializer=tieline__proto_dot_node__pb2.DigestRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Digested.SerializeToString,
+            ),
+            'SignOut': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignOut,
+                    request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Done.SerializeToString,
+            ),
+            'Notify': grpc.unary_unary_rpc_method_handler(
+                    servicer.Notify,
+                    request_deserializer=tieline__proto_dot_node__pb2.NotifyRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.NotifyList.SerializeToString,
             ),
             'Doctor': grpc.unary_unary_rpc_method_handler(
                     servicer.Doctor,
@@ -2087,6 +2135,87 @@ class Node:
             '/tieline.node.v1.Node/Open',
             tieline__proto_dot_node__pb2.Empty.SerializeToString,
             tieline__proto_dot_node__pb2.PageLink.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Digest(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Digest',
+            tieline__proto_dot_node__pb2.DigestRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Digested.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignOut(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/SignOut',
+            tieline__proto_dot_node__pb2.Empty.SerializeToString,
+            tieline__proto_dot_node__pb2.Done.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Notify(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Notify',
+            tieline__proto_dot_node__pb2.NotifyRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.NotifyList.FromString,
             options,
             channel_credentials,
             insecure,

@@ -79,6 +79,9 @@ class NodeStub:
     Backup: _grpc.UnaryUnaryMultiCallable[_node_pb2.BackupRequest, _node_pb2.BackedUp]
     Prune: _grpc.UnaryUnaryMultiCallable[_node_pb2.PruneRequest, _node_pb2.Pruned]
     Open: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PageLink]
+    Digest: _grpc.UnaryUnaryMultiCallable[_node_pb2.DigestRequest, _node_pb2.Digested]
+    SignOut: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]
+    Notify: _grpc.UnaryUnaryMultiCallable[_node_pb2.NotifyRequest, _node_pb2.NotifyList]
     Doctor: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Findings]
     OnCall: _grpc.UnaryUnaryMultiCallable[_node_pb2.OnCallRequest, _node_pb2.OnCallList]
     """Agents on call. None of these is open to a seat's token."""
@@ -156,6 +159,9 @@ class NodeAsyncStub(NodeStub):
     Backup: _aio.UnaryUnaryMultiCallable[_node_pb2.BackupRequest, _node_pb2.BackedUp]  # type: ignore[assignment]
     Prune: _aio.UnaryUnaryMultiCallable[_node_pb2.PruneRequest, _node_pb2.Pruned]  # type: ignore[assignment]
     Open: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.PageLink]  # type: ignore[assignment]
+    Digest: _aio.UnaryUnaryMultiCallable[_node_pb2.DigestRequest, _node_pb2.Digested]  # type: ignore[assignment]
+    SignOut: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]  # type: ignore[assignment]
+    Notify: _aio.UnaryUnaryMultiCallable[_node_pb2.NotifyRequest, _node_pb2.NotifyList]  # type: ignore[assignment]
     Doctor: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Findings]  # type: ignore[assignment]
     OnCall: _aio.UnaryUnaryMultiCallable[_node_pb2.OnCallRequest, _node_pb2.OnCallList]  # type: ignore[assignment]
     """Agents on call. None of these is open to a seat's token."""
@@ -458,6 +464,27 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.Empty,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.PageLink, _abc.Awaitable[_node_pb2.PageLink]]: ...
+
+    @_abc_1.abstractmethod
+    def Digest(
+        self,
+        request: _node_pb2.DigestRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Digested, _abc.Awaitable[_node_pb2.Digested]]: ...
+
+    @_abc_1.abstractmethod
+    def SignOut(
+        self,
+        request: _node_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Done, _abc.Awaitable[_node_pb2.Done]]: ...
+
+    @_abc_1.abstractmethod
+    def Notify(
+        self,
+        request: _node_pb2.NotifyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.NotifyList, _abc.Awaitable[_node_pb2.NotifyList]]: ...
 
     @_abc_1.abstractmethod
     def Doctor(

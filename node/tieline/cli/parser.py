@@ -57,7 +57,12 @@ def main(arguments: list[str]) -> int:
 
 def _run(arguments: list[str]) -> int:
     leading = ["--json"] if arguments[:1] == ["--json"] else []
-    name, *rest = arguments[len(leading) :] or ["help"]
+    if arguments == leading:
+        from tieline.cli import glance
+
+        glance.show(as_json=bool(leading))
+        return 0
+    name, *rest = arguments[len(leading) :]
     name = name.lower()
     if name == "help" and rest:
         return _run([rest[0], "--help"])

@@ -50,8 +50,12 @@ from tieline.services.mesh.replication.screening import Screening
 from tieline.services.operator.attention import Attention
 from tieline.services.operator.backlog import Backlog
 from tieline.services.operator.detail import Detail
+from tieline.services.operator.digest import Digest
 from tieline.services.operator.flow import Flow
 from tieline.services.operator.log import Log
+from tieline.services.operator.notify.items import Newsworthy
+from tieline.services.operator.notify.notifier import Notifier
+from tieline.services.operator.notify.targets import Targets
 from tieline.services.operator.overview import Overview
 from tieline.services.operator.rows import Rows
 from tieline.services.operator.seat_map import SeatMap
@@ -250,9 +254,26 @@ def core(ctx: Context) -> Core:
 def node(home: Home, core: Core, mesh: Mesh, port: Port, environment: Mapping[str, str]) -> Node:
     ctx = core.ctx
     machine = Machine(home, ctx, core.triage, mesh, environment)
-    doctor = Doctor(home, ctx, core.seats, core.waiters, mesh, machine, core.on_call.projects)
+    targets, news = Targets(ctx), Newsworthy(ctx, core.directory, core.entries, core.overview)
+    notifier = Notifier(ctx, core.journal, core.directory, news, lambda: "" if port.fault else port.url())
+    doctor = Doctor(home, ctx, core.seats, core.waiters, mesh, machine, targets, core.on_call.projects)
     pruning = Pruning(home, ctx, core.journal, lambda: mesh.replication)
-    return Node(home, core, mesh, machine, doctor, pruning, port, Access(ctx, port))
+    return Node(
+        home, core, mesh, machine, doctor, pruning, port, Access(ctx, port), targets, notifier, digest(core)
+    )
+
+
+def digest(core: Core) -> Digest:
+    news = Newsworthy(core.ctx, core.directory, core.entries, core.overview)
+    return Digest(
+        core.ctx,
+        core.directory,
+        core.entries,
+        core.presence,
+        core.presence.run_cards,
+        news,
+        core.overview.strays,
+    )
 
 
 def offline(ctx: Context) -> restoring.Services:

@@ -47,6 +47,7 @@ def running(node: Node, hold: folder.Hold) -> AbstractContextManager[None]:
                 (beat, _BEAT),
                 (round_, 6),
                 (index, 6),
+                (node.notifier.look, 3),
                 (core.projects.refresh, 3),
                 (core.supplying.serve, _BEAT),
             )

@@ -25,11 +25,22 @@ _LINKS = 100  # Unused links that are remembered.
 class Access:
     def __init__(self, ctx: Context, port: Port) -> None:
         self._ctx, self._port = ctx, port
-        self._secret: bytes = self._ctx.store.meta("page_secret") or secrets.token_bytes(32)
+        self._use(self._ctx.store.meta("page_secret") or secrets.token_bytes(32))
+
+    def _use(self, secret: bytes) -> None:
+        self._secret = secret
         self._links: dict[str, float] = {}
-        self._cookies, self._proofs = Signer(self._secret, "cookie"), Signer(self._secret, "proof")
+        self._cookies, self._proofs = Signer(secret, "cookie"), Signer(secret, "proof")
         # Two nodes on one machine share the browser's cookies, so each names its own.
-        self.cookie = f"tieline_{Signer(self._secret, 'name').get_signature('').hex()[:12]}"
+        self.cookie = f"tieline_{Signer(secret, 'name').get_signature('').hex()[:12]}"
+
+    async def end_all(self) -> api.Done:
+        secret, store = secrets.token_bytes(32), self._ctx.store
+        await store.write(lambda: store.set_meta("page_secret", secret))
+        self._use(secret)
+        return api.Done(
+            notices=["Every browser is signed out of this machine's page, and unused links are void."]
+        )
 
     async def link(self, _: api.Empty) -> api.PageLink:
         key, store = secrets.token_urlsafe(24), self._ctx.store
@@ -37,7 +48,10 @@ class Access:
         with suppress(Unavailable):  # With a full disk the page still opens, until the node stops.
             await store.write(lambda: store.set_meta("page_secret", self._secret))
         self._links = dict([*self._links.items(), (key, self._ctx.now() + LINK_LIFE)][-_LINKS:])
-        return api.PageLink(url=url, port=self._port.number)
+        site = self._ctx.settings.page_url
+        return api.PageLink(
+            url=url, port=self._port.number, public_url=f"{site}/open?key={key}" if site else None
+        )
 
     def redeem(self, key: str) -> tuple[str, str] | None:
         """A cookie and its proof."""

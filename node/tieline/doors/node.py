@@ -9,6 +9,9 @@ from tieline.harness.hosts import Harnesses
 from tieline.harness.session.subagents import Subagents
 from tieline.home import Home
 from tieline.services.mesh.mesh import Mesh
+from tieline.services.operator.digest import Digest
+from tieline.services.operator.notify.notifier import Notifier
+from tieline.services.operator.notify.targets import Targets
 from tieline.services.upkeep.doctor import Doctor
 from tieline.services.upkeep.machine import Machine
 from tieline.services.upkeep.pruning import Pruning
@@ -24,5 +27,8 @@ class Node:
     pruning: Pruning
     port: Port
     access: Access
+    targets: Targets
+    notifier: Notifier
+    digest: Digest
     harnesses: Harnesses = field(default_factory=Harnesses)
     subagents: Subagents = field(default_factory=Subagents)

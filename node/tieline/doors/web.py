@@ -27,6 +27,7 @@ from tieline.errors import (
 
 # Any port: `ssh -L` may bring the page to another.
 _LOOPBACK = re.compile(r"(?:127\.0\.0\.1|localhost)(?::\d{1,5})?", re.IGNORECASE)
+_PAGE_PATH = re.compile(r"/($|open$|static/|page/)")
 
 
 def too_large(most: int) -> TooLarge:
@@ -104,9 +105,12 @@ def on_port(node: Node, app: ASGIApp) -> ASGIApp:
 
     async def door(scope: Scope, receive: Receive, send: Send) -> None:
         headers, answer = Headers(scope=scope), app
-        if not _LOOPBACK.fullmatch(host := headers.get("host", "")):
+        host, site = headers.get("host", "").lower(), node.core.ctx.settings.page_url
+        # The user's proxy may pass its own name on as the Host, or not. It opens the page, and nothing else.
+        sites = [site] if site and _PAGE_PATH.match(scope["path"]) else []
+        if not (_LOOPBACK.fullmatch(host) or f"https://{host.removesuffix(':443')}" in sites):
             answer = refuse(node, Forbidden("That Host is foreign. Use 127.0.0.1 or localhost."))
-        elif headers.get("origin", f"http://{host}").lower() != f"http://{host}".lower():
+        elif headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", *sites):
             answer = refuse(node, Forbidden("That Origin is foreign. No other site may call the node."))
         await answer(scope, receive, send)
 

@@ -37,6 +37,7 @@ MAY_EMIT = {
     "lack": _CORRESPONDENTS,
     "rest": _CORRESPONDENTS,
     "want": _CORRESPONDENTS,
+    "told": _CORRESPONDENTS - {"guest"},
     "set_aside": _CORRESPONDENTS,
     "dialog": frozenset({"admin", "member"}),
     "errand": frozenset({"admin", "member"}),
@@ -68,6 +69,8 @@ def event_fault(event: Event, author: Party) -> str | None:
         return "the commits that it names are malformed, or too many"
     if kind == "rest" and not (commits.is_sound_rest(event.rest) and _are_sound(event.rest.parts)):
         return "its bundle or its refusal is malformed"
+    if len(event.told.keys) > 2 * MARKS or any(len(key) > limits.LINE for key in event.told.keys):
+        return "it names too many items, or too long a one"
     if len(event.chunk.data) > limits.CHUNK:
         return "its chunk is too large"
     if len(event.marks.marks) > MARKS or len(event.salt) > limits.NAME:

@@ -87,6 +87,33 @@ class EntryTable(Table[Filed]):
     def answers(self, ask: str) -> list[Filed]:
         return self._select("WHERE re = ? AND type = 'ANSWER' ORDER BY seq", ask)
 
+    def answers_since(self, at: float, most: int = 1_000) -> list[Filed]:
+        """Among the latest entries."""
+        latest = "SELECT seq FROM entries ORDER BY seq DESC LIMIT ?"
+        return self._select(
+            f"WHERE seq IN ({latest}) AND type = 'ANSWER' AND received_at > ? AND NOT is_history", most, at
+        )
+
+    def count_between(self, after: int, upto: int) -> int:
+        return int(self._store.value("SELECT count(*) FROM entries WHERE seq > ? AND seq <= ?", after, upto))
+
+    def answers_between(self, after: int, upto: int, most: int) -> list[Filed]:
+        return self._select(
+            "WHERE seq > ? AND seq <= ? AND type = 'ANSWER' ORDER BY seq LIMIT ?", after, upto, most
+        )
+
+    def open_requests(self) -> list[Filed]:
+        return self._select("INDEXED BY entries_open WHERE state = 'open' AND type = 'REQUEST' ORDER BY seq")
+
+    def asks_to_a_person(self, *, anywhere: bool) -> list[Filed]:
+        """The open ones, oldest first: to this machine's operator, or to any."""
+        return self._select(
+            "INDEXED BY entries_open WHERE state = 'open' AND (seat != 'operator' OR author != '') AND EXISTS"
+            " (SELECT 1 FROM addressees a WHERE a.seq = entries.seq AND a.seat = 'operator'"
+            " AND (? OR device = '')) ORDER BY seq",
+            anywhere,
+        )
+
     # These give the latest first.
 
     def in_room(self, room: str | None, before: Edge, most: int) -> list[Filed]:

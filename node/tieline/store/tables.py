@@ -9,6 +9,7 @@ from tieline.store.entries import EntryTable
 from tieline.store.erasures import Erasures
 from tieline.store.inbox import InboxTable, ProjectMail
 from tieline.store.journal import Chunks, JournalTable
+from tieline.store.notify import NotifyTable
 from tieline.store.oncall import OnCallTable, RemoteRuns
 from tieline.store.outbox import ParkedTable, RequestTable
 from tieline.store.projects import ProjectTable
@@ -39,6 +40,7 @@ class Tables:
         self.receipts = ReceiptTable(store)
         self.erasures = Erasures(store)
         self.waves = WaveTable(store)
+        self.notify = NotifyTable(store)
         self.calls = CallTable(store)
         self.tasks = TaskTable(store)
         self.gathers = GatherTable(store)

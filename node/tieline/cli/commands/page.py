@@ -1,6 +1,7 @@
 """Opening the operator's page."""
 
 import getpass
+import io
 import os
 import socket
 import sys
@@ -10,20 +11,54 @@ from pathlib import Path
 
 from tieline import disk
 from tieline.cli import frame
-from tieline.cli.frame import Arguments, Json, command, flag
+from tieline.cli.frame import Arguments, Json, arg, command, flag, one_of
+from tieline.errors import Invalid
 from tieline.home import Home
 
 GROUP = "Start"
 
 
-@command(flag("--print", "only print the link"))
+@command(
+    flag("--print", "only print the link"),
+    arg("--entry", metavar="ID", help="open it at this entry"),
+    one_of(
+        flag("--phone", "show the link as a QR code; it needs the setting page_url"),
+        flag("--sign-out", "end every sign-in, in every browser"),
+    ),
+)
 def open(args: Arguments) -> None:
     """Open the operator's page.
 
     The link works once, within 10 minutes. With --json no browser is started.
     """
+    if args.sign_out:
+        frame.run(args, "SignOut")
+        return
     link = frame.call(args, "Open").result
-    frame.show(args, link, _instructions(link) if args.json or args.print else launch(link))
+    if args.phone and not link["public_url"]:
+        raise Invalid(
+            "A phone cannot reach this page. Put it behind an HTTPS proxy of yours, "
+            "set page_url to that address, and run `tieline up`."
+        )
+    link["url"] = link["public_url" if args.phone else "url"]
+    if args.entry:
+        args.operator = True
+        link["url"] += f"&entry={frame.call(args, 'Status', {'id': args.entry}).result['id']}"
+    if args.phone:
+        frame.show(
+            args,
+            link,
+            f"{_qr_code(link['url'])}\nScan this within 10 minutes. It works once.\n\n  {link['url']}",
+        )
+    else:
+        frame.show(args, link, _instructions(link) if args.json or args.print else launch(link))
+
+
+def _qr_code(url: str) -> str:
+    import segno
+
+    segno.make(url).terminal(drawn := io.StringIO(), compact=True)
+    return drawn.getvalue()
 
 
 def launch(link: Json, home: Home | None = None) -> str:

@@ -14,6 +14,7 @@ from tieline.doors.api import Api
 from tieline.doors.node import Node
 from tieline.doors.page.requests import Requests
 from tieline.errors import NotFound
+from tieline.rules import names
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -61,12 +62,20 @@ class _Page:
 
     async def open(self, request: Request) -> Response:
         key = request.query_params.get("key", "") if request.method == "GET" else ""
+        entry = request.query_params.get("entry", "")
+        view = f"entry={entry}" if names.is_entry_id(entry) else ""
         if not (granted := self.access.redeem(key)):
-            return (
-                RedirectResponse("/", 303) if self.access.has_cookie(request) else await self.shell(request)
-            )
-        response = RedirectResponse(f"/#proof={granted[1]}", 303)
-        response.set_cookie(self.access.cookie, granted[0], COOKIE_LIFE, httponly=True, samesite="strict")
+            if self.access.has_cookie(request):
+                return RedirectResponse(f"/#{view}".rstrip("#"), 303)
+            return await self.shell(request)
+        response = RedirectResponse(f"/#{view}{view and '&'}proof={granted[1]}", 303)
+        is_proxied = request.headers.get("x-forwarded-proto") == "https" or request.url.hostname not in (
+            "127.0.0.1",
+            "localhost",
+        )
+        response.set_cookie(
+            self.access.cookie, granted[0], COOKIE_LIFE, httponly=True, samesite="strict", secure=is_proxied
+        )
         return response
 
     async def static(self, request: Request) -> Response:

@@ -55,7 +55,11 @@ class Requests:
         await refusals.while_running(node, change())
         began = time.process_time()
         mesh = messages.to_json(await node.mesh.peers(Empty()))
-        state = overview.state() | {"mesh": mesh, "build": node.machine.build, "tldr": limits.TLDR_REQUIRED}
+        state: Json = overview.state() | {
+            "mesh": mesh,
+            "build": node.machine.build,
+            "tldr": limits.TLDR_REQUIRED,
+        }
         state["waiting"] = _with_dialogs(state["waiting"], node.core.on_call.dialogs.waiting())
         return state | {"cost": time.process_time() - began}
 

@@ -51,6 +51,11 @@ class Entries:
         may_see_it = author == HERE or roles.shared(parent.room, self.directory.host(author).party)
         return parent.sender if may_see_it else None
 
+    def for_the_person(self) -> list[Filed]:
+        """The open asks that wait on the person. Nobody sits at a box, so an admin's machine has them all."""
+        found = self.ctx.tables.entries.asks_to_a_person(anywhere=self.directory.host(HERE).role == "admin")
+        return [ask for ask in found if self.state(ask) == "open"]
+
     def may_read(self, seat: Seat, filed: Filed) -> bool:
         if seat.name == names.OPERATOR or filed.sender == seat.place:
             return True

@@ -64,17 +64,9 @@ class Attention:
         return dict(json.loads(self.ctx.store.meta("dismissed") or "{}"))
 
     def _asks(self) -> list[Json]:
-        """Oldest first. Only an admin hears of the asks to other machines' operators."""
-        tables = self.ctx.tables
-        waiting: list[AnyDelivery] = [*tables.inbox.owed(names.OPERATOR, limits.BOARD, newest_first=False)]
-        if self.ctx.peers.me().role == "admin":
-            waiting += tables.receipts.for_a_person(_RECENT)
-        found = filter(None, (tables.entries.get(each.entry) for each in waiting))
-        asks = [ask for ask in found if ask.seat != names.OPERATOR or ask.author]
         return [
             {"key": f"ask {ask.id}", "kind": "ask", "at": ask.dated, "entry": self.rows.row(ask)}
-            for _, ask in sorted({ask.seq: ask for ask in asks}.items())
-            if self.entries.state(ask) == "open"
+            for ask in self.entries.for_the_person()[: limits.BOARD]
         ]
 
     def _stops(self) -> list[Json]:

@@ -41,6 +41,9 @@ class Overview:
         self._changes += 1
         self.changed.fire()
 
+    def waiting(self) -> list[Json]:
+        return self.attention.items(self.seat_map.seats(), self.strays.unsent())
+
     def state(self) -> Json:
         """All that the page shows beside the flow."""
         seats, unsent = self.seat_map.seats(), self.strays.unsent()

@@ -13,6 +13,7 @@ from tieline.rules import names
 from tieline.services.context import Context
 from tieline.services.mesh.mesh import Mesh
 from tieline.services.oncall.projects import Projects
+from tieline.services.operator.notify.targets import Targets
 from tieline.services.seats.local import Seats
 from tieline.services.seats.waiters import Waiters
 from tieline.services.upkeep.machine import Machine
@@ -32,12 +33,14 @@ class Doctor:
     waiters: Waiters
     mesh: Mesh
     machine: Machine
+    targets: Targets
     on_call: Projects
 
     async def examine(self, port_fault: str) -> api.Findings:
         found = [*self._node(port_fault), await self._store(), disk(self.home), *self._seats()]
         found += self.on_call.findings()
         found += self._peers(await self.mesh.peers(api.Empty()), self.mesh.findings())
+        found += self.targets.findings()
         return api.Findings(findings=found, ok=all(finding.level != "fault" for finding in found))
 
     def _node(self, port_fault: str) -> list[api.Finding]:

@@ -2,6 +2,7 @@
 
 import { showChart } from "./chart.js";
 import { compose, hasDraft, offer } from "./compose.js";
+import { trace } from "./detail.js";
 import { $, draw, h, setText } from "./dom.js";
 import { showFilters } from "./filters.js";
 import { refreshFlow } from "./flow.js";
@@ -20,6 +21,7 @@ let last = null;
 async function onState(state) {
   const isUpgraded = last && last.build !== state.build;
   if (isUpgraded && !hasDraft()) return location.reload();
+  const isFirst = !last;
   last = { ...state, build: last?.build ?? state.build };
   const me = state.mesh.this_machine;
   tick(state.now);
@@ -34,9 +36,16 @@ async function onState(state) {
   showStrays(state.strays);
   showChart(state.chart);
   offer(state);
+  if (isFirst) openNamed();
   if (document.hidden) return;
   await refreshFlow(state.head);
   await Promise.all([...document.querySelectorAll(".opened")].map((opened) => opened.refresh()));
+}
+
+/** A notification's link names an entry. */
+function openNamed() {
+  const id = new URLSearchParams(location.hash.slice(1)).get("entry");
+  if (id) trace(id);
 }
 
 function onFault(error) {
@@ -61,6 +70,7 @@ $("#tabs").addEventListener("click", ({ target }) => {
   const tab = target.closest("button")?.dataset.tab;
   if (tab) showTab(tab);
 });
+addEventListener("hashchange", openNamed);
 addEventListener("beforeunload", (event) => hasDraft() && event.preventDefault());
 setInterval(() => document.hidden || tick(), 5000);
 follow(onState, onFault);

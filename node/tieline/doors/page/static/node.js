@@ -10,8 +10,10 @@ export class Locked extends Error {}
 const pause = (length) => new Promise((resolve) => setTimeout(resolve, length));
 
 // Any site can link here with a proof of its own making, so one is kept only once it has worked.
-let given = new URLSearchParams(location.hash.slice(1)).get("proof");
-if (given) history.replaceState(null, "", "/");
+const address = new URLSearchParams(location.hash.slice(1));
+let given = address.get("proof");
+address.delete("proof");
+if (given) history.replaceState(null, "", address.size ? `/#${address}` : "/");
 
 // An answer waits for a click under way, so that what was pressed is still there when it is let go.
 let click = null;

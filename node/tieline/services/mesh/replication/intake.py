@@ -67,6 +67,8 @@ class Intake:
                 self.calls.filed(self.publishing.receive(seq, event, arrival), event.entry)
             case "withdrawal":
                 self.publishing.asks.taken_back(device, event.withdrawal)
+            case "told" if self.ctx.tables.notify.targets():
+                self.ctx.tables.notify.set_told(event.told.keys, device, self.ctx.now())
             case "want":
                 self.wants.heard(device, event.want)
             case "copies" if filed := self.ctx.tables.entries.get(event.copies.entry):

@@ -1,0 +1,1 @@
+"""Notifications: telling the person, wherever they are, of what waits on them."""
