@@ -12,7 +12,7 @@ ROUNDS = 9
 
 def on_call(lab, run):
     """From an ask's arrival to its agent's first prompt, with a scripted agent that starts at once"""
-    box = Box(lab.machine("box"))
+    box = Box(lab.machine("box", loop_limit=0))
     asker = box.machine.seat("web#lead")
     box.will(bench=[["answer", "Done."]])
     box.add()

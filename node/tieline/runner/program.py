@@ -1,8 +1,10 @@
 """An agent's process, and the protocol connection on its standard input and output."""
 
 import asyncio
+import importlib.util
 import logging
 import signal
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -54,11 +56,9 @@ class Program:
 
     def connect(self, update: Callable[[Json], None], permit: Callable[[Json], Awaitable[Json]]) -> None:
         """The SDK is loaded only now, while the agent starts. Its raw messages keep what its models drop."""
-        import pydantic
-
-        pydantic.BaseModel.model_config["defer_build"] = True  # Building them all takes half a second.
-        from acp import RequestError
+        _skip_models()
         from acp.connection import Connection, StreamDirection, StreamEvent
+        from acp.exceptions import RequestError
 
         logging.getLogger("acp").setLevel(logging.CRITICAL)
 
@@ -83,7 +83,7 @@ class Program:
         return self._process.returncode is None
 
     async def request(self, method: str, **params: Any) -> Json:
-        from acp import RequestError
+        from acp.exceptions import RequestError
 
         asking = asyncio.ensure_future(self._connection.send_request(method, params))
         try:
@@ -128,3 +128,9 @@ class Program:
             how = f"crashed with exit status {status}" if status else "exited before it had answered"
         last = self.complaints.decode(errors="replace").strip()[-limits.LINE :]
         return f"The agent {how}." + (f" Its last output: {' '.join(last.split())}" if last else "")
+
+
+def _skip_models() -> None:
+    """The SDK's `__init__` builds 350 models, which takes most of a second. Its connection needs none."""
+    if "acp" not in sys.modules and (spec := importlib.util.find_spec("acp")):
+        sys.modules["acp"] = importlib.util.module_from_spec(spec)

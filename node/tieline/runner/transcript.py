@@ -49,7 +49,7 @@ class Transcript:
         elif self.in_turn and kind == "agent_message_chunk":
             if (message := update.get("messageId", "")) != self._message:
                 self._flush()
-            self._message = message
+            self._message, self._is_aside = message, self._acp.is_warning(update)
             if len(self._words) < limits.TEXT_BYTES:
                 self._words += str(_object(update.get("content")).get("text", ""))
         elif self.in_turn and kind in ("tool_call", "tool_call_update"):

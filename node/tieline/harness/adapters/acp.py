@@ -65,6 +65,10 @@ class Acp:
         """Whether an update shows that the turn has failed, where its result will not."""
         return False
 
+    def is_warning(self, chunk: Json) -> bool:
+        """Whether a piece of a message is the harness's own, and not its model's."""
+        return False
+
     def resume_command(self, session: str) -> list[str]:
         """What opens the conversation in a terminal."""
         return []

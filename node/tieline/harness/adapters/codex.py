@@ -61,6 +61,9 @@ class CodexAcp(Acp):
     def is_turn_error(self, update: Json) -> bool:
         return at(update, "_meta", "codex", "threadStatus", "type") == "systemError"
 
+    def is_warning(self, chunk: Json) -> bool:
+        return "messageId" not in chunk and str(at(chunk, "content", "text")).startswith("Warning:")
+
     def resume_command(self, session: str) -> list[str]:
         return ["codex", "resume", session]
 
