@@ -38,7 +38,7 @@ CALLS = [
     ("Revoke", PERSON, {"recovery_key": "k"}),
     ("Trust", PERSON, {"host": "box", "allow": ["start"]}),
     ("Trust", PERSON, {"host": "box", "deny": ["wake"]}),
-    *((name, PERSON, {}) for name in ("Backup", "Open", "RecoveryKey")),
+    *((name, PERSON, {}) for name in ("Backup", "Open", "RecoveryKey", "Digest", "Notify", "SignOut")),
     ("Release", TOKEN, {}),
     ("Down", AGENT, {}),
 ]
@@ -52,6 +52,7 @@ EVENTS = {
     "chunk": NODES,
     "set_aside": NODES,
     "want": NODES,
+    "told": "admin member",
     "note": "",
     "dialog": "admin member",
     "errand": "admin member",
