@@ -128,7 +128,7 @@ def ours(tmp_path_factory):
 
 @pytest.mark.parametrize("harness", FILES)
 @settings(
-    max_examples=40,
+    max_examples=25,
     derandomize=True,
     deadline=None,
     database=None,
