@@ -98,6 +98,32 @@ def test_a_restore_names_what_it_cannot_know_and_keeps_another_history_apart(lab
     assert not os.path.exists(done["set_aside"])
 
 
+def test_leaving_takes_the_keys_out_of_a_state_that_was_set_aside(lab):
+    _, box = lab.mesh("desk", "box")
+    box.run("backup", "state.tar")
+    box.down()
+    damage(box)
+    aside = box.json("restore", "state.tar")["set_aside"]
+    assert os.path.exists(aside)
+    box.run("leave", "--force")
+    assert not os.path.exists(aside)
+
+
+@pytest.mark.parametrize("state", ["sound", "damaged"])
+def test_a_restore_does_not_bring_back_what_was_erased(lab, state):
+    desk = lab.machine()
+    lead = desk.seat("web#lead")
+    secret = lead.send("FACT", "The password is marmalade.")
+    desk.run("backup", "state.tar")
+    lead.call("Withdraw", id=secret["id"], erase=True)
+    desk.run("prune", "--older-than", "0s")
+    desk.down()
+    if state == "damaged":
+        damage(desk)
+    desk.run("restore", "state.tar")
+    assert b"marmalade" not in Path(desk.home.database).read_bytes()
+
+
 def test_a_restore_says_when_later_events_cannot_be_read(lab):
     desk = lab.machine()
     lead = desk.seat("web#lead")

@@ -1,7 +1,11 @@
 """Restores on either side, and clones."""
 
+from dataclasses import replace
+
 import pytest
 
+from tests.simulation.agent import SETTINGS
+from tests.simulation.world import World
 from tests.sync.frames import carrying, header, opened, parcels, watch
 from tieline_relay.records import Role, Signer
 from tieline_relay.sync import limits
@@ -193,6 +197,55 @@ def test_a_prune_keeps_the_withdrawal_of_an_order_that_it_keeps(world, pair):
     b.restore(backup)
     world.visit(a, b)
     assert [entry.state for entry in b.read()] == ["withdrawn"]
+
+
+@pytest.mark.parametrize("state", ["sound", "damaged"])
+def test_what_a_forced_prune_gave_up_is_not_called_delivered_after_a_restore(world, pair, state):
+    a, b = pair
+    world.cut(a, b)
+    early = a.backup()
+    lost = a.send("given up", room=None, to=b)
+    late = a.backup()
+    for _ in range(2 if state == "sound" else 1):  # The second deletes the entry itself.
+        world.pass_time(10)
+        a.agent.prune(age=1, force=True)
+    a.restore(late if state == "sound" else early, state)
+    a.send("later")
+    world.visit(a, b)
+    said = [recipient.state for recipient in a.agent.status(lost).recipients]
+    assert b.texts() == ["later"] and said == ([] if state == "sound" else ["undeliverable"])
+
+
+def test_a_lane_goes_on_through_a_carrier_after_a_forced_prune_has_thinned_it(world, apart):
+    a, b, relay = apart
+    world.link(a, b)
+    world.run()
+    a.send("arrived, with no receipt")
+    b.receive(a, *world.intercept(a, b))
+    world.cut(a, b)
+    world.pass_time(10)
+    a.agent.prune(age=5, force=True)
+    a.send("later")
+    world.link(a, relay)
+    world.run()
+    world.link(b, relay)
+    for _ in range(3):
+        world.wait(limits.MAX_RESEND_AFTER)
+    assert b.texts() == ["arrived, with no receipt", "later"]
+
+
+def test_a_file_that_comes_ahead_of_its_parked_entry_outlasts_the_recipients_prune():
+    world = World(replace(SETTINGS, send_budget=1))
+    a, b = world.add("a", "b")
+    world.link(a, b)
+    a.send("first", room=None, to=b)
+    parked = a.send("second", room=None, to=b, file=b"a file", queue_if_limited=True)
+    world.run()
+    world.wait(60)
+    assert a.agent.parked() == {parked} and b.agent.prune(age=1).events
+    a.agent.sweep()
+    world.run()
+    assert b.agent.file(parked) == b"a file"
 
 
 def test_a_new_scope_marks_what_it_sends_again_as_redelivered(world, pair):

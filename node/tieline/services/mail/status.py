@@ -95,6 +95,8 @@ class Status:
 
     def _unheard(self, filed: Filed, entry: Entry, known: list[AnyDelivery]) -> list[Receipt]:
         """The remote recipients that have sent no mark."""
+        if filed.is_history and not filed.author:
+            return []  # A restore brought it back, and what became of it was pruned.
         places = self.entries.addressees(filed.author, entry)
         if not entry.to and not filed.author:
             places = [seat.place for seat in self.directory.seats_in(entry.room)]

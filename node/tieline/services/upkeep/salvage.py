@@ -66,6 +66,7 @@ class Salvage:
 
     def _entry(self, row: Row) -> None:
         event, original = row.event, self.before.erasures.original(row.seq)
+        receipts = self.before.receipts.of_entry(event.id)
         if self.before.pruned.has(HERE, event.id):
             return  # An earlier restore had brought it back, as history.
         self.tables.parked.remove(event.id)
@@ -73,6 +74,8 @@ class Salvage:
         filed = self.publishing.receive(self._append(row), event, Arrival())
         if original:
             self.tables.erasures.keep_original(filed.seq, original)
+        for receipt in receipts:
+            self.tables.receipts.add(receipt)
         self.entries += 1
 
     def _take_back(self, withdrawal: Withdrawal) -> None:
