@@ -17,7 +17,8 @@ class Ntfy:
         self.url = f"ntfy://127.0.0.1:{self.port}/{TOPIC}"
 
     def start(self):
-        (config := self.lab.root / "ntfy.yml").write_text(f'listen-http: "127.0.0.1:{self.port}"\n')
+        config = self.lab.root / "ntfy.yml"
+        config.write_text(f'listen-http: "127.0.0.1:{self.port}"\nvisitor-request-limit-burst: 1000000\n')
         command = [self.program, "serve", "--config", config]
         self.lab.start(command, env={"HOME": str(self.lab.root)}, stdout=DEVNULL, stderr=DEVNULL)
         until(lambda: self.messages() is not None, "ntfy")

@@ -41,6 +41,8 @@ class Digest:
             after = self.ctx.tables.journal.last_before(since)
         head, workers = self.ctx.tables.journal.head(), set[Place]()
         result = api.Digested(since=since and entries.stamp(since), entries=table.count_between(after, head))
+        for name in ("waiting", "finished", "failed", "stuck", "undelivered", "unheard"):
+            getattr(result, name).SetInParent()  # An empty part counts 0, and is not null.
         while page := table.answers_between(after, head, _STEP):
             workers.update(answer.sender for answer in page if self._add_end(result, answer))
             after = page[-1].seq
