@@ -160,6 +160,7 @@ class Entry(_message.Message):
     NEW_FIELD_NUMBER: _builtins.int
     DEPTH_FIELD_NUMBER: _builtins.int
     TOMBSTONE_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     """The writer, on the author device."""
     type: _builtins.str
@@ -207,6 +208,10 @@ class Entry(_message.Message):
     def call(self) -> Global___CallStep: ...
     @_builtins.property
     def commits(self) -> Global___Commits: ...
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The answers that an ask offers to a person."""
+
     def __init__(
         self,
         *,
@@ -235,10 +240,11 @@ class Entry(_message.Message):
         new: _builtins.bool = ...,
         depth: _builtins.int = ...,
         tombstone: _builtins.bool = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "commits", b"commits"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attachments", b"attachments", "call", b"call", "chain", b"chain", "commits", b"commits", "copies", b"copies", "depth", b"depth", "heir_of", b"heir_of", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "new", b"new", "outcome", b"outcome", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "tombstone", b"tombstone", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["any", b"any", "attachments", b"attachments", "call", b"call", "chain", b"chain", "choices", b"choices", "commits", b"commits", "copies", b"copies", "depth", b"depth", "heir_of", b"heir_of", "hush", b"hush", "interrupt", b"interrupt", "lifetime", b"lifetime", "new", b"new", "outcome", b"outcome", "rank", b"rank", "re", b"re", "replaces", b"replaces", "room", b"room", "routine", b"routine", "seat", b"seat", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "tombstone", b"tombstone", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -510,6 +510,7 @@ class SendRequest(_message.Message):
     REASSIGN_FIELD_NUMBER: _builtins.int
     NEW_FIELD_NUMBER: _builtins.int
     NO_GUESTS_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
     type: _builtins.str
     """A direct entry may leave it out: ANSWER if its addressee has an ask open, else REQUEST."""
     text: _builtins.str
@@ -542,6 +543,10 @@ class SendRequest(_message.Message):
     def attach(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Absolute paths."""
 
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of an ask to `operator`: answers that take one key or tap."""
+
     def __init__(
         self,
         *,
@@ -566,10 +571,11 @@ class SendRequest(_message.Message):
         reassign: _builtins.str = ...,
         new: _builtins.bool = ...,
         no_guests: _builtins.bool = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "branch", b"branch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "any", b"any", "attach", b"attach", "branch", b"branch", "direct", b"direct", "expires", b"expires", "folder", b"folder", "interrupt", b"interrupt", "new", b"new", "no_guests", b"no_guests", "outcome", b"outcome", "queue_if_limited", b"queue_if_limited", "re", b"re", "reassign", b"reassign", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_branch", b"_branch", "any", b"any", "attach", b"attach", "branch", b"branch", "choices", b"choices", "direct", b"direct", "expires", b"expires", "folder", b"folder", "interrupt", b"interrupt", "new", b"new", "no_guests", b"no_guests", "outcome", b"outcome", "queue_if_limited", b"queue_if_limited", "re", b"re", "reassign", b"reassign", "replaces", b"replaces", "request_id", b"request_id", "room", b"room", "routine", b"routine", "text", b"text", "tldr", b"tldr", "to", b"to", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__branch: _TypeAlias = _typing.Literal["branch"]  # noqa: Y015
     _WhichOneofArgType__branch: _TypeAlias = _typing.Literal["_branch", b"_branch"]  # noqa: Y015
@@ -770,6 +776,7 @@ class Entry(_message.Message):
     COMMITS_FIELD_NUMBER: _builtins.int
     OUTCOME_FIELD_NUMBER: _builtins.int
     FOR_OTHERS_FIELD_NUMBER: _builtins.int
+    CHOICES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     ts: _builtins.str
     sender: _builtins.str
@@ -814,6 +821,8 @@ class Entry(_message.Message):
     def attachments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attachment]: ...
     @_builtins.property
     def commits(self) -> Global___Commits: ...
+    @_builtins.property
+    def choices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -851,10 +860,11 @@ class Entry(_message.Message):
         commits: Global___Commits | None = ...,
         outcome: _builtins.str | None = ...,
         for_others: _builtins.bool = ...,
+        choices: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_commits", b"_commits", "_expires_at", b"_expires_at", "_outcome", b"_outcome", "_re", b"_re", "_re_state", b"_re_state", "_replaced_by", b"_replaced_by", "_replaces", b"_replaces", "_room", b"_room", "_subject", b"_subject", "_tldr", b"_tldr", "commits", b"commits", "expires_at", b"expires_at", "outcome", b"outcome", "re", b"re", "re_state", b"re_state", "replaced_by", b"replaced_by", "replaces", b"replaces", "room", b"room", "subject", b"subject", "tldr", b"tldr"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_commits", b"_commits", "_expires_at", b"_expires_at", "_outcome", b"_outcome", "_re", b"_re", "_re_state", b"_re_state", "_replaced_by", b"_replaced_by", "_replaces", b"_replaces", "_room", b"_room", "_subject", b"_subject", "_tldr", b"_tldr", "age_seconds", b"age_seconds", "attachments", b"attachments", "clipped", b"clipped", "commits", b"commits", "copies", b"copies", "evidence", b"evidence", "expires_at", b"expires_at", "for_others", b"for_others", "id", b"id", "inherited", b"inherited", "kind", b"kind", "length", b"length", "outcome", b"outcome", "part", b"part", "parts", b"parts", "re", b"re", "re_state", b"re_state", "received_at", b"received_at", "redelivered", b"redelivered", "replaced_by", b"replaced_by", "replaces", b"replaces", "room", b"room", "routine", b"routine", "sender", b"sender", "sibling", b"sibling", "state", b"state", "subject", b"subject", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "ts", b"ts", "type", b"type", "wakes", b"wakes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_commits", b"_commits", "_expires_at", b"_expires_at", "_outcome", b"_outcome", "_re", b"_re", "_re_state", b"_re_state", "_replaced_by", b"_replaced_by", "_replaces", b"_replaces", "_room", b"_room", "_subject", b"_subject", "_tldr", b"_tldr", "age_seconds", b"age_seconds", "attachments", b"attachments", "choices", b"choices", "clipped", b"clipped", "commits", b"commits", "copies", b"copies", "evidence", b"evidence", "expires_at", b"expires_at", "for_others", b"for_others", "id", b"id", "inherited", b"inherited", "kind", b"kind", "length", b"length", "outcome", b"outcome", "part", b"part", "parts", b"parts", "re", b"re", "re_state", b"re_state", "received_at", b"received_at", "redelivered", b"redelivered", "replaced_by", b"replaced_by", "replaces", b"replaces", "room", b"room", "routine", b"routine", "sender", b"sender", "sibling", b"sibling", "state", b"state", "subject", b"subject", "text", b"text", "thread", b"thread", "tldr", b"tldr", "to", b"to", "ts", b"ts", "type", b"type", "wakes", b"wakes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__commits: _TypeAlias = _typing.Literal["commits"]  # noqa: Y015
     _WhichOneofArgType__commits: _TypeAlias = _typing.Literal["_commits", b"_commits"]  # noqa: Y015
@@ -3634,6 +3644,25 @@ class Dialog(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__where) -> _WhichOneofReturnType__where | None: ...
 
 Global___Dialog: _TypeAlias = Dialog  # noqa: Y015
+
+@_typing.final
+class AwayRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OFF_FIELD_NUMBER: _builtins.int
+    off: _builtins.bool
+    def __init__(
+        self,
+        *,
+        off: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["off", b"off"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwayRequest: _TypeAlias = AwayRequest  # noqa: Y015
 
 @_typing.final
 class VerdictRequest(_message.Message):

@@ -279,6 +279,11 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.VerdictRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Dialog.FromString,
                 _registered_method=True)
+        self.Away = channel.unary_unary(
+                '/tieline.node.v1.Node/Away',
+                request_serializer=tieline__proto_dot_node__pb2.AwayRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Done.FromString,
+                _registered_method=True)
         self.Report = channel.unary_unary(
                 '/tieline.node.v1.Node/Report',
                 request_serializer=tieline__proto_dot_node__pb2.RunReport.SerializeToString,
@@ -670,6 +675,12 @@ class NodeServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Away(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Report(self, request, context):
         """These three are for a runner alone.
         """
@@ -1022,6 +1033,11 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.Deny,
                     request_deserializer=tieline__proto_dot_node__pb2.VerdictRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Dialog.SerializeToString,
+            ),
+            'Away': grpc.unary_unary_rpc_method_handler(
+                    servicer.Away,
+                    request_deserializer=tieline__proto_dot_node__pb2.AwayRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Done.SerializeToString,
             ),
             'Report': grpc.unary_unary_rpc_method_handler(
                     servicer.Report,
@@ -2432,6 +2448,33 @@ class Node:
             '/tieline.node.v1.Node/Deny',
             tieline__proto_dot_node__pb2.VerdictRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Dialog.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Away(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Away',
+            tieline__proto_dot_node__pb2.AwayRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Done.FromString,
             options,
             channel_credentials,
             insecure,

@@ -91,6 +91,7 @@ class NodeStub:
     Stop: _grpc.UnaryUnaryMultiCallable[_node_pb2.StopRequest, _node_pb2.Done]
     Approve: _grpc.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]
     Deny: _grpc.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]
+    Away: _grpc.UnaryUnaryMultiCallable[_node_pb2.AwayRequest, _node_pb2.Done]
     Report: _grpc.UnaryUnaryMultiCallable[_node_pb2.RunReport, _node_pb2.Orders]
     """These three are for a runner alone."""
     AwaitOrders: _grpc.UnaryUnaryMultiCallable[_node_pb2.AwaitOrdersRequest, _node_pb2.Orders]
@@ -171,6 +172,7 @@ class NodeAsyncStub(NodeStub):
     Stop: _aio.UnaryUnaryMultiCallable[_node_pb2.StopRequest, _node_pb2.Done]  # type: ignore[assignment]
     Approve: _aio.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]  # type: ignore[assignment]
     Deny: _aio.UnaryUnaryMultiCallable[_node_pb2.VerdictRequest, _node_pb2.Dialog]  # type: ignore[assignment]
+    Away: _aio.UnaryUnaryMultiCallable[_node_pb2.AwayRequest, _node_pb2.Done]  # type: ignore[assignment]
     Report: _aio.UnaryUnaryMultiCallable[_node_pb2.RunReport, _node_pb2.Orders]  # type: ignore[assignment]
     """These three are for a runner alone."""
     AwaitOrders: _aio.UnaryUnaryMultiCallable[_node_pb2.AwaitOrdersRequest, _node_pb2.Orders]  # type: ignore[assignment]
@@ -542,6 +544,13 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.VerdictRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Dialog, _abc.Awaitable[_node_pb2.Dialog]]: ...
+
+    @_abc_1.abstractmethod
+    def Away(
+        self,
+        request: _node_pb2.AwayRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Done, _abc.Awaitable[_node_pb2.Done]]: ...
 
     @_abc_1.abstractmethod
     def Report(

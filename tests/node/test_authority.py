@@ -39,6 +39,7 @@ CALLS = [
     ("Trust", PERSON, {"host": "box", "allow": ["start"]}),
     ("Trust", PERSON, {"host": "box", "deny": ["wake"]}),
     *((name, PERSON, {}) for name in ("Backup", "Open", "RecoveryKey", "Digest", "Notify", "SignOut")),
+    ("Away", PERSON, {}),
     ("Release", TOKEN, {}),
     ("Down", AGENT, {}),
 ]

@@ -18,6 +18,7 @@ class Standing(enum.StrEnum):
 
 WAITING = frozenset({Standing.OPEN, Standing.ANSWERED})
 ERRANDS = frozenset({"clock", "approve", "deny", "stop", "logs", "reply"})
+UNATTENDED = 300.0  # Seconds without input, after which nobody is taken to be at a terminal.
 
 
 def digest(seat: str, tool: str, given: str) -> bytes:
@@ -28,6 +29,13 @@ def digest(seat: str, tool: str, given: str) -> bytes:
 def is_fresh(given_at: float, now: float) -> bool:
     """Both times are by the clock of the machine that acts, so that no other's can make a late yes count."""
     return 0 <= now - given_at <= limits.ERRAND_AGE
+
+
+def is_unattended(last_input: float | None, opened_at: float, now: float, *, is_away: bool) -> bool:
+    """Whether a dialog may be kept from its window. A key pressed since it opened outranks `away`."""
+    if last_input is None:
+        return is_away
+    return now - last_input > UNATTENDED or (is_away and last_input <= opened_at)
 
 
 def event_fault(event: events.Event) -> str | None:

@@ -22,7 +22,17 @@ async def _notify(on: Invocation, asked: api.NotifyRequest) -> api.NotifyList:
     return await on.node.targets.change(asked, on.node.notifier.trial())
 
 
+def _away(on: Invocation, asked: api.AwayRequest) -> api.Done:
+    on.core.on_call.dialogs.set_away(not asked.off)
+    if asked.off:
+        return api.Done(notices=["You are back. Dialogs show in their own windows again."])
+    return api.Done(
+        notices=["You are away: Codex's dialogs here wait for an answer from afar. --off ends that."]
+    )
+
+
 ROWS = (
+    Method("Away", Runs.CHANGE, _away, who=Kind.PERSON),
     Method("Digest", Runs.MACHINE, lambda on, asked: on.node.digest.since(asked), digest, Kind.PERSON),
     Method("Notify", Runs.MACHINE, _notify, addresses, Kind.PERSON),
     Method(

@@ -1,7 +1,7 @@
 """Permission dialogs, from whichever session's side opens one to the person, here or on another machine.
 
 The session's side calls `open`, waits with `until_answered`, and then calls `take`. Only that makes a dialog
-approved. Nothing here knows what kind of session it is.
+approved. A hook cannot be trusted to live that long, so it gets an `offer`, and calls `settle` afterwards.
 """
 
 import re
@@ -22,6 +22,8 @@ from tieline.store.journal import Audience
 from tieline_proto import events_pb2 as events
 from tieline_proto import node_pb2 as api
 
+_RETURN = 30.0  # Seconds in which a hook that lost the node is expected back.
+
 
 @dataclass
 class Dialogs:
@@ -30,9 +32,13 @@ class Dialogs:
     directory: Directory
     trust: Trust
     changed: Signal = field(default_factory=Signal)
+    held: set[str] = field(default_factory=set)  # The dialogs at which a hook waits now.
+    _alone_since: dict[str, float] = field(default_factory=dict)
 
-    def open(self, dialog_id: str, seat: str, tool: str, given: str, *, location: str = "") -> None:
-        """With a `location`, it can be answered only there."""
+    def open(
+        self, dialog_id: str, seat: str, tool: str, given: str, *, location: str = "", answerable: bool = True
+    ) -> None:
+        """`location` says where its window is, if it has one."""
         if not names.is_entry_id(dialog_id):
             raise Invalid("A dialog's id is 16 hex digits.")
         if len(given.encode()) > limits.DIALOG_INPUT:
@@ -40,7 +46,7 @@ class Dialogs:
                 f"An input past {limits.DIALOG_INPUT >> 10} KiB cannot be shown, and so not allowed."
             )
         tool = text.opening(tool, limits.NAME)
-        dialog = Dialog(dialog_id, HERE, seat, tool, given, self.ctx.now(), not location, location)
+        dialog = Dialog(dialog_id, HERE, seat, tool, given, self.ctx.now(), answerable, location)
         self.ctx.tables.dialogs.add(dialog)
         self.journal.note("dialog", f"{seat} asks to use {tool}: dialog {dialog_id}.", seat=seat)
         self._share(dialog)
@@ -62,6 +68,51 @@ class Dialogs:
             verdict = api.Verdict(reason="the dialog has closed")
         return dialog.state, verdict
 
+    def offer(self, dialog_id: str) -> tuple[api.Verdict, float] | None:
+        """The answer, and until when it holds if it is a yes."""
+        if dialog := self.ctx.tables.dialogs.get(dialog_id, HERE):
+            self._lapse(dialog)
+            if dialog.state is Standing.ANSWERED:
+                return api.Verdict.FromString(dialog.verdict), dialog.changed_at + limits.ERRAND_AGE
+        return None
+
+    def settle(self, dialog_id: str, *, allow: bool) -> Dialog | None:
+        """Records what the harness was given, whatever has become of the dialog since the offer."""
+        dialog = self.ctx.tables.dialogs.get(dialog_id, HERE)
+        if not (dialog and dialog.location and dialog.answerable):
+            return None
+        self._move(dialog, Standing.APPROVED if allow else Standing.DENIED)
+        return dialog
+
+    def in_windows(self, seat: str) -> list[Dialog]:
+        return [
+            one for one in self.ctx.tables.dialogs.waiting() if one.place == (HERE, seat) and one.location
+        ]
+
+    def is_over(self, dialog: Dialog) -> bool:
+        """One in a window ends with its session or, if no hook waits at it, when the seat goes on."""
+        seat = self.ctx.tables.seats.get(dialog.seat)
+        if not seat or seat.liveness == "gone":
+            return True
+        return seat.activity != "needs_user" and dialog.id not in self.held
+
+    def leave_to_window(self, dialog: Dialog) -> None:
+        """It is listed anew, so that no answer that is on its way can count."""
+        self.close(dialog.id)
+        shown = dialog.seat, dialog.tool, dialog.input
+        self.open(self.ctx.new_id(), *shown, location=dialog.location, answerable=False)
+
+    def is_away(self) -> bool:
+        return bool(self.ctx.store.meta("away"))
+
+    def set_away(self, is_away: bool) -> None:
+        self.ctx.store.set_meta("away", int(is_away))
+        self.ctx.store.after_commit(self.changed.fire)
+
+    def close(self, dialog_id: str) -> None:
+        if (dialog := self.ctx.tables.dialogs.get(dialog_id, HERE)) and dialog.state in dialogs.WAITING:
+            self._move(dialog, Standing.CLOSED)
+
     def close_of(self, seat: str) -> None:
         for dialog in self.ctx.tables.dialogs.waiting():
             if dialog.place == (HERE, seat):
@@ -74,6 +125,8 @@ class Dialogs:
         self.check_open(dialog)
         if seen != dialogs.digest(dialog.seat, dialog.tool, dialog.input):
             raise Conflict(f"The dialog {dialog.id} is no longer what you saw. Read it again.")
+        if verdict.task and dialog.location:
+            raise Invalid("--task is for an agent on call. Approve this one without it.")
         said = f"{'allowed' if verdict.allow else 'refused'} by the person on {self.directory.host(by).name}"
         self.journal.note("dialog", f"Dialog {dialog.id} is {said}.", seat=dialog.seat)
         self._move(dialog, Standing.ANSWERED, verdict.SerializeToString())
@@ -128,8 +181,17 @@ class Dialogs:
         self.ctx.store.after_commit(self.changed.fire)
 
     def sweep(self) -> None:
+        now, before, self._alone_since = self.ctx.now(), self._alone_since, {}
         for dialog in self.ctx.tables.dialogs.waiting():
-            if dialog.device == HERE:
+            if dialog.device != HERE:
+                continue
+            if dialog.location and dialog.answerable and dialog.id not in self.held:
+                self._alone_since[dialog.id] = before.get(dialog.id, now)
+            if dialog.location and self.is_over(dialog):
+                self._move(dialog, Standing.CLOSED)
+            elif now - self._alone_since.get(dialog.id, now) > _RETURN:
+                self.leave_to_window(dialog)
+            else:
                 self._lapse(dialog)
                 self._share(dialog)
 
