@@ -34,9 +34,7 @@ def pair(world):
 
 
 def tell(sender, receiver, **card):
-    receiver.agent.replication.hear(
-        receiver.view().members[sender.device], Presence(**card).SerializeToString()
-    )
+    receiver.agent.lanes.hear(receiver.view().members[sender.device], Presence(**card).SerializeToString())
 
 
 def rows(machine, table, column, device):
@@ -88,7 +86,7 @@ def test_over_a_mebibyte_of_a_members_room_names_neither_stays_nor_stops_this_ma
     for _ in range(7):
         tell(odd, desk, rooms=[{"name": next(NAMES).ljust(64, "字")} for _ in range(limits.CARD_ROOMS)])
     assert limits.CARD_ROOMS <= rows(desk, "rooms", "source", odd.device) <= limits.PEER_ROOMS
-    assert len(desk.agent.replication.presence(desk.view().members[odd.device])) < 1_000
+    assert len(desk.agent.lanes.presence(desk.view().members[odd.device])) < 1_000
 
 
 def test_a_card_ends_and_fits_however_many_rooms_an_earlier_version_stored(pair):
@@ -96,7 +94,7 @@ def test_a_card_ends_and_fits_however_many_rooms_an_earlier_version_stored(pair)
     with desk.store.transaction():
         for _ in range(7_000):
             desk.agent.core.ctx.tables.rooms.learn(next(NAMES).ljust(64, "字"))
-    assert len(desk.agent.replication.presence(desk.view().members[odd.device])) < 1 << 20
+    assert len(desk.agent.lanes.presence(desk.view().members[odd.device])) < 1 << 20
 
 
 def test_each_table_that_a_device_feeds_has_a_quota_and_its_revocation_clears_them(world, pair, monkeypatch):

@@ -8,6 +8,7 @@ from tempfile import NamedTemporaryFile
 from tieline.daemon import assembly
 from tieline.errors import TielineError
 from tieline.home import Home
+from tieline.services.mesh.replication.lanes import Lanes
 from tieline.services.mesh.replication.replica import Replication
 from tieline.services.seats.sessions import Session
 from tieline.services.upkeep.pruning import Pruning
@@ -38,10 +39,10 @@ class Agent:
     def __init__(self, machine):
         self.store = machine.store
         self.core = assembly.core(machine.context(self.store))
-        self.replication = Replication(self.core.mailroom, machine.device)
+        self.lanes = Lanes(self.core.mailroom, machine.device, lambda: machine.view().members[machine.device])
 
     def attach(self, exchange, wake):
-        self.replication.attach(exchange, wake, wake)
+        self.replication = Replication(self.core.mailroom, self.lanes, exchange, wake, wake)
         self.core.ctx.peers = self.replication.peers
         if self.seat is None:
             self.take_seat("work", "agent")

@@ -190,11 +190,11 @@ class Machine:
         self.spool.file.connection.set_commit_hook(self._before_commit)
 
     def _boot(self):
-        replication = None
+        lanes = None
         if self.store:
             self.agent = Agent(self)
-            replication = self.agent.replication
-        self.exchange = Exchange(self.keys, self.roster, self.spool, replication, learn=self.learn)
+            lanes = self.agent.lanes
+        self.exchange = Exchange(self.keys, self.roster, self.spool, lanes, learn=self.learn)
         if self.agent:
             self.agent.attach(self.exchange, lambda: self.world.stirred.add(self))
         self.tick()

@@ -5,6 +5,7 @@ import pytest
 from tests.simulation.agent import SEAT
 from tests.sync.frames import cards, carrying, header, opened, parcels, sealer, watch
 from tieline.services.mesh.replication import caps
+from tieline.services.mesh.replication.replica import Replication
 from tieline.services.seats.sessions import Session
 from tieline_proto.events_pb2 import Presence
 from tieline_relay.sync import limits
@@ -250,7 +251,7 @@ def test_a_presence_too_large_for_a_frame_loses_files_and_then_seats(world, pair
     member = a.view().members[b.device]
     for most, whole in (2_000, True), (300, False):
         monkeypatch.setattr(caps, "PRESENCE_BYTES", most)
-        presence = a.agent.replication.presence(member)
+        presence = a.agent.lanes.presence(member)
         seats = Presence.FromString(presence).seats
         assert len(presence) <= most and seats and (len(seats) == 21) == whole
 
@@ -273,8 +274,14 @@ def test_a_link_is_idle_only_once_all_has_moved_both_ways(world, pair):
 def test_only_receipts_marks_and_presence_may_linger(world, pair):
     a, b = pair
     calls = []
-    b.agent.replication.detach()
-    b.agent.replication.attach(b.exchange, lambda: calls.append("now"), lambda: calls.append("soon"))
+    b.agent.replication.close()
+    Replication(
+        b.agent.core.mailroom,
+        b.agent.lanes,
+        b.exchange,
+        lambda: calls.append("now"),
+        lambda: calls.append("soon"),
+    )
 
     def lingers(sender, receiver):
         return [

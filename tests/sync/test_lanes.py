@@ -232,8 +232,8 @@ def test_a_stretch_with_nothing_for_a_peer_is_searched_once(world, pair, monkeyp
     world.run()
     a.tick()
     a.crash()
-    starts, read = [], a.agent.replication.read
-    monkeypatch.setattr(a.agent.replication, "read", lambda *asked: starts.append(asked[2]) or read(*asked))
+    starts, read = [], a.agent.lanes.read
+    monkeypatch.setattr(a.agent.lanes, "read", lambda *asked: starts.append(asked[2]) or read(*asked))
     world.link(a, b)
     world.wait(1)
     assert starts == []

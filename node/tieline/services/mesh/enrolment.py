@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from tieline.errors import Unavailable
 from tieline.services.mesh.redeeming import redeem
+from tieline.services.mesh.replication.lanes import Lanes
 from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.replica import Replication
 from tieline.store.database import MEMORY
@@ -37,17 +38,18 @@ class Enrolment:
         self.keys = keys
         self.spool_fault = ""
         self._mailroom = mailroom
-        self.replication = Replication(mailroom, keys.device)
+        lanes = Lanes(mailroom, keys.device, lambda: self.me)
         try:
             self.spool = SqliteSpool(spool)
         except NotStored as error:  # It holds only copies, so its loss must not stop this node's own mail.
             self.spool, self.spool_fault = SqliteSpool(MEMORY), str(error)
         self.hub: Hub = Hub(
-            *(keys, mesh, tables, self.spool, self.replication),
+            *(keys, mesh, tables, self.spool, lanes),
             now=mailroom.ctx.now,
             redeem=lambda request, now: redeem(self.hub, tables, request, now),
             on_membership=self._follow,
         )
+        self.replication = Replication(mailroom, lanes, self.hub.exchange, self.hub.wake, self.hub.linger)
         self.dialler = Dialler(self.hub, mailroom.ctx.settings.ca_file, tables.tunnels())
         self._standings: dict[DeviceId, Standing] = {}
 
@@ -69,7 +71,6 @@ class Enrolment:
 
     def open(self, *, new: bool) -> None:
         self._note_adopter(new=new)
-        self.replication.attach(self.hub.exchange, self.hub.wake, self.hub.linger)
         self._mailroom.ctx.journal_grew.callbacks.append(self._hurry)
         if not new:
             self._standings = {device: member.standing for device, member in self.hub.view().members.items()}
@@ -80,7 +81,7 @@ class Enrolment:
         self.dialler.halt()
         self.hub.close()
         self._mailroom.ctx.journal_grew.callbacks.remove(self._hurry)
-        self.replication.detach()
+        self.replication.close()
         self.spool.close()
 
     @property
