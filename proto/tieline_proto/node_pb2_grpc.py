@@ -134,6 +134,11 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Board.FromString,
                 _registered_method=True)
+        self.PendingPage = channel.unary_unary(
+                '/tieline.node.v1.Node/PendingPage',
+                request_serializer=tieline__proto_dot_node__pb2.PageRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Board.FromString,
+                _registered_method=True)
         self.Withdraw = channel.unary_unary(
                 '/tieline.node.v1.Node/Withdraw',
                 request_serializer=tieline__proto_dot_node__pb2.EntryRequest.SerializeToString,
@@ -493,6 +498,12 @@ class NodeServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Pending(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PendingPage(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -887,6 +898,11 @@ def add_NodeServicer_to_server(servicer, server):
             'Pending': grpc.unary_unary_rpc_method_handler(
                     servicer.Pending,
                     request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Board.SerializeToString,
+            ),
+            'PendingPage': grpc.unary_unary_rpc_method_handler(
+                    servicer.PendingPage,
+                    request_deserializer=tieline__proto_dot_node__pb2.PageRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Board.SerializeToString,
             ),
             'Withdraw': grpc.unary_unary_rpc_method_handler(
@@ -1664,6 +1680,33 @@ class Node:
             target,
             '/tieline.node.v1.Node/Pending',
             tieline__proto_dot_node__pb2.Empty.SerializeToString,
+            tieline__proto_dot_node__pb2.Board.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PendingPage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/PendingPage',
+            tieline__proto_dot_node__pb2.PageRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Board.FromString,
             options,
             channel_credentials,

@@ -59,6 +59,7 @@ class NodeStub:
     Wait: _grpc.UnaryStreamMultiCallable[_node_pb2.WaitRequest, _node_pb2.Wakeup]
     Status: _grpc.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]
     Pending: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Board]
+    PendingPage: _grpc.UnaryUnaryMultiCallable[_node_pb2.PageRequest, _node_pb2.Board]
     Withdraw: _grpc.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]
     Working: _grpc.UnaryUnaryMultiCallable[_node_pb2.WorkingRequest, _node_pb2.Done]
     Gather: _grpc.UnaryUnaryMultiCallable[_node_pb2.GatherRequest, _node_pb2.Gathered]
@@ -140,6 +141,7 @@ class NodeAsyncStub(NodeStub):
     Wait: _aio.UnaryStreamMultiCallable[_node_pb2.WaitRequest, _node_pb2.Wakeup]  # type: ignore[assignment]
     Status: _aio.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]  # type: ignore[assignment]
     Pending: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Board]  # type: ignore[assignment]
+    PendingPage: _aio.UnaryUnaryMultiCallable[_node_pb2.PageRequest, _node_pb2.Board]  # type: ignore[assignment]
     Withdraw: _aio.UnaryUnaryMultiCallable[_node_pb2.EntryRequest, _node_pb2.Trace]  # type: ignore[assignment]
     Working: _aio.UnaryUnaryMultiCallable[_node_pb2.WorkingRequest, _node_pb2.Done]  # type: ignore[assignment]
     Gather: _aio.UnaryUnaryMultiCallable[_node_pb2.GatherRequest, _node_pb2.Gathered]  # type: ignore[assignment]
@@ -336,6 +338,13 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
     def Pending(
         self,
         request: _node_pb2.Empty,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Board, _abc.Awaitable[_node_pb2.Board]]: ...
+
+    @_abc_1.abstractmethod
+    def PendingPage(
+        self,
+        request: _node_pb2.PageRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Board, _abc.Awaitable[_node_pb2.Board]]: ...
 

@@ -65,7 +65,7 @@ def test_a_revoked_devices_unread_request_is_labelled_and_wakes_nobody(world, pa
     world.run()
     world.revoke(desk, odd)
     assert desk.agent.wakeup() == []
-    assert not desk.agent.core.status.pending(desk.agent.seat).owed
+    assert not desk.agent.core.boards.pending(desk.agent.seat).owed
     shown = {entry.id: entry for entry in desk.read()}
     assert (shown[unread].state, shown[unread].wakes) == ("revoked", False)
     assert "has been revoked. Do not act on it." in words.entry(shown[unread], text.SHELL)

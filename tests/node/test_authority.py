@@ -20,7 +20,10 @@ SOON = {"timeout": 0.01}
 CALLS = [
     *((name, TOKEN, {}) for name in ("Whoami", "Env", "Agents", "Focus", "Quiet", "Busy", "Rooms")),
     *((name, TOKEN, {}) for name in ("Inbox", "MarkRead", "Unread", "History", "Search", "Show")),
-    *((name, TOKEN, {}) for name in ("Send", "Reply", "Status", "Pending", "Withdraw", "Working")),
+    *(
+        (name, TOKEN, {})
+        for name in ("Send", "Reply", "Status", "Pending", "PendingPage", "Withdraw", "Working")
+    ),
     *((name, TOKEN, {}) for name in ("Ring", "Answer", "Decline", "Say", "Hangup", "Calls")),
     ("Wait", TOKEN, SOON),
     ("AwaitAnswer", TOKEN, SOON),

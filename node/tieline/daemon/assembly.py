@@ -27,6 +27,7 @@ from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.answers import Answers
 from tieline.services.mail.asks import Asks
+from tieline.services.mail.board import Boards
 from tieline.services.mail.bounces import Bounces
 from tieline.services.mail.copies import Copies
 from tieline.services.mail.delivery import Delivering
@@ -225,6 +226,7 @@ def core(ctx: Context) -> Core:
         parking=parking,
         sending=sending,
         status=status,
+        boards=Boards(ctx, entries, views, status),
         inbox=inbox,
         gathering=Gathering(ctx, entries, answers, parking, status, inbox),
         calling=Calling(ctx, directory, entries, views, drafting, forecasting, parking, calls),

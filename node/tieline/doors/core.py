@@ -14,6 +14,7 @@ from tieline.services.entries.index import Entries
 from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.asks import Asks
+from tieline.services.mail.board import Boards
 from tieline.services.mail.delivery import Delivering
 from tieline.services.mail.gathering import Gathering
 from tieline.services.mail.inbox import Inbox
@@ -68,6 +69,7 @@ class Core:
     parking: Parking
     sending: Sending
     status: Status
+    boards: Boards
     inbox: Inbox
     gathering: Gathering
     calling: Calling

@@ -125,10 +125,10 @@ def status(args: Arguments) -> None:
     frame.run(args, "Status", {"id": args.id})
 
 
-@command(OPERATOR)
+@command(arg("--page", metavar="N", type=frame.count, help="past 100 asks, list the Nth hundred"), OPERATOR)
 def pending(args: Arguments) -> None:
     """List your open asks, those you owe, and what finished lately."""
-    frame.run(args, "Pending")
+    frame.run(args, "PendingPage", {"page": args.page})
 
 
 @command(_ID, arg("note", metavar="NOTE", nargs="?", default=""), OPERATOR)

@@ -40,7 +40,10 @@ def board(result: api.Board, voice: Voice) -> str:
     if result.finished:
         blocks += ["Finished lately:", *map(finished, result.finished)]
     if result.more:
-        blocks.append("There are older open asks than these.")
+        blocks.append(
+            f"In all there are {result.asks_total:,} of yours and {result.owed_total:,} that you owe. "
+            "`tieline pending --page N` lists the later ones."
+        )
     return "\n".join(blocks) or "You have no open ask, and owe no answer."
 
 
@@ -84,14 +87,14 @@ def _note_refusal(on: Invocation, asked: api.SendRequest, error: TielineError) -
     on.core.sending.refused(on.seat, asked, error)
 
 
-def _pending(on: Invocation, _: api.Empty) -> api.Board:
-    found = on.core.status.pending(on.seat)
+def _pending(on: Invocation, page: int) -> api.Board:
+    found = on.core.boards.pending(on.seat, page)
     if on.seat.name == names.OPERATOR:
         deeds = on.core.overview.attention.deeds()
         found.notices.extend(f"Check that you wanted this: {deed['reason']}" for deed in deeds)
         found.dialogs.extend(on.core.on_call.dialogs.waiting() if on.caller.is_person() else ())
         if found.dialogs:
-            found.summary = f"{len(found.owed) + len(found.dialogs)} waiting on you"
+            found.summary = f"{found.owed_total + len(found.dialogs)} waiting on you"
     return found
 
 
@@ -127,7 +130,8 @@ ROWS = (
         on_refusal=_note_refusal,
     ),
     Method("Status", Runs.VIEW, lambda on, asked: on.core.status.of(on.seat, asked.id), trace),
-    Method("Pending", Runs.VIEW, _pending, board),
+    Method("Pending", Runs.VIEW, lambda on, _: _pending(on, 1), board),
+    Method("PendingPage", Runs.VIEW, lambda on, asked: _pending(on, asked.page), board),
     Method("Withdraw", Runs.CHANGE, _withdraw, trace),
     Method("Working", Runs.CHANGE, _working, about="id"),
 )

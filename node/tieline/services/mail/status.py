@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from tieline import limits
 from tieline.rules import delivery as stages
 from tieline.rules import entries, names, runs, tracing
 from tieline.rules.delivery import Stage
@@ -52,25 +51,7 @@ class Status:
 
     def of(self, seat: Seat, typed: str) -> api.Trace:
         found = self.parking.find_any(seat, typed)
-        return self._parked(found) if isinstance(found, Event) else self.trace(seat, found)
-
-    def pending(self, seat: Seat) -> api.Board:
-        tables, most = self.ctx.tables, limits.BOARD + 1
-        mine = tables.entries.open_asks(seat.name, most)
-        letters = tables.inbox.owed(seat.name, most, newest_first=True)
-        owed = [filed for letter in letters if (filed := tables.entries.get(letter.entry))]
-        board = api.Board(more=most in (len(mine), len(owed)))
-        board.asks.extend(self.trace(seat, filed) for filed in self._still_open(mine))
-        board.asks.extend(
-            self._parked(e) for e in tables.parked.of(seat.name) if e.entry.type in entries.ASKS
-        )
-        board.owed.extend(clip(self.views.entry(seat, filed)) for filed in self._still_open(owed))
-        board.finished.extend(self.trace(seat, filed) for filed in self.outcomes.finished(seat))
-        board.recipients.extend(recipient for ask in board.asks for recipient in ask.recipients)
-        board.summary = tracing.totals([each.outcome or each.state for each in board.recipients])
-        if seat.name == names.OPERATOR:
-            board.summary = f"{len(board.owed)} waiting on you" if board.owed else "Nothing is waiting on you"
-        return board
+        return self.parked(found) if isinstance(found, Event) else self.trace(seat, found)
 
     def trace(self, reader: Seat, filed: Filed) -> api.Trace:
         entry, state = self.entries.body(filed), self.entries.state(filed)
@@ -87,11 +68,6 @@ class Status:
         )
         self.outcomes.add(filed, trace, meant)
         return trace
-
-    def _still_open(self, newest_first: list[Filed]) -> list[Filed]:
-        return [
-            filed for filed in reversed(newest_first[: limits.BOARD]) if self.entries.state(filed) == "open"
-        ]
 
     def _unheard(self, filed: Filed, entry: Entry, known: list[AnyDelivery]) -> list[Receipt]:
         """The remote recipients that have sent no mark."""
@@ -195,7 +171,7 @@ class Status:
             return state, f"{host.name} is no longer in the mesh ({host.standing}), and never confirmed it."
         return state, tracing.in_transit(state, contact)
 
-    def _parked(self, event: Event) -> api.Trace:
+    def parked(self, event: Event) -> api.Trace:
         entry, now = event.entry, self.ctx.now()
         to = [self.directory.name(place) for place in self.entries.addressees(HERE, entry)]
         state = "open" if entry.type in entries.ASKS else "plain"
