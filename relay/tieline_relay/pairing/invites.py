@@ -6,7 +6,6 @@ passes it on can neither use it nor change it.
 
 import asyncio
 import hmac
-import time
 from dataclasses import dataclass
 
 from tieline_proto import link_pb2
@@ -100,7 +99,7 @@ def request_for(code: Code, keys: DeviceKeys, *, withdrawn: bool = False) -> Joi
     )
 
 
-async def join(code: Code, keys: DeviceKeys, ca_file: str = "") -> Admission | None:
+async def join(code: Code, keys: DeviceKeys, now: float, ca_file: str = "") -> Admission | None:
     """Asks each listener in the code. None means that one holds the request for an inviter that is away."""
     opening = Frame(join=request_for(code, keys))
     failures: list[MeshError] = []
@@ -109,7 +108,7 @@ async def join(code: Code, keys: DeviceKeys, ca_file: str = "") -> Admission | N
         try:
             async with dial(routes(listener, ca_file), opening, "answer") as (_, frame):
                 if frame.answer.HasField("welcome"):
-                    return _admission(code, keys, frame.answer.welcome)
+                    return _admission(code, keys, frame.answer.welcome, now)
                 held = True
         except MeshError as error:
             failures.append(error)
@@ -123,14 +122,14 @@ async def join(code: Code, keys: DeviceKeys, ca_file: str = "") -> Admission | N
     return None
 
 
-async def withdraw(code: Code, keys: DeviceKeys, ca_file: str = "") -> Withdrawal:
+async def withdraw(code: Code, keys: DeviceKeys, now: float, ca_file: str = "") -> Withdrawal:
     """Takes a request back from each listener in the code."""
     opening = Frame(join=request_for(code, keys, withdrawn=True))
 
     async def tell(listener: Contact) -> Withdrawal:
         try:
             async with dial(routes(listener, ca_file), opening, "answer") as (_, frame):
-                return Withdrawal(True, _admission(code, keys, frame.answer.welcome))
+                return Withdrawal(True, _admission(code, keys, frame.answer.welcome, now))
         except MeshError as error:
             return Withdrawal(not passing(error))
 
@@ -145,8 +144,8 @@ def passing(error: MeshError) -> bool:
     return error.reason in mendable if isinstance(error, TurnedAway) else True
 
 
-def _admission(code: Code, keys: DeviceKeys, welcome: bytes) -> Admission:
-    admission = open_welcome(keys, MeshId(code.mesh.hex()), welcome, time.time())
+def _admission(code: Code, keys: DeviceKeys, welcome: bytes, now: float) -> Admission:
+    admission = open_welcome(keys, MeshId(code.mesh.hex()), welcome, now)
     issuer = admission.member.token.issuer
     if not issuer or issuer.device != code.device.hex():
         raise PeerFault("The token did not come from the machine that made the invite. Ask for a new invite.")

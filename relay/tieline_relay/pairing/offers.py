@@ -2,7 +2,6 @@
 
 import asyncio
 import hmac
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -29,6 +28,8 @@ class Offer:
 class Offers(Protocol):
     """The newcomer's side."""
 
+    def now(self) -> float: ...
+
     def offered(self, code: bytes) -> tuple[Offer, DeviceKeys, Newcomer] | None: ...
 
     def adopted(self, offer: Offer, admission: Admission) -> list[Record]:
@@ -43,7 +44,7 @@ async def be_adopted(wire: Wire, meet: Meet, offers: Offers) -> None:
     offer, keys, _ = _standing(offers, meet.code, adoption.mesh)  # another admin may have been quicker
     if not hmac.compare_digest(adoption.proof, vouch(offer.secret, "adopt", adoption.mesh, adoption.welcome)):
         raise TurnedAway(link_pb2.REASON_WRONG_CODE)
-    admission = open_welcome(keys, MeshId(adoption.mesh), adoption.welcome, time.time())
+    admission = open_welcome(keys, MeshId(adoption.mesh), adoption.welcome, offers.now())
     await wire.write(Frame(records=link_pb2.Records(records=offers.adopted(offer, admission))))
 
 
@@ -54,7 +55,7 @@ def _standing(offers: Offers, code: bytes, mesh: str) -> tuple[Offer, DeviceKeys
     # The mesh that took the offer may ask again, as it may have missed the answer.
     if found[0].taken_by not in (None, mesh):
         raise TurnedAway(link_pb2.REASON_USED_CODE)
-    if time.time() >= found[0].expires_at:
+    if offers.now() >= found[0].expires_at:
         raise TurnedAway(link_pb2.REASON_USED_CODE if found[0].taken_by else link_pb2.REASON_EXPIRED_CODE)
     return found
 

@@ -95,6 +95,9 @@ class Relay:
         self._store.forget_joins(time.time() - limits.JOIN_HOLD)
         self._store.forget_offers(time.time() - limits.JOIN_HOLD)
 
+    def now(self) -> float:
+        return time.time()
+
     def offered(self, code: bytes) -> tuple[Offer, DeviceKeys, Newcomer] | None:
         if not self.ready:
             raise TurnedAway(REASON_BUSY)

@@ -104,7 +104,9 @@ class Joining:
         async with self._asking:
             if not (identity := self._tables.identity("join")):
                 return []
-            outcome = await invites.withdraw(identity.code, identity.keys, self._ctx.settings.ca_file)
+            outcome = await invites.withdraw(
+                identity.code, identity.keys, self._ctx.now(), self._ctx.settings.ca_file
+            )
             if admission := outcome.admission:
                 self._device.enter(identity.keys, admission.roster, admission.rooms, identity.code)
                 return ["The inviter had admitted this machine meanwhile."]
@@ -175,7 +177,9 @@ class Joining:
         return identity
 
     async def _ask(self, identity: Identity) -> None:
-        admission = await invites.join(identity.code, identity.keys, self._ctx.settings.ca_file)
+        admission = await invites.join(
+            identity.code, identity.keys, self._ctx.now(), self._ctx.settings.ca_file
+        )
         if identity.mesh and not self.pending():
             return  # The user has left meanwhile, or an offer was taken.
         if admission:

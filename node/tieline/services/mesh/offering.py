@@ -48,6 +48,9 @@ class Adoptee:
 
     device: Device
 
+    def now(self) -> float:
+        return self.device.ctx.now()
+
     def offered(self, code: bytes) -> tuple[Offer, DeviceKeys, Newcomer] | None:
         """A member keeps the offer that admitted it, so that its admin can ask again."""
         for identity in self.device.tables.identities():
