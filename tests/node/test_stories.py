@@ -83,6 +83,7 @@ def test_the_demo_tells_its_story_and_cleans_up(lab):
     (scratch := desk.root / "tmp").mkdir()
     told = json.loads(desk.run("demo", "--json", env={"TMPDIR": str(scratch)}).stdout)
     assert told["while_off"] == "unsent" and [entry["evidence"] for entry in told["entries"]] == ["remote"]
+    assert (told["task"]["outcome"], told["task"]["commits"]["files"]) == ("done", ["tax.py +1 -1"])
     assert list(scratch.iterdir()) == [] and not (desk.root / "state").exists()
 
 

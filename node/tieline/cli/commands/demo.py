@@ -1,4 +1,4 @@
-"""`tieline demo`: a question crosses two machines, and another outlasts one of them being off."""
+"""`tieline demo`: mail crosses two machines and outlasts one being off, and a task starts an agent."""
 
 import socket
 from collections.abc import Callable
@@ -8,7 +8,7 @@ from rich.console import Console
 
 from tieline.cli import frame
 from tieline.cli.commands import page
-from tieline.cli.demo import stage
+from tieline.cli.demo import oncall, stage
 from tieline.cli.demo.stage import Machine
 from tieline.cli.demo.traffic import Traffic
 from tieline.cli.frame import Arguments, Json, command, flag
@@ -34,7 +34,9 @@ def demo(args: Arguments) -> None:
         _pair(desk, box, say)
         _ask(desk, box, say)
         outcome = _outlast(desk, box, say)
-        if args.open:
+        if not args.open:
+            outcome["task"] = oncall.hand_over(desk, box, say)
+        else:
             say("Now the operator's page, with traffic on it. Ctrl-C ends the demo.")
             with suppress(KeyboardInterrupt):
                 _explore(args, desk, box, laptop)

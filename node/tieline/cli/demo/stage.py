@@ -35,14 +35,16 @@ class Machine:
         """Nothing of the user's gets in. `seat` is `project#name`."""
         project, _, name = seat.partition("#")
         own = {"HOME": str(self.folder), "TIELINE_HOME": self.home.path, "PYTHONUTF8": "1"}
-        needed = {key: os.environ[key] for key in ("PYTHONPATH", "LD_LIBRARY_PATH") if key in os.environ}
+        needed = {
+            key: os.environ[key] for key in ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH") if key in os.environ
+        }
         return own | needed | {"TIELINE_PROJECT": project, "TIELINE_SEAT": name}
 
-    def run(self, seat: str, *arguments: str) -> str:
+    def run(self, seat: str, *arguments: str, folder: Path | None = None) -> str:
         done = subprocess.run(
             [*_TIELINE, *arguments],
             env=self.environment(seat),
-            cwd=self.folder,
+            cwd=folder or self.folder,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
@@ -56,13 +58,13 @@ class Machine:
         result: Json = json.loads(self.run(seat, *arguments, "--json"))
         return result
 
-    def show(self, seat: str, *arguments: str) -> str:
+    def show(self, seat: str, *arguments: str, folder: Path | None = None) -> str:
         """Runs a command for the audience."""
         typed = shlex.join(["tieline", *map(_short, arguments)])
         self._console.print(
             Text.assemble((f"  {self.name}{f' {seat}' * bool(seat)} $ ", "cyan"), (typed, "bold"))
         )
-        output = self.run(seat, *arguments)
+        output = self.run(seat, *arguments, folder=folder)
         for line in output.splitlines():
             self._console.print("    " + " ".join(map(_short, line.split(" "))))
         return output

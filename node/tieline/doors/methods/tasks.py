@@ -1,7 +1,7 @@
 """Tasks: their commits, and waiting for several."""
 
 from tieline.doors.methods.mail import finished, trace
-from tieline.doors.methods.row import Method, Runs
+from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text.entries import entry
 from tieline.doors.text.voice import Voice
 from tieline.rules.authority import Kind
@@ -18,6 +18,11 @@ def gathered(result: api.Gathered, voice: Voice) -> str:
     return "\n\n".join(["\n".join([f"{result.summary}.", *asks]), *answers])
 
 
+async def _fetch(on: Invocation, asked: api.FetchRequest) -> api.Fetched:
+    on.core.sending.holding.check_may_fetch(on.seat)
+    return await on.core.fetching.fetch(on.seat, asked)
+
+
 ROWS = (
     Method(
         "Gather",
@@ -29,7 +34,7 @@ ROWS = (
     Method(
         "Fetch",
         Runs.STEPS,
-        lambda on, asked: on.core.fetching.fetch(on.seat, asked),
+        _fetch,
         fetched,
         Kind.AGENT,
         about="id",

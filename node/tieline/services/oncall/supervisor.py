@@ -98,6 +98,9 @@ class Supervisor:
         tables, before = self.ctx.tables, self.ctx.now() - limits.PRUNE_AGE
 
         def remove() -> list[Run]:
+            for run in tables.runs.kept():
+                if not os.path.isdir(run.worktree):
+                    tables.runs.set_worktree(run, "", is_kept=False)
             for run in (old := tables.runs.old(before)):
                 for ask in tables.run_asks.of_run(run.key):
                     tables.run_asks.remove(ask)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tieline.errors import Forbidden
 from tieline.rules import entries, runs
 from tieline.services.context import Context
 from tieline.services.runs.book import Book
@@ -42,6 +43,11 @@ class Holding:
         elif event.entry.outcome not in runs.INTERIM:
             self.ctx.tables.run_asks.close(ask, event.entry.outcome or "answered", event.id)
         self.book.stir()
+
+    def check_may_fetch(self, seat: Seat) -> None:
+        run = self.book.of_seat(seat)
+        if run and (run.type == "QUESTION" or self.book.terms(run).read_only):
+            raise Forbidden("This run may only read, and a fetch would write to the project's repository.")
 
     def _answered(self, key: str, entry: Entry) -> RunAsk | None:
         ask = self.ctx.tables.run_asks.get(entry.re, key) if entry.type == "ANSWER" else None
