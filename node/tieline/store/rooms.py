@@ -1,5 +1,6 @@
 """Rooms, and the seats of every machine that are in them."""
 
+import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ class Room(NamedTuple):
 
 
 _ROOMS = "SELECT name, archived, rank FROM rooms"
+_LISTED = "(SELECT value FROM json_each(?))"
 _NO_ENTRIES = "NOT EXISTS (SELECT 1 FROM entries WHERE room = rooms.name)"
 
 
@@ -56,8 +58,8 @@ class RoomTable(Owner):
         )
 
     def unused_from(self, device: str) -> list[str]:
-        """Those with no entry, and no seat of any other machine."""
-        alone = "NOT EXISTS (SELECT 1 FROM members WHERE room = rooms.name AND device != source)"
+        """Those with no entry, and no present seat of any other machine."""
+        alone = "NOT EXISTS (SELECT 1 FROM members WHERE room = rooms.name AND present AND device != source)"
         return [room.name for room in self._rooms(f"WHERE source = ? AND {alone} AND {_NO_ENTRIES}", device)]
 
     def oldest_archived_from(self, device: str) -> list[str]:
@@ -71,15 +73,17 @@ class RoomTable(Owner):
         ]
 
     def remove(self, names: Iterable[str]) -> None:
-        rows = [(name,) for name in names]
-        self._store.run_many("DELETE FROM members WHERE room = ?", rows)
-        self._store.run_many("DELETE FROM rooms WHERE name = ?", rows)
+        if listed := list(names):
+            self._store.run(f"DELETE FROM members WHERE room IN {_LISTED}", json.dumps(listed))
+            self._store.run(f"DELETE FROM rooms WHERE name IN {_LISTED}", json.dumps(listed))
 
     def count_members(self, device: str) -> int:
         return int(self._store.value("SELECT count(*) FROM members WHERE device = ?", device))
 
-    def forget_members(self, device: str) -> None:
-        self._store.run("DELETE FROM members WHERE device = ?", device)
+    def forget_members(self, device: str, *, but: list[str]) -> None:
+        self._store.run(
+            f"DELETE FROM members WHERE device = ? AND seat NOT IN {_LISTED}", device, json.dumps(but)
+        )
 
     def _rooms(self, clause: str, *values: object) -> list[Room]:
         return list(map(Room._make, self._store.rows(f"{_ROOMS} {clause}", *values)))

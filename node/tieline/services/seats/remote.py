@@ -78,8 +78,9 @@ class SeatCards:
     def hear(self, device: str, card: events.Presence) -> list[RemoteSeat]:
         """Gives the seats that have just gone."""
         table, gone = self.ctx.tables.remote_seats, []
-        self._make_room(device, card)
-        places = limits.CARD_MEMBERS
+        rooms = self.ctx.tables.rooms
+        rooms.remove(set(rooms.unused_from(device)) - {room.name for room in card.rooms})
+        places, has_grown = limits.CARD_MEMBERS, False
         for room in card.rooms[: limits.PEER_ROOMS]:
             if names.is_name(room.name) and self.directory.shares(device, room.name):
                 self._hear_room(device, room)
@@ -88,17 +89,20 @@ class SeatCards:
         known = {seat.name: seat for seat in table.present_on(device)}
         for told in card.seats[: limits.CARD_SEATS]:
             if names.is_seat(told.name) and told.name != names.OPERATOR:
-                seat = known.pop(told.name, None) or self._known(device, told.name)
+                met = known.pop(told.name, None) or table.get(names.Place(device, told.name))
+                seat = met or self._add(device, told.name)
                 del told.rooms[places:]
                 places -= len(told.rooms)
                 was_gone = seat.liveness == "gone"
                 self._hear_seat(seat, told)
+                has_grown |= self._hear_places(seat, told) or not met
                 if seat.liveness == "gone" and not was_gone:
                     gone.append(seat)
         for seat in known.values():
             if seat.liveness != "gone":
                 table.set_unknown(seat)
-        self.forget(table.beyond(device, limits.PEER_SEATS))
+        if has_grown:
+            self._trim(device, card)
         self.presence.run_cards.hear(device, card)
         self.ctx.store.after_commit(self.ctx.card_heard.fire)
         return gone
@@ -106,26 +110,27 @@ class SeatCards:
     def meet(self, device: str, name: str) -> RemoteSeat:
         """A seat whose entry outruns its machine's card can still be replied to."""
         table = self.ctx.tables.remote_seats
-        if not table.get(names.Place(device, name)):
-            self.forget(table.beyond(device, limits.PEER_SEATS - 1))
-        return self._known(device, name)
+        if seat := table.get(names.Place(device, name)):
+            return seat
+        self.forget(table.beyond(device, limits.PEER_SEATS - 1))
+        return self._add(device, name)
 
     def forget(self, seats: Iterable[RemoteSeat]) -> None:
         for seat in seats:
             self.ctx.tables.rooms.set_rooms(seat.place, ())
             self.ctx.tables.remote_seats.remove(seat)
+            self.waiters.awaits.pop(seat.place, None)
 
-    def _make_room(self, device: str, card: events.Presence) -> None:
-        """Frees what the device's earlier cards left, and this one does not need."""
-        rooms = self.ctx.tables.rooms
-        rooms.remove(set(rooms.unused_from(device)) - {room.name for room in card.rooms})
-        if rooms.count_members(device) > limits.PEER_MEMBERS - limits.CARD_MEMBERS:
-            rooms.forget_members(device)
+    def _trim(self, device: str, card: events.Presence) -> None:
+        """Past a quota, frees what the device's earlier cards left."""
+        tables = self.ctx.tables
+        self.forget(tables.remote_seats.beyond(device, limits.PEER_SEATS))
+        if tables.rooms.count_members(device) > limits.PEER_MEMBERS:
+            tables.rooms.forget_members(device, but=[told.name for told in card.seats[: limits.CARD_SEATS]])
 
-    def _known(self, device: str, name: str) -> RemoteSeat:
-        if not (seat := self.ctx.tables.remote_seats.get(names.Place(device, name))):
-            seat = RemoteSeat(name, names.project_of(name), seen_at=self.ctx.now(), device=device)
-            self.ctx.tables.remote_seats.add(seat)
+    def _add(self, device: str, name: str) -> RemoteSeat:
+        seat = RemoteSeat(name, names.project_of(name), seen_at=self.ctx.now(), device=device)
+        self.ctx.tables.remote_seats.add(seat)
         return seat
 
     def _hear_room(self, device: str, room: events.RoomCard) -> None:
@@ -161,6 +166,11 @@ class SeatCards:
         if awaits := list(filter(names.is_entry_id, told.awaits[: limits.ADDRESSEES])):
             self.waiters.awaits[seat.place] = awaits
         self.ctx.tables.remote_seats.replace(seat, heard, self.ctx.now())
+
+    def _hear_places(self, seat: RemoteSeat, told: events.SeatCard) -> bool:
+        """Says whether the seat's rooms have changed."""
         rooms = {room for room in told.rooms[: limits.CARD_ROOMS] if self.directory.shares(seat.device, room)}
-        if rooms != set(self.rooms.of(seat)):
-            self.ctx.tables.rooms.set_rooms(seat.place, rooms, present=not told.away)
+        if rooms == set(self.rooms.of(seat)):
+            return False
+        self.ctx.tables.rooms.set_rooms(seat.place, rooms, present=not told.away)
+        return True
