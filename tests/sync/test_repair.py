@@ -234,6 +234,23 @@ def test_a_lane_goes_on_through_a_carrier_after_a_forced_prune_has_thinned_it(wo
     assert b.texts() == ["arrived, with no receipt", "later"]
 
 
+def test_files_go_on_through_a_carrier_after_one_that_had_arrived_is_withdrawn(world, apart):
+    a, b, relay = apart
+    world.link(a, b)
+    world.run()
+    first = a.send("first", room=None, to=b, file=b"arrived, with no receipt")
+    b.receive(a, *world.intercept(a, b))
+    world.cut(a, b)
+    a.withdraw(first)
+    later = a.send("later", room=None, to=b, file=b"a later file")
+    world.link(a, relay)
+    world.run()
+    world.link(b, relay)
+    for _ in range(3):
+        world.wait(limits.MAX_RESEND_AFTER)
+    assert b.agent.file(later) == b"a later file"
+
+
 def test_a_file_that_comes_ahead_of_its_parked_entry_outlasts_the_recipients_prune():
     world = World(replace(SETTINGS, send_budget=1))
     a, b = world.add("a", "b")

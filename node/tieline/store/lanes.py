@@ -109,8 +109,9 @@ class LaneStore:
         return self._store.connection.execute(sql, _bindings(reach, lane, after)).fetchall()
 
     def event_id(self, position: int) -> str | None:
+        """None for an event that has left its lane, as no parcel that is cut now would pass through it."""
         found: str | None = self._store.value(
-            "SELECT id FROM journal WHERE seq = ? AND author = ''", position
+            "SELECT id FROM journal WHERE seq = ? AND author = '' AND lane IS NOT NULL", position
         )
         return found
 
