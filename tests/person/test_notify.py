@@ -58,7 +58,7 @@ def test_of_two_machines_one_tells_and_the_box_tells_of_a_task_while_the_laptop_
     desk.down()
     dev.reply(task["id"], "It cannot be done.", outcome="failed")
     until(lambda: len(ntfy.messages()) > 2, "the task's end")
-    assert ntfy.titles()[2:] == ["tieline on box: 1 failed task"]
+    assert ntfy.titles()[2:] == ["tieline on box: 1 silent machine, 1 failed task"]
 
 
 def test_a_program_is_given_the_title_and_body_and_only_the_person_changes_the_list(lab):
