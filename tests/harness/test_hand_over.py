@@ -58,9 +58,9 @@ def test_an_inbox_socket_that_fails_woke_nobody(desk, peer):
     desk.run(
         "hook", "claude", stdin=session.event("Stop"), env=session.env | {"CLAUDE_PID": str(os.getpid())}
     )
-    until(lambda: session.seat()["wakeable"], "the server's waiter")
+    until(lambda: peer.seats()[session.name]["wakeable"], "the server's waiter")
     sent = peer.send("QUESTION", "Which port?", to=[session.name])
-    until(lambda: not session.seat()["wakeable"], "the server to give up")
+    until(lambda: not peer.seats()[session.name]["wakeable"], "the server to give up")
     assert peer.states(sent["id"]) == {session.name: "delivered"}
 
 

@@ -2,15 +2,15 @@ from tests.harness.clients import Bridge, Session
 from tests.support.machines import until
 
 
-def test_a_guest_sees_that_a_seat_is_busy_but_never_its_users_prompt(lab):
-    desk, box = lab.mesh("desk", "box")
+def test_only_an_admins_machine_sees_a_users_prompt(lab):
+    desk, box, member = lab.mesh("desk", "box", "member")
     guest = lab.machine("guest")
     guest.call("Join", code=desk.call("Invite", host="guest", role="guest", rooms=["main"])["code"])
-    session = Session(desk, "first")
+    session = Session(box, "first")
     session.hook("UserPromptSubmit", prompt="Mend the login")
-    for machine, focus in [(box, "Mend the login"), (guest, None)]:
-        name = session.name.replace("#", "@desk#")
-        until(lambda m=machine, n=name: m.operator().seats().get(n, {}).get("activity") == "busy", "the card")
+    name, later = (each.replace("#", "@box#") for each in (session.name, box.seat("web#later").name))
+    for machine, focus in [(desk, "Mend the login"), (member, None), (guest, None)]:
+        until(lambda m=machine: later in m.operator().seats(), "a card from after the prompt")
         assert machine.operator().seats()[name]["focus"] == focus
 
 
