@@ -1,8 +1,9 @@
 """Hubs in one process, on real sockets and TLS."""
 
 import asyncio
+import ssl
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import pytest
 
@@ -234,11 +235,21 @@ async def test_behind_a_proxy_only_the_total_of_strangers_is_limited(world):
 
 
 @in_world
-async def test_a_connection_that_never_starts_tls_is_closed(world):
+async def test_a_connection_that_never_starts_tls_or_never_ends_its_request_is_closed(world):
     address = Address.parse((await world.listen(world.hub("a"))).address)
     reader, writer = await asyncio.open_connection(address.host, address.port)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    tls.set_alpn_protocols(["h2"])
+    answers, request = await asyncio.open_connection(address.host, address.port, ssl=tls)
+    # The preface, empty settings and their acknowledgement, and one byte of 100 bytes of headers.
+    frames = "000000040000000000", "000000040100000000", "000064010400000001", "83"
+    request.write(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes.fromhex("".join(frames)))
     assert await reader.read() == b""
+    with suppress(ConnectionError):
+        await answers.read()
     writer.close()
+    request.close()
 
 
 @in_world

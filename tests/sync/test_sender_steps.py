@@ -103,6 +103,13 @@ def test_a_new_scope_forgets_where_the_peer_stood(sender):
     assert [lane.epoch for lane in fresh.lanes] == [1, 1]
 
 
+def test_starting_over_sends_from_the_cursor_in_a_higher_epoch(sender):
+    sender.send(3)
+    sender.receipt(1)
+    sender.outbound.start_over(sender.peer, 0)
+    assert [lane.epoch for lane in sender.peer.lanes] == [EPOCH + 1] * 2 and sender.send() == [(1, 2)]
+
+
 def test_a_parcel_takes_its_room_and_says_whether_more_follows(sender):
     sender.written.append((b"for another", "c"))
     sender.send(5)
@@ -321,6 +328,12 @@ def test_a_card_is_answered_when_either_end_lacks_the_others_presence(sender, no
     sender.issue()
     sender.hear(2, seen_boot=header(sender.peer.card).card.boot, **note)
     assert (sender.peer.card is None) == answered
+
+
+def test_a_card_of_the_same_version_changes_nothing(sender):
+    for presence in b"first", b"second":
+        sender.hear(1, presence=presence, presence_digest=presence)
+    assert sender.peer.presence_held == b"first"
 
 
 def test_a_presence_is_stored_once(sender):
