@@ -144,11 +144,11 @@ async def test_leaving_withdraws_a_request_that_is_held(nodes):
 
 
 @story
-async def test_a_machine_that_was_admitted_meanwhile_leaves_as_a_member_does(nodes, monkeypatch):
+async def test_a_machine_that_was_admitted_meanwhile_leaves_as_a_member_does(nodes):
     a, _, code = await held(nodes)
     box = await nodes("box")
-    monkeypatch.setattr("tieline.services.mesh.joining.pause", lambda _: 3600)
     await box.join(code)
+    await box.mesh._joining.stop()  # It has yet to ask again.
     await a.start()
     await a.sync()
     await box.leave()
