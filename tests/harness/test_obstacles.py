@@ -11,7 +11,12 @@ CODEX, HOOKS = ".codex/config.toml", ".codex/hooks.json"
 CLAUDE, GEMINI, OPENCODE = ".claude/settings.json", ".gemini/settings.json", ".config/opencode/opencode.json"
 THEIRS = {"hooks": [{"type": "command", "command": "say done"}]}
 EVENTS = "session_start user_prompt_submit post_tool_use permission_request stop interrupt session_end"
-OUR_PLACES = [*(f"{event}:0:0" for event in EVENTS.split()), "session_start:0:1", "stop:0:1"]
+OUR_PLACES = [
+    *(f"{event}:0:0" for event in EVENTS.split()),
+    "session_start:0:1",
+    "stop:0:1",
+    "permission_request:0:1",
+]
 
 
 def trust(home, places, hooks=HOOKS):

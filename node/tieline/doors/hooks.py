@@ -21,11 +21,13 @@ from tieline import limits
 from tieline.doors import mcp, refusals, web
 from tieline.doors.node import Node
 from tieline.doors.tickets import Tickets
+from tieline.doors.verdicts import Verdicts
 from tieline.errors import Interrupted, TielineError
 from tieline.harness import adapters
 from tieline.harness.events import HookEvent
 from tieline.harness.session import origins
 from tieline.harness.session.bells import Bells
+from tieline.harness.session.dialogs import TerminalDialogs
 from tieline.harness.session.seating import Seating
 from tieline.harness.session.turns import Output, Report, Turns
 from tieline.harness.session.watching import Watching
@@ -42,6 +44,8 @@ def routes(node: Node) -> list[BaseRoute]:
         Route("/hook/{harness}", door.event, methods=["POST"]),
         Route("/hook/{harness}/wait", door.wait, methods=["POST"]),
         Route("/hook/{harness}/inbox", door.inbox, methods=["POST"]),
+        Route("/hook/{harness}/dialog/{dialog}", door.dialog, methods=["POST"]),
+        Route("/taken/{dialog}/{verdict}", door.verdicts.taken, methods=["POST"]),
         Route("/handed/{ticket}", door.tickets.take_back, methods=["POST"]),
     ]
 
@@ -52,6 +56,8 @@ class _Door:
         seating = Seating(core.ctx, core.attendance)
         self._node, self._write, self.tickets = node, core.ctx.store.write, Tickets()
         self._turns = Turns(core.ctx, core.seats, seating, core.presence, core.waking, core.focus)
+        self._dialogs = TerminalDialogs(core.ctx, seating, core.presence, core.on_call.dialogs)
+        self.verdicts = Verdicts(node, self._dialogs)
         self._bells = Bells(core.ctx, seating, core.waking)
         self._watching = Watching(core.ctx, seating, core.presence)
         self._watches: dict[str, asyncio.Task[None]] = {}
@@ -66,7 +72,7 @@ class _Door:
         if report.event.hook_event_name == adapter.deafening_event and not report.event.agent_id:
             await self._bells.dismiss(origin, "hook")
         try:
-            output = await self._write(lambda: self._turns.react(report))
+            output = await self._write(lambda: self._react(report))
         except BaseException:
             if report.bell:
                 self._node.core.waking.release(report.bell)
@@ -75,6 +81,17 @@ class _Door:
         if report.bell:
             return _Streamed(partial(self._hand_over, report, report.bell, output))
         return JSONResponse(output) if output else Response()
+
+    def _react(self, report: Report) -> Output:
+        output = self._turns.react(report)
+        self._dialogs.note(report)
+        return output
+
+    async def dialog(self, request: Request) -> Response:
+        if not (report := await _read(request)):
+            return Response(status_code=HTTPStatus.NO_CONTENT)
+        self._watch(report)
+        return await self.verdicts.wait(request.path_params["dialog"], report)
 
     async def wait(self, request: Request) -> Response:
         """A hook that wakes its harness by exiting takes one doorbell."""

@@ -28,6 +28,7 @@ class HookEvent:
     permission_mode: str
     error: str  # Why a tool failed.
     tool_response: dict[str, Any]
+    details: dict[str, Any]  # What a dialog is about, where no tool is named.
 
     @property
     def has_failed(self) -> bool:

@@ -18,7 +18,7 @@ _WHOLE_SECONDS = 10  # With time to start the node, and short of where a harness
 
 def main(arguments: list[str]) -> int:
     harness, flags = "".join(arguments[:1]).lower(), [flag for flag in arguments[1:] if flag != "--json"]
-    if harness not in HARNESSES or flags not in ([], ["--wait"]):
+    if harness not in HARNESSES or flags not in ([], ["--wait"], ["--dialog"]):
         print(f"tieline: use `tieline hook HARNESS`, with one of {', '.join(HARNESSES)}.", file=sys.stderr)
         return 2
     if os.environ.get(RUN_VARIABLE):
@@ -31,10 +31,10 @@ def main(arguments: list[str]) -> int:
             log(f"hook {harness}", f"an event is limited to {limits.STDIN_BYTES >> 20} MiB")
             return 0
         if flags:
-            from tieline.cli.agent import waiter
+            from tieline.cli.agent import dialog, waiter
 
             _signal.alarm(0)
-            return waiter.wait(harness, event)
+            return waiter.wait(harness, event) if flags == ["--wait"] else dialog.wait(harness, event)
         _report(harness, event)
     except (Exception, KeyboardInterrupt) as error:
         log(f"hook {harness}", repr(error))

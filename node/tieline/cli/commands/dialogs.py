@@ -18,3 +18,13 @@ def approve(args: Arguments) -> None:
 def deny(args: Arguments) -> None:
     """Refuse what a dialog asks for."""
     frame.run(args, "Deny", {"id": args.id, "reason": frame.text(args.reason)})
+
+
+@command(flag("--off", "you are back"))
+def away(args: Arguments) -> None:
+    """Have this machine's Codex dialogs wait for an answer from afar.
+
+    Codex shows no dialog while it waits for one. So without this it waits only once its terminal has had no
+    input for five minutes. Other harnesses can always be answered from afar and at the keyboard alike.
+    """
+    frame.run(args, "Away", {"off": args.off})

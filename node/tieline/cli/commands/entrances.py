@@ -17,7 +17,11 @@ def mcp(args: Arguments) -> int:
     return bridge.main([args.harness] if args.harness else [])
 
 
-@command(arg("harness", type=str.lower, choices=list(HARNESSES)), flag("--wait", "wait for a wake-up"))
+@command(
+    arg("harness", type=str.lower, choices=list(HARNESSES)),
+    flag("--wait", "wait for a wake-up"),
+    flag("--dialog", "wait for the answer to a dialog"),
+)
 def hook(args: Arguments) -> int:
     """Take a hook event on stdin.
 
@@ -25,4 +29,4 @@ def hook(args: Arguments) -> int:
     """
     from tieline.cli.agent import hook
 
-    return hook.main([args.harness, *["--wait"] * args.wait])
+    return hook.main([args.harness, *["--wait"] * args.wait, *["--dialog"] * args.dialog])

@@ -73,6 +73,8 @@ class Adapter(ABC):
     source_after_clear = "clear"
     # Whether the session's start is reported only with its first prompt.
     starts_with_a_turn = False
+    # Whether it shows a dialog only once its hooks have ended.
+    hides_dialog = False
 
     @property
     def variables(self) -> Variables:
@@ -119,6 +121,17 @@ class Adapter(ABC):
     def asks_needlessly(self, event: HookEvent, folder: str) -> bool:
         """Whether a dialog is about one of tieline's tools that its user has already allowed."""
         return False
+
+    def takes_verdict(self, event: HookEvent) -> bool:
+        """Whether a hook can answer this dialog with a yes or a no."""
+        return True
+
+    def may_hide_dialog(self, event: HookEvent) -> bool:
+        return self.hides_dialog
+
+    def window_pids(self, pid: int, command: Sequence[str], folder: str) -> list[int]:
+        """The processes in whose terminals a session of the harness process may be shown."""
+        return [pid]
 
     def session_id(self, variables: Mapping[str, str]) -> str:
         return variables.get(self.variables.shell, "")

@@ -88,6 +88,8 @@ class Claude(Adapter):
         waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT, asyncRewake=True)
         groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
+        asker = waiting_handler(scope.program, self.name, "--dialog", timeout=WAITER_TIMEOUT)
+        groups["PermissionRequest"] = {"hooks": [hook, asker]}
         groups["PreToolUse"]["matcher"] = f"^{self.shell_tool}$|{_TOOLS}__(inbox|wait)"
         groups["Notification"]["matcher"] = "idle_prompt"
         server = Server("mcpServers", [scope.program, "mcp", self.name], {"type": "stdio"})
@@ -150,6 +152,14 @@ class Claude(Adapter):
         settings = _settings(_folder_of(event.transcript_path) or self.folder(), Path(folder))
         saves = str(event.tool_input.get("action")).strip().lower() == "save"
         return _is_allowed(settings, event.tool_name) and not saves
+
+    def takes_verdict(self, event: HookEvent) -> bool:
+        """These two ask for more than a yes."""
+        return event.tool_name not in ("AskUserQuestion", "ExitPlanMode")
+
+    def may_hide_dialog(self, event: HookEvent) -> bool:
+        """For a subagent in the background it waits for the hooks first."""
+        return bool(event.agent_id)
 
     def inbox_lines(self, doorbell: str) -> list[dict[str, Any]]:
         return [

@@ -33,6 +33,7 @@ from tieline.harness.install.trust import Trust
 _FORWARDED = ["TIELINE_HOME", "TIELINE_PROJECT", "TIELINE_SEAT", "TIELINE_ROOMS"]
 # Codex warns about a longer time-out on the hooks that run while it stops.
 _LAST_HOOK_TIMEOUT = 3
+_WHILE_HELD = "Waiting for `tieline approve`. Type anything to answer here"
 _APPROVAL = "default_tools_approval_mode"
 _VALUED_OPTIONS = (
     *("-a", "--ask-for-approval", "-c", "--config", "-C", "--cd", "-i", "--image", "-m", "--model"),
@@ -87,6 +88,7 @@ class Codex(Adapter):
     starts_with_a_turn = True
     waits_for_servers = False
     deafening_event = "Interrupt"
+    hides_dialog = True
 
     def folder(self) -> Path:
         return folder_from("CODEX_HOME", Path.home() / ".codex")
@@ -108,6 +110,10 @@ class Codex(Adapter):
         waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT) | {"async": True}
         groups = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
+        asker = waiting_handler(
+            scope.program, self.name, "--dialog", timeout=WAITER_TIMEOUT, statusMessage=_WHILE_HELD
+        )
+        groups["PermissionRequest"] = {"hooks": [hook, asker]}
         groups["Interrupt"] = groups["SessionEnd"] = {"hooks": [hook | {"timeout": _LAST_HOOK_TIMEOUT}]}
         return Trust(folder / "hooks.json", Hooks(self.name, groups))
 
@@ -138,6 +144,11 @@ class Codex(Adapter):
         if subcommand(command, _VALUED_OPTIONS) != "app-server":
             return 0
         return sum(_is_a_window(process, folder) for process in psutil.process_iter())
+
+    def window_pids(self, pid: int, command: Sequence[str], folder: str) -> list[int]:
+        if subcommand(command, _VALUED_OPTIONS) != "app-server":
+            return [pid]
+        return [process.pid for process in psutil.process_iter() if _is_a_window(process, folder)]
 
     def is_subagents_shell(self, variables: Mapping[str, str]) -> bool:
         session = self.session_id(variables)

@@ -9,6 +9,7 @@ from typing import Any
 
 from tieline.harness.adapters.acp import Acp, Json, Launch, at
 from tieline.harness.adapters.base import HOOK_TIMEOUT, Adapter, Moment, Scope, folder_from, shared_skill
+from tieline.harness.events import HookEvent
 from tieline.harness.install import files
 from tieline.harness.install.additions import Server
 from tieline.harness.install.files import OwnFile, SettingsFile
@@ -119,6 +120,9 @@ class Gemini(Adapter):
         if scope.project:
             steps.append("In plan mode it has the tools only after an install without --project.")
         return steps
+
+    def takes_verdict(self, event: HookEvent) -> bool:
+        return False
 
     def session_id(self, variables: Mapping[str, str]) -> str:
         return ""

@@ -21,6 +21,7 @@ from tieline.harness.adapters.base import (
     shared_skill,
     subcommand,
 )
+from tieline.harness.events import HookEvent
 from tieline.harness.install import files
 from tieline.harness.install.additions import Server, lookup
 from tieline.harness.install.files import OwnFile, SettingsFile, packaged
@@ -79,6 +80,7 @@ class OpenCode(Adapter):
             "prompt": Moment.PROMPT,
             "tool": Moment.AFTER_TOOL,
             "dialog": Moment.DIALOG,
+            "question": Moment.DIALOG,
             "dialog_closed": Moment.DIALOG_CLOSED,
             "idle": Moment.IDLE,
             "end": Moment.END,
@@ -126,6 +128,9 @@ class OpenCode(Adapter):
     def windows(self, command: Sequence[str], folder: str) -> int:
         """A server has any number of clients."""
         return sys.maxsize if subcommand(command, _VALUED_OPTIONS) in ("serve", "web", "acp", "run") else 1
+
+    def takes_verdict(self, event: HookEvent) -> bool:
+        return event.hook_event_name == "dialog"
 
     def is_subagents_shell(self, variables: Mapping[str, str]) -> bool:
         return "OPENCODE_SUBAGENT" in variables

@@ -5,13 +5,7 @@ import { spawn } from "node:child_process"
 const PROGRAM = "tieline"
 const HOOK_TIMEOUT_MS = 15000
 const WAKE_STATUS = 2
-const DIALOGS = {
-  "permission.asked": "dialog",
-  "question.asked": "dialog",
-  "permission.replied": "dialog_closed",
-  "question.replied": "dialog_closed",
-  "question.rejected": "dialog_closed",
-}
+const DIALOG_ENDS = ["permission.replied", "question.replied", "question.rejected"]
 
 // OpenCode can load a plugin twice, from the user's folder and the project's. One copy serves each directory.
 const served = (globalThis[Symbol.for("tieline.directories")] ??= new Set())
@@ -32,6 +26,8 @@ export const Tieline = async ({ client, directory }) => {
   const disposed = new AbortController()
   const roots = new Map()
   const seats = new Map()
+  const calls = new Map() // The arguments of each tool call that is under way.
+  const dialogs = new Map() // For each open dialog, what ends the hook that waits at it.
   let queue = Promise.resolve()
 
   // A subagent is a session of its own, and acts for the seat of the session at the top.
@@ -80,10 +76,32 @@ export const Tieline = async ({ client, directory }) => {
     return queue
   }
 
+  // The dialog stays on the screen meanwhile, and OpenCode takes whichever reply comes first.
+  async function ask({ id, sessionID, permission, patterns, metadata, tool }) {
+    const closed = new AbortController()
+    dialogs.set(id, closed)
+    const fields = { tool_name: permission, tool_input: { ...calls.get(tool?.callID)?.args, ...metadata, patterns } }
+    await report(sessionID, "dialog", fields)
+    const input = { hook_event_name: "dialog", session_id: await rootOf(sessionID), cwd: directory, ...fields }
+    const { stdout } = await run(["--dialog"], input, { signal: AbortSignal.any([closed.signal, disposed.signal]) })
+    if (!dialogs.delete(id) || !stdout) return
+    const { behavior, message } = JSON.parse(stdout).hookSpecificOutput.decision
+    // A plugin's client has no method for this route, which alone takes a reason.
+    const body = { reply: behavior === "allow" ? "once" : "reject", message }
+    await client._client.post({ url: `/permission/${id}/reply`, body, headers: { "content-type": "application/json" } })
+  }
+
   return {
     async event({ event: { type, properties } }) {
       const id = properties?.sessionID
-      if (type in DIALOGS) await report(id, DIALOGS[type])
+      if (type === "permission.asked") ask(properties).catch(() => {})
+      if (type === "question.asked") await report(id, "question", { tool_name: "question", tool_input: { questions: properties.questions } })
+      if (DIALOG_ENDS.includes(type)) {
+        dialogs.get(properties.requestID)?.abort()
+        dialogs.delete(properties.requestID)
+        await report(id, "dialog_closed")
+      }
+      if (type === "session.idle") for (const [key, call] of calls) if (call.sessionID === id) calls.delete(key)
       if (type === "session.idle") await report(id, "idle")
       if (type === "session.compacted") await report(id, "start", { source: "compact" })
       if (type === "session.deleted" && seats.has(properties.info.id)) await report(properties.info.id, "end")
@@ -99,12 +117,14 @@ export const Tieline = async ({ client, directory }) => {
       const greeting = seats.get(sessionID)?.greeting
       if (greeting) system.push(greeting)
     },
-    async "tool.execute.before"({ tool, sessionID }, { args }) {
+    async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
+      calls.set(callID, { sessionID, args })
       if (!tool.startsWith("tieline_")) return
       args._session = await rootOf(sessionID)
       args._subagent = args._session !== sessionID
     },
-    async "tool.execute.after"({ tool, sessionID, args }, output) {
+    async "tool.execute.after"({ tool, sessionID, callID, args }, output) {
+      calls.delete(callID)
       const note = await report(sessionID, "tool", { tool_name: tool, tool_input: args })
       if (!note) return
       if (output.content) output.content.push({ type: "text", text: note })

@@ -15,9 +15,9 @@ def handler(program: str, *arguments: str, **options: Any) -> Table:
     return {"type": "command", "command": shlex.join([program, "hook", *arguments]), **options}
 
 
-def waiting_handler(program: str, harness: str, **options: Any) -> Table:
+def waiting_handler(program: str, harness: str, flag: str = "--wait", **options: Any) -> Table:
     """With `exec`, no shell stays beside it all day."""
-    plain = handler(program, harness, "--wait", **options)
+    plain = handler(program, harness, flag, **options)
     return plain | {"command": f"exec {plain['command']}"}
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 import psutil
-from psutil import _psposix
 
 from tieline.harness.adapters import ADAPTERS
+from tieline.harness.session import keyboards
 from tieline.home import Home, usual_folder
 from tieline.services.seats.sessions import Process
 
@@ -39,9 +39,7 @@ def has_own_terminal(process: Process, inherited: Iterable[str]) -> bool:
     with suppress(psutil.Error, OSError, ValueError, OverflowError):
         leader = psutil.Process(os.getsid(process.pid))
         if not leader.environ().keys().isdisjoint(inherited):
-            # Else psutil knows only the terminals that there were at its first call.
-            _psposix.get_terminal_map.cache_clear()  # type: ignore[attr-defined]
-            return bool(leader.terminal())
+            return bool(keyboards.terminal(leader))
     return False
 
 
