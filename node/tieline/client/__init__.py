@@ -158,8 +158,8 @@ class Client:
     def working(self, id: str, note: str = "") -> api.Done:
         return self._call("Working", api.Done, id=id, note=note)
 
-    def withdraw(self, id: str) -> api.Trace:
-        return self._call("Withdraw", api.Trace, id=id)
+    def withdraw(self, id: str, *, erase: bool = False) -> api.Trace:
+        return self._call("Withdraw", api.Trace, id=id, erase=erase)
 
     def call(self, name: str, subject: str, opening: str, *, tldr: str = "") -> api.Call:
         return self._call("Ring", api.Call, to=name, subject=subject, opening=opening, tldr=tldr)

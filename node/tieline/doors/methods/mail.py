@@ -101,7 +101,7 @@ def _pending(on: Invocation, page: int) -> api.Board:
 def _withdraw(on: Invocation, asked: api.EntryRequest) -> api.Trace:
     filed = on.core.parking.released(on.seat, asked.id)
     on.core.asks.withdraw(on.seat, filed, erase=asked.erase)
-    return on.core.status.trace(on.seat, filed)
+    return on.core.status.of(on.seat, filed.id)
 
 
 def _working(on: Invocation, asked: api.WorkingRequest) -> api.Done:

@@ -2,6 +2,7 @@
 
 import shlex
 
+from tieline import columns
 from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text.entries import literal
 from tieline.doors.text.runs import seat_facts
@@ -25,8 +26,7 @@ def exports(credentials: api.Credentials, _: Voice) -> str:
 
 
 def listing(result: api.Seats, voice: Voice) -> str:
-    width = max((len(seat.seat) for seat in result.seats), default=0)
-    rows = [f"{seat.seat:{width}}  {_facts(seat)}" for seat in result.seats] or ["No such seat is known."]
+    rows = columns.aligned([(seat.seat, _facts(seat)) for seat in result.seats]) or ["No such seat is known."]
     if result.hidden:
         rows.append(f"{result.hidden} seats of the past are left out: {voice.all_agents}.")
     return "\n".join(rows)
@@ -55,12 +55,12 @@ def busy(seat: api.Seat, voice: Voice) -> str:
 
 
 def rooms(result: api.RoomList, _: Voice) -> str:
-    width = max(len(room.name) for room in result.rooms)
-    return "\n".join(
-        f"{room.name:{width}}  {room.seats} seat{'s' * (room.seats != 1)}"
-        + (", archived" if room.archived else ", joined" * room.joined)
-        for room in result.rooms
-    )
+    return "\n".join(columns.aligned([(room.name, _room_facts(room)) for room in result.rooms]))
+
+
+def _room_facts(room: api.Room) -> str:
+    state = ", archived" if room.archived else ", joined" * room.joined
+    return f"{room.seats} seat{'s' * (room.seats != 1)}{state}"
 
 
 def _facts(seat: api.Seat) -> str:
