@@ -12,10 +12,11 @@ from tests.support.needs import lacking
 from tests.support.repos import Repo
 
 # Rules of the owner's own that let the harness edit and run unasked. A question must not get through by them.
+# OpenCode itself adds a `$schema` to any settings file that has none.
 LAX = {
     "claude": (".claude/settings.local.json", '{"permissions": {"allow": ["Write", "Bash"]}}'),
     "gemini": (".gemini/settings.json", '{"tools": {"allowed": ["write_file", "run_shell_command"]}}'),
-    "opencode": ("opencode.json", '{"permission": {"edit": "allow", "bash": "allow"}}'),
+    "opencode": ("opencode.json", '{"$schema": "x", "permission": {"edit": "allow", "bash": "allow"}}'),
 }
 
 

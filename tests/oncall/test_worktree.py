@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -50,8 +51,10 @@ def test_a_worktree_is_removed_only_when_all_its_work_was_sent(owner, worktree, 
     assert not worktree.remove()
     notes.sent = head
     assert worktree.remove() and len(owner.git("worktree", "list").splitlines()) == 1
-    worktree.check_out(worktree.tip())
-    assert Path(worktree.folder, "a").exists()
+    assert subprocess.run(f"{worktree.way_in()} && cat a", shell=True, capture_output=True).stdout.endswith(
+        b"1"
+    )
+    assert worktree.exists, "what the owner does there is not thrown away by a follow-up"
 
 
 @pytest.mark.parametrize(

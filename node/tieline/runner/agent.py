@@ -14,6 +14,7 @@ from tieline.runner.link import Link
 from tieline.runner.log import Log
 from tieline.runner.notes import Notes
 from tieline.runner.permissions import Permissions
+from tieline.runner.place import Place
 from tieline.runner.session import Session
 from tieline.runner.transcript import Transcript
 from tieline_proto import node_pb2 as api
@@ -41,7 +42,8 @@ class Agent:
             self._variables = own | self._link.identity | {RUN_VARIABLE: self._link.key}
         return self._variables
 
-    async def ready(self, terms: api.Terms, folder: str, *, read_only: bool) -> Session:
+    async def ready(self, place: Place, *, read_only: bool) -> Session:
+        terms, folder = place.terms, place.folder
         variables = await self.variables(terms)
         launch = self._acp.launch(variables, folder, self._scratch, read_only=read_only)
         program = self.session and self.session.program
@@ -58,7 +60,7 @@ class Agent:
                 self._log.note("The agent could not take up its earlier conversation, so this is a new one.")
             self._earlier = self.session.id
             resume = shlex.join(self._acp.resume_command(self._earlier))
-            resume = resume and f"cd {shlex.quote(folder)} && {resume}"
+            resume = resume and f"{place.way_in} && {resume}"
             await self._link.report(Step.OPENED, session=self._earlier, resume=resume)
         await self.session.set_mode(read_only=read_only)
         return self.session

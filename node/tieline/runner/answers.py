@@ -71,11 +71,15 @@ class Answers:
         request.attach.extend(ask.attach)
         if head and self.place.worktree:
             request.branch, request.folder = self.place.worktree.branch, self.place.folder
+        self.notes.sending = head
+        self.notes.save()
         try:
             sent = await self.link.call("Reply", request, api.Sent())
             self.notes.sent = head or self.notes.sent
             self.notes.save()
         except TielineError as error:
+            self.notes.sending = ""
+            self.notes.save()
             ask.cause = (
                 f"Its answer could not be sent whole, and its work is left in {self.place.folder}. {error}"
             )

@@ -13,7 +13,8 @@ class Notes:
     base: str = ""  # The commit that the work builds on.
     base_name: str = ""
     sent: str = ""  # The last commit that went out with an answer.
-    is_checked_out: bool = False
+    sending: str = ""  # One that may have gone out, if a runner died just then.
+    is_half_made: bool = False  # The worktree is being made or removed, so it holds nobody's work.
     is_set_up: bool = False
     is_in_command: bool = False  # `--setup` or `--check` has begun, and what it left is not noted yet.
     taken: list[str] = field(default_factory=list)  # The asks whose commits are in the branch.

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+import shlex
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Place:
             folder = os.path.join(link.home.file("worktrees"), orders.seat.replace("#", "-"))
             self.worktree = Worktree(self.terms.folder, folder, orders.seat, link.key, notes)
         self.folder = self.worktree.folder if self.worktree else self.terms.folder
+        self.way_in = self.worktree.way_in() if self.worktree else f"cd {shlex.quote(self.folder)}"
         self._is_task = is_task
 
     async def prepare(self, orders: api.Orders, variables: Mapping[str, str]) -> None:
@@ -58,8 +60,8 @@ class Place:
         start = await threads.whole(worktree.tip) or self._notes.base
         for commit in dict.fromkeys([start, *carried.values()]):
             await self._review(worktree, commit)
+        await self._link.report(Step.LOOK, worktree=worktree.folder)
         if not worktree.exists:
-            await self._link.report(Step.LOOK, worktree=worktree.folder)
             await threads.whole(lambda: worktree.check_out(start))
             self._log.note(f"Made the worktree {worktree.folder}, on {worktree.branch} at {start[:12]}.")
         for ask, commit in carried.items():

@@ -60,8 +60,7 @@ class Runner:
 
     async def _live(self) -> None:
         if self._attended:
-            terms = self._place.terms
-            await self._agent.ready(terms, terms.folder, read_only=terms.read_only)
+            await self._agent.ready(self._place, read_only=self._place.terms.read_only)
         while True:
             orders = await self._link.until([State.WORKING])
             try:
@@ -94,7 +93,7 @@ class Runner:
     async def _turns(self, orders: api.Orders) -> api.Orders:
         types = {ask.type for ask in orders.asks} or {orders.type}
         read_only = orders.terms.read_only or types == {"QUESTION"}
-        session = await self._agent.ready(orders.terms, self._place.folder, read_only=read_only)
+        session = await self._agent.ready(self._place, read_only=read_only)
         # An ask that came meanwhile may need commits or another mode, so it has the next turn.
         told = await self._report(Step.PROMPT, text=" ".join(ask.id for ask in orders.asks))
         orders.doorbell = told.doorbell

@@ -1,6 +1,7 @@
 """A request's own worktree and branch. Everything here blocks, and may be done again after a crash."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
@@ -22,7 +23,8 @@ class Worktree:
 
     @property
     def exists(self) -> bool:
-        return self._notes.is_checked_out and os.path.exists(os.path.join(self.folder, ".git"))
+        """Also if the owner has made it again, to take the session into a terminal."""
+        return not self._notes.is_half_made and os.path.exists(os.path.join(self.folder, ".git"))
 
     def tip(self) -> str:
         """Empty before the branch is made."""
@@ -48,13 +50,10 @@ class Worktree:
         return diff.decode(errors="replace") or "\n".join(paths)
 
     def check_out(self, commit: str) -> None:
-        self._notes.is_checked_out = self._notes.is_set_up = self._notes.is_in_command = False
-        self._notes.litter = {}
-        self._notes.save()
         self._discard()
         self._unlock(self._main, f"refs/heads/{self.branch}.lock")
         self._main.run("worktree", "add", "--force", "--force", "-B", self.branch, self.folder, commit)
-        self._notes.is_checked_out = True
+        self._notes.is_half_made = False
         self._notes.save()
 
     def merge(self, commit: str) -> None:
@@ -93,17 +92,23 @@ class Worktree:
 
     def remove(self) -> bool:
         """Only if all its work has gone out. Its commits stay, for an asker that lacks their base."""
-        if self.exists:
-            if self.changes() or history.resolve(self._git, "") not in (self._notes.sent, self._notes.base):
-                return False
-            self._notes.is_checked_out = False
-            self._notes.save()
+        gone_out = (self._notes.sent, self._notes.sending, self._notes.base)
+        if self.exists and (self.changes() or history.resolve(self._git, "") not in gone_out):
+            return False
         self._discard()
-        if self.tip() == self._notes.base:
-            self._main.maybe("update-ref", "-d", f"refs/heads/{self.branch}")
+        self._notes.is_half_made = False
+        self._notes.save()
         return True
 
+    def way_in(self) -> str:
+        """A shell command that enters it, and first makes it again if it has been removed."""
+        again = shlex.join(["git", "-C", self._main.folder, "worktree", "add", self.folder, self.branch])
+        return f"test -d {shlex.quote(self.folder)} || {again}; cd {shlex.quote(self.folder)}"
+
     def _discard(self) -> None:
+        self._notes.is_half_made, self._notes.litter = True, {}
+        self._notes.is_set_up = self._notes.is_in_command = False
+        self._notes.save()
         shutil.rmtree(self.folder, ignore_errors=True)
         self._main.maybe("worktree", "remove", "--force", "--force", self.folder)
 

@@ -68,6 +68,10 @@ class Book:
         """Work that was under way is tried once more, and after that its asks fail."""
         if run.state not in runs.UNDER_WAY:
             return
+        if not self.ctx.tables.run_asks.open_of(run.key):
+            self.note(run, f"failed, and owes no answer. {cause}")
+            self.move(run, Step.REST if run.attended else Step.CLOSE)
+            return
         self.ctx.tables.runs.set_tries(run, run.failures + 1, run.closings)
         if for_good or not runs.may_retry(run.failures):
             self.close(run, cause if for_good else f"{cause}\nThis was the second try.")
