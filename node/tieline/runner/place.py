@@ -77,7 +77,7 @@ class Place:
             self._notes.save()
 
     async def run(self, what: str, command: str, variables: Mapping[str, str]) -> Result:
-        """One of the owner's commands. It writes to a file, as a server that it left would hold a pipe open."""
+        """One of the owner's commands. It writes to a file: a server that it left would hold a pipe."""
         self._notes.is_in_command = True
         self._notes.save()
         with tempfile.TemporaryFile(dir=os.path.dirname(self._notes.path)) as output:
