@@ -22,28 +22,32 @@ from tieline.version import __version__
 __all__ = [
     "Client",
     "Conflict",
+    "Event",
     "Forbidden",
     "Interrupted",
     "Invalid",
     "NotFound",
     "OverBudget",
+    "Result",
     "TielineError",
     "TimedOut",
     "TooLarge",
     "Unauthenticated",
     "Unavailable",
     "__version__",
+    "plain",
 ]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from tieline.client import Client
+    from tieline.client.values import Event, Result, plain
 else:
 
     def __getattr__(name: str) -> object:
         # The client imports grpc, which no command or hook should pay for.
-        if name != "Client":
+        if name not in ("Client", "Event", "Result", "plain"):
             raise AttributeError(f"module 'tieline' has no attribute {name!r}")
-        from tieline.client import Client
+        from tieline import client
 
-        return Client
+        return client.Client if name == "Client" else getattr(client.values, name)

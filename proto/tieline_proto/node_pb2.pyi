@@ -417,7 +417,7 @@ class RoomsRequest(_message.Message):
     ACTION_FIELD_NUMBER: _builtins.int
     ROOM_FIELD_NUMBER: _builtins.int
     action: _builtins.str
-    """create, join, leave or archive; empty only lists."""
+    """create, join, leave, archive or default; empty only lists."""
     room: _builtins.str
     def __init__(
         self,
@@ -1060,7 +1060,6 @@ class HistoryRequest(_message.Message):
     BEFORE_FIELD_NUMBER: _builtins.int
     SINCE_FIELD_NUMBER: _builtins.int
     SENDER_FIELD_NUMBER: _builtins.int
-    WHOLE_FIELD_NUMBER: _builtins.int
     room: _builtins.str
     thread: _builtins.str
     limit: _builtins.int
@@ -1068,8 +1067,6 @@ class HistoryRequest(_message.Message):
     since: _builtins.str
     """An entry's id, a date or time, or a duration back from now."""
     sender: _builtins.str
-    whole: _builtins.bool
-    """Clip no text, and cut none into parts."""
     def __init__(
         self,
         *,
@@ -1079,11 +1076,10 @@ class HistoryRequest(_message.Message):
         before: _builtins.str = ...,
         since: _builtins.str = ...,
         sender: _builtins.str = ...,
-        whole: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit", "room", b"room", "sender", b"sender", "since", b"since", "thread", b"thread", "whole", b"whole"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["before", b"before", "limit", b"limit", "room", b"room", "sender", b"sender", "since", b"since", "thread", b"thread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1096,23 +1092,19 @@ class SearchRequest(_message.Message):
     WORDS_FIELD_NUMBER: _builtins.int
     ROOM_FIELD_NUMBER: _builtins.int
     LIMIT_FIELD_NUMBER: _builtins.int
-    WHOLE_FIELD_NUMBER: _builtins.int
     words: _builtins.str
     room: _builtins.str
     limit: _builtins.int
-    whole: _builtins.bool
-    """Clip no text, and cut none into parts."""
     def __init__(
         self,
         *,
         words: _builtins.str = ...,
         room: _builtins.str = ...,
         limit: _builtins.int = ...,
-        whole: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "room", b"room", "whole", b"whole", "words", b"words"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "room", b"room", "words", b"words"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1148,24 +1140,20 @@ class WaitRequest(_message.Message):
     ONCE_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     MID_TURN_FIELD_NUMBER: _builtins.int
-    READ_FIELD_NUMBER: _builtins.int
     once: _builtins.bool
     timeout: _builtins.float
     mid_turn: _builtins.bool
     """The seat waits inside its own turn, so nothing is held for the turn's end."""
-    read: _builtins.bool
-    """Also read the inbox, into `mail`."""
     def __init__(
         self,
         *,
         once: _builtins.bool = ...,
         timeout: _builtins.float = ...,
         mid_turn: _builtins.bool = ...,
-        read: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["mid_turn", b"mid_turn", "once", b"once", "read", b"read", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["mid_turn", b"mid_turn", "once", b"once", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1178,29 +1166,23 @@ class Wakeup(_message.Message):
     ENTRIES_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     DOORBELL_FIELD_NUMBER: _builtins.int
-    MAIL_FIELD_NUMBER: _builtins.int
     count: _builtins.int
     doorbell: _builtins.str
     """Holds no peer's words, so it may be put into a prompt."""
     @_builtins.property
     def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Entry]: ...
-    @_builtins.property
-    def mail(self) -> Global___Entries: ...
     def __init__(
         self,
         *,
         entries: _abc.Iterable[Global___Entry] | None = ...,
         count: _builtins.int = ...,
         doorbell: _builtins.str = ...,
-        mail: Global___Entries | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_mail", b"_mail", "mail", b"mail"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mail", b"_mail", "count", b"count", "doorbell", b"doorbell", "entries", b"entries", "mail", b"mail"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "doorbell", b"doorbell", "entries", b"entries"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__mail: _TypeAlias = _typing.Literal["mail"]  # noqa: Y015
-    _WhichOneofArgType__mail: _TypeAlias = _typing.Literal["_mail", b"_mail"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__mail) -> _WhichOneofReturnType__mail | None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Wakeup: _TypeAlias = Wakeup  # noqa: Y015
 
@@ -1620,12 +1602,12 @@ class GatherRequest(_message.Message):
     IDS_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     LATER_FIELD_NUMBER: _builtins.int
-    WHOLE_FIELD_NUMBER: _builtins.int
+    PEEK_FIELD_NUMBER: _builtins.int
     timeout: _builtins.float
     later: _builtins.bool
     """Return at once. The caller is woken when the last is answered."""
-    whole: _builtins.bool
-    """Clip no text, and cut none into parts."""
+    peek: _builtins.bool
+    """Mark no answer read."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """None for every open ask of the caller's."""
@@ -1636,11 +1618,11 @@ class GatherRequest(_message.Message):
         ids: _abc.Iterable[_builtins.str] | None = ...,
         timeout: _builtins.float = ...,
         later: _builtins.bool = ...,
-        whole: _builtins.bool = ...,
+        peek: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "later", b"later", "timeout", b"timeout", "whole", b"whole"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "later", b"later", "peek", b"peek", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -38,6 +38,7 @@ class NodeStub:
     Whoami: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Identity]
     """Seats and rooms."""
     Env: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Credentials]
+    Name: _grpc.UnaryUnaryMultiCallable[_node_pb2.NameRequest, _node_pb2.Identity]
     Release: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]
     Agents: _grpc.UnaryUnaryMultiCallable[_node_pb2.AgentsRequest, _node_pb2.Seats]
     Focus: _grpc.UnaryUnaryMultiCallable[_node_pb2.FocusRequest, _node_pb2.FocusResult]
@@ -120,6 +121,7 @@ class NodeAsyncStub(NodeStub):
     Whoami: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Identity]  # type: ignore[assignment]
     """Seats and rooms."""
     Env: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Credentials]  # type: ignore[assignment]
+    Name: _aio.UnaryUnaryMultiCallable[_node_pb2.NameRequest, _node_pb2.Identity]  # type: ignore[assignment]
     Release: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]  # type: ignore[assignment]
     Agents: _aio.UnaryUnaryMultiCallable[_node_pb2.AgentsRequest, _node_pb2.Seats]  # type: ignore[assignment]
     Focus: _aio.UnaryUnaryMultiCallable[_node_pb2.FocusRequest, _node_pb2.FocusResult]  # type: ignore[assignment]
@@ -211,6 +213,13 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.Empty,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Credentials, _abc.Awaitable[_node_pb2.Credentials]]: ...
+
+    @_abc_1.abstractmethod
+    def Name(
+        self,
+        request: _node_pb2.NameRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Identity, _abc.Awaitable[_node_pb2.Identity]]: ...
 
     @_abc_1.abstractmethod
     def Release(

@@ -125,5 +125,10 @@ def keeps_its_seat_through_clear(agent, peer, on_screen):
 def hears_of_a_collision(agent):
     colleague = {"TIELINE_SEAT": "colleague"}
     agent.user.tieline("focus", "Notes", "--files", "notes.txt", cwd=agent.folder, env=colleague)
-    *_, last = agent.turn("Write the notes", agent.edit("notes.txt"))
-    assert "#colleague declared it" in last.news and (agent.folder / "notes.txt").exists()
+
+    def again(request):
+        assert not (agent.folder / "notes.txt").exists()
+        return agent.edit("notes.txt")
+
+    _, warned, _ = agent.turn("Write the notes", agent.edit("notes.txt"), again)
+    assert "#colleague declared it" in warned.news and (agent.folder / "notes.txt").exists()

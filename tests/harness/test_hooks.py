@@ -160,7 +160,28 @@ def test_an_edit_that_meets_another_seats_work_gets_one_note(desk, session):
     assert edit(session, str(desk.cwd / "src/login/form.py")) is None
     assert edit(session, "notes.md") is None
     assert f"{session.name} just edited" in edit(other, "notes.md", agent_id="helper")
+    assert edit(other, "bad\0name").count("[tieline]") == 1  # Only the word of the first edit.
     assert edit(other, "bad\0name") is None
+
+
+def test_a_first_edit_of_a_file_that_another_seat_holds_is_held_back_once(desk, session):
+    other, edit = Session(desk, "second"), {"tool_name": "Write", "tool_input": {"file_path": "notes.md"}}
+    assert other.hook("PreToolUse", **edit) is other.hook("PostToolUse", **edit) is None
+    held = session.hook("PreToolUse", **edit)["hookSpecificOutput"]
+    assert (
+        held["permissionDecision"] == "deny"
+        and f"{other.name} just edited" in held["permissionDecisionReason"]
+    )
+    assert session.hook("PreToolUse", **edit) is session.hook("PostToolUse", **edit) is None
+    assert f"{session.name} has edited notes.md" in other.context("PostToolUse", tool_name="Read")
+    assert other.json("inbox")["entries"] == []
+
+
+def test_a_turn_that_dies_on_a_usage_limit_wakes_the_seat_that_waits_for_it(session, peer):
+    ask = peer.send("REQUEST", "Profile it.", to=[session.name])["id"]
+    session.json("inbox"), session.hook("StopFailure", error="rate_limit")
+    (notice,) = peer.inbox()
+    assert notice["wakes"] and notice["re"] == ask and "usage limit" in notice["text"]
 
 
 def test_restarts_and_a_killed_harness_leave_no_ghosts(desk, peer):

@@ -154,19 +154,3 @@ def test_focus_answers_with_the_live_seats_whose_files_overlap_on_any_machine(bu
         ("web#near", "local"),
         ("web@box#far", "remote"),
     }
-
-
-def test_an_edit_that_meets_anothers_work_in_the_same_folder_draws_one_note(desk):
-    me, other, elsewhere = (
-        desk.seat("web#me"),
-        desk.seat("web#other"),
-        desk.seat("web#tree", cwd="/src/web-2"),
-    )
-    other.focus("routes", ["app.py"]), elsewhere.focus("styles", ["a.css"])
-
-    def edit(agent, file):
-        return agent.act(lambda core, seat: core.focus.edited(seat, f"/src/web/{file}"))
-
-    assert "web#other declared it" in edit(me, "app.py")
-    assert edit(me, "app.py") is edit(me, "a.css") is None
-    assert "web#me just edited it" in edit(other, "a.css")

@@ -27,6 +27,8 @@ CALLS = [
     *((name, TOKEN, {}) for name in ("Ring", "Answer", "Decline", "Say", "Hangup", "Calls")),
     ("Wait", TOKEN, SOON),
     ("AwaitAnswer", TOKEN, SOON),
+    ("Name", AGENT, {}),
+    ("Send", AGENT, {"reassign": "a"}),
     *((name, AGENT, terms) for name in ("Send", "Reply") for terms in ({"attach": ["a"]}, {"branch": ""})),
     *((name, AGENT, {}) for name in ("Save", "Up", "Log", "Stats", "Prune", "Doctor", "Peers", "Tunnel")),
     *((name, AGENT, {}) for name in ("Invite", "Join", "Offer", "Adopt", "Revoke", "Leave", "Trust")),

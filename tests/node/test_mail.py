@@ -169,8 +169,7 @@ def test_rooms_are_made_on_purpose_and_keep_their_entries_apart(bus, desk, pair)
     lead, dev = pair
     other = desk.seat("docs#c")
     lead.rooms("create", " Café Ops ")
-    with pytest.raises(Invalid, match="cafe-ops, main"):
-        lead.send("FACT", "Where?")
+    assert [room["name"] for room in lead.rooms()["rooms"] if room["default"]] == ["main"]
     bus.sync()
     with pytest.raises(Invalid, match="rooms join"):
         dev.send("FACT", "Let me in", room="cafe-ops")

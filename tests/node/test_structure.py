@@ -38,7 +38,7 @@ def test_each_table_is_written_by_one_module():
 def test_no_modules_import_each_other_in_a_circle():
     graph = grimp.build_graph("tieline", "tieline_relay", exclude_type_checking_imports=True, cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
-    imports["tieline"].discard("tieline.client")  # Only when it is asked for.
+    imports["tieline"] -= {"tieline.client", "tieline.client.values"}  # Only when they are asked for.
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
 
 

@@ -2,15 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
 from functools import partial
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 from tieline import durations, local
+from tieline.client import gathering
 from tieline.client.channel import Channel
+from tieline.client.values import Event, Result
+from tieline.errors import TimedOut
 from tieline.home import Home
 from tieline_proto import node_pb2 as api
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 Path = str | os.PathLike[str]
 
 
@@ -29,6 +34,9 @@ class SendOptions(TypedDict, total=False):
     routine: bool
     interrupt: bool
     queue_if_limited: bool
+    branch: str | bool  # A ref, or True for the one that is checked out.
+    folder: Path  # The repository, if it is not the working folder's.
+    outcome: Literal["done", "failed", "blocked"]
 
 
 class Client:
@@ -87,6 +95,9 @@ class Client:
     def rooms(self, action: str = "", room: str = "") -> api.RoomList:
         return self._call("Rooms", api.RoomList, action=action, room=room)
 
+    def name(self, name: str) -> api.Identity:
+        return self._call("Name", api.Identity, name=name)
+
     def release(self) -> api.Done:
         return self._call("Release", api.Done)
 
@@ -113,10 +124,38 @@ class Client:
         asked = self.send("QUESTION", text, to=name, **options)
         return self._call("AwaitAnswer", api.Entry, id=asked.id, timeout=timeout or 1e-3)
 
+    def request(self, name: str, text: str, *, timeout: float = 0, **options: Unpack[SendOptions]) -> Result:
+        """Sends a REQUEST and waits for its result. After a TimedOut it stays open."""
+        return self.gather([self.send("REQUEST", text, to=name, **options)], timeout=timeout)[0]
+
+    def gather(self, asks: Iterable[str | api.Sent], *, timeout: float = 0) -> list[Result]:
+        """One result for each, in their order, once each has ended or needs its sender."""
+        ids = [ask if isinstance(ask, str) else ask.id for ask in asks]
+        return gathering.results(self._channel, ids, durations.checked(timeout))
+
+    def fetch(self, id: str, folder: Path = ".", *, timeout: float = 0) -> api.Fetched:
+        return self._call("Fetch", api.Fetched, id=id, folder=_absolute(folder)[0], timeout=timeout)
+
+    def reassign(self, id: str, note: str = "", *, to: str = "") -> api.Sent:
+        return self._call("Send", api.Sent, reassign=id, text=note, to=[to] if to else [])
+
+    def mail(self, *, timeout: float = 0) -> Iterator[api.Entry]:
+        """Yields what is unread, and then more at each wake-up, until the time is up. It marks each read."""
+        yield from self._drain()
+        with suppress(TimedOut):
+            for _ in self.wait(timeout=timeout):
+                yield from self._drain()
+
+    def events(self, *, after: int | None = None) -> Iterator[Event]:
+        """Follows the log from now on, or from a position, across restarts of the node."""
+        return self._follow({"follow": True, "after": self._last_position() if after is None else after})
+
     def inbox(self, *, peek: bool = False, limit: int = 0) -> api.Entries:
-        page = self._call("Inbox", api.Entries, peek=peek, limit=limit)
+        page = self._call("Inbox", api.Entries, peek=peek, limit=limit, whole=True)
         while page.remaining and 0 < (had := len(page.entries)) < limit:  # An answer is bounded in bytes.
-            more = self._call("Inbox", api.Entries, peek=peek, limit=limit - had, skip=had if peek else 0)
+            more = self._call(
+                "Inbox", api.Entries, peek=peek, whole=True, limit=limit - had, skip=had if peek else 0
+            )
             page.entries.extend(more.entries)
             page.remaining = more.remaining
             if not more.entries:
@@ -131,16 +170,27 @@ class Client:
         left = local.remaining(durations.checked(timeout))
         return self._channel.answers("Wait", lambda: {"once": once, "timeout": left(), "mid_turn": now})
 
-    def history(self, *, room: str = "", thread: str = "", before: str = "", limit: int = 0) -> api.Entries:
-        read = partial(self._call, "History", api.Entries, room=room, thread=thread)
+    def history(
+        self,
+        *,
+        room: str = "",
+        thread: str = "",
+        before: str = "",
+        since: str = "",
+        sender: str = "",
+        limit: int = 0,
+    ) -> api.Entries:
+        read = partial(
+            self._call, "History", api.Entries, room=room, thread=thread, since=since, sender=sender
+        )
         page = read(before=before, limit=limit)
         while page.remaining and len(later := page.entries) < limit:  # An answer is bounded in bytes.
             page = read(before=later[0].id, limit=limit - len(later))
             page.entries.extend(later)
-        return page
+        return self._unclipped(page)
 
     def search(self, words: str, *, room: str = "", limit: int = 0) -> api.Entries:
-        return self._call("Search", api.Entries, words=words, room=room, limit=limit)
+        return self._unclipped(self._call("Search", api.Entries, words=words, room=room, limit=limit))
 
     def show(self, id: str, *, part: int = 0) -> api.Entry:
         return self._call("Show", api.Entry, id=id, part=part)
@@ -188,8 +238,30 @@ class Client:
     def stats(self) -> api.Statistics:
         return self._call("Stats", api.Statistics)
 
-    def _call(self, method: str, _answer: type[Result], /, **fields: Any) -> Result:
-        answers: list[Result] = list(self._channel.answers(method, lambda: fields))
+    def _drain(self) -> Iterator[api.Entry]:
+        while page := self.inbox(limit=1).entries:
+            yield page[0]
+
+    def _last_position(self) -> int:
+        """The log leaves out what this seat may not read, so its last line may lie further back."""
+        for limit in (1, 100, 10_000, 1_000_000):
+            if lines := list(self._channel.answers("Log", partial(dict, limit=limit))):
+                return int(lines[-1].position)
+        return 0
+
+    def _follow(self, request: dict[str, Any]) -> Iterator[Event]:
+        for line in self._channel.answers("Log", lambda: request):
+            request["after"], at = line.position, datetime.fromisoformat(line.at)
+            yield Event(line.position, at, line.kind, line.host, line.text, line.entry or None)
+
+    def _unclipped(self, page: api.Entries) -> api.Entries:
+        for entry in page.entries:
+            if entry.clipped:
+                entry.text, entry.clipped = self.show(entry.id).text, False
+        return page
+
+    def _call(self, method: str, _answer: type[Answer], /, **fields: Any) -> Answer:
+        answers: list[Answer] = list(self._channel.answers(method, lambda: fields))
         return answers[0]
 
 
@@ -198,4 +270,10 @@ def _absolute(paths: Path | Iterable[Path]) -> list[str]:
 
 
 def _fields(options: SendOptions, **fields: Any) -> dict[str, Any]:
-    return {**fields, **options, "attach": _absolute(options.get("attach", ()))}
+    fields |= {**options, "attach": _absolute(options.get("attach", ())), "branch": None, "folder": None}
+    if (branch := options.get("branch")) not in (None, False):
+        fields |= {
+            "branch": "" if branch is True else branch,
+            "folder": os.path.abspath(options.get("folder", ".")),
+        }
+    return fields

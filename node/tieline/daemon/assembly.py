@@ -29,6 +29,7 @@ from tieline.services.mail.answers import Answers
 from tieline.services.mail.asks import Asks
 from tieline.services.mail.board import Boards
 from tieline.services.mail.bounces import Bounces
+from tieline.services.mail.collisions import Collisions
 from tieline.services.mail.copies import Copies
 from tieline.services.mail.delivery import Delivering
 from tieline.services.mail.drafting import Drafting
@@ -48,6 +49,7 @@ from tieline.services.mesh.mesh import Mesh
 from tieline.services.mesh.replication.intake import Intake
 from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.screening import Screening
+from tieline.services.naming import Naming
 from tieline.services.operator.attention import Attention
 from tieline.services.operator.backlog import Backlog
 from tieline.services.operator.detail import Detail
@@ -162,6 +164,8 @@ def core(ctx: Context) -> Core:
         Outcomes(ctx, answers),
     )
     inbox = Inbox(ctx, entries, views, receipts, status, Impasses(ctx, seats, directory, entries, waiters))
+    focus = Focus(ctx, seats, directory, presence)
+    collisions = Collisions(ctx, focus, filing, inbox)
     queue = Queue(ctx, journal, directory, presence, budgets, parking, attachments)
     reassigning = Reassigning(ctx, directory, entries, asks, parking, attachments)
     holding = Holding(ctx, book)
@@ -197,6 +201,7 @@ def core(ctx: Context) -> Core:
         calls,
         errands,
         supplying,
+        collisions,
     )
 
     return Core(
@@ -208,7 +213,9 @@ def core(ctx: Context) -> Core:
         directory=directory,
         waiters=waiters,
         presence=presence,
-        focus=Focus(ctx, seats, directory, presence),
+        focus=focus,
+        collisions=collisions,
+        naming=Naming(ctx, seats, attendance, delivering),
         attendance=attendance,
         entries=entries,
         attachments=attachments,
@@ -242,6 +249,7 @@ def core(ctx: Context) -> Core:
                 parking,
                 asks,
                 queue,
+                collisions,
                 calls,
                 presence,
                 waves,

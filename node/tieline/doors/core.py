@@ -15,6 +15,7 @@ from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
 from tieline.services.mail.asks import Asks
 from tieline.services.mail.board import Boards
+from tieline.services.mail.collisions import Collisions
 from tieline.services.mail.delivery import Delivering
 from tieline.services.mail.gathering import Gathering
 from tieline.services.mail.inbox import Inbox
@@ -22,6 +23,7 @@ from tieline.services.mail.parked import Parking
 from tieline.services.mail.sending import Sending
 from tieline.services.mail.status import Status
 from tieline.services.mesh.replication.mailroom import Mailroom
+from tieline.services.naming import Naming
 from tieline.services.oncall.parts import OnCall
 from tieline.services.operator.log import Log
 from tieline.services.operator.overview import Overview
@@ -52,6 +54,8 @@ class Core:
     waiters: Waiters
     presence: Presence
     focus: Focus
+    collisions: Collisions
+    naming: Naming
     attendance: Attendance
     entries: Entries
     attachments: Attachments

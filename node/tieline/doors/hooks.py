@@ -55,7 +55,9 @@ class _Door:
         core = node.core
         seating = Seating(core.ctx, core.attendance)
         self._node, self._write, self.tickets = node, core.ctx.store.write, Tickets()
-        self._turns = Turns(core.ctx, core.seats, seating, core.presence, core.waking, core.focus)
+        self._turns = Turns(
+            core.ctx, core.seats, seating, core.presence, core.waking, core.collisions, core.asks.workers
+        )
         self._dialogs = TerminalDialogs(core.ctx, seating, core.presence, core.on_call.dialogs)
         self.verdicts = Verdicts(node, self._dialogs)
         self._bells = Bells(core.ctx, seating, core.waking)

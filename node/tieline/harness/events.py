@@ -26,7 +26,7 @@ class HookEvent:
     stop_hook_active: bool  # A hook has kept this turn open before.
     is_interrupt: bool
     permission_mode: str
-    error: str  # Why a tool failed.
+    error: str  # Why a tool, or a turn, failed.
     tool_response: dict[str, Any]
     details: dict[str, Any]  # What a dialog is about, where no tool is named.
 

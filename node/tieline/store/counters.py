@@ -53,18 +53,35 @@ class Twins(Owner):
 
 
 class Edits(Owner):
-    """Files that seats have just edited."""
+    """Files that seats have just edited, each from its checkout's root, and whom a seat was told of."""
 
-    def editors(self, path: str) -> dict[str, list[str]]:
-        """Each with the seats that it was warned of."""
-        found = self._store.rows("SELECT seat, warned FROM edits WHERE path = ?", path)
-        return {seat: warned.split() for seat, warned in found}
+    def editors(self, path: str, since: float) -> dict[str, str]:
+        """Each with its checkout."""
+        return dict(
+            self._store.rows("SELECT seat, folder FROM edits WHERE path = ? AND at >= ?", path, since)
+        )
 
-    def add(self, path: str, seat: str, at: float, warned: Iterable[str]) -> None:
-        self._store.run("INSERT OR REPLACE INTO edits VALUES (?, ?, ?, ?)", path, seat, at, " ".join(warned))
+    def of(self, seat: str, most: int = -1) -> list[str]:
+        """The latest first."""
+        return self._store.column(
+            "SELECT path FROM edits WHERE seat = ? ORDER BY at DESC LIMIT ?", seat, most
+        )
 
-    def forget_before(self, at: float) -> None:
-        self._store.run("DELETE FROM edits WHERE at < ?", at)
+    def add(self, path: str, seat: str, folder: str, at: float) -> bool:
+        """Says whether the file is new among the seat's."""
+        had = self._store.run("DELETE FROM edits WHERE path = ? AND seat = ?", path, seat)
+        self._store.run("INSERT INTO edits VALUES (?, ?, ?, ?)", path, seat, at, folder)
+        return not had
+
+    def tell(self, seat: str, path: str, other: str, at: float) -> bool:
+        """Says whether that is news to the seat."""
+        return bool(
+            self._store.run("INSERT OR IGNORE INTO collisions VALUES (?, ?, ?, ?)", seat, path, other, at)
+        )
+
+    def forget(self, edits_before: float, told_before: float) -> bool:
+        self._store.run("DELETE FROM collisions WHERE at < ?", told_before)
+        return bool(self._store.run("DELETE FROM edits WHERE at < ?", edits_before))
 
 
 class Tallies(Owner):

@@ -14,6 +14,7 @@ class RemoteSeat(SeatFacts):
     away: bool = False  # Gone, or long silent: it is left out of broadcasts until it is back.
     wakeable: bool = False
     task: str = ""
+    edits: str = ""  # One a line.
 
     @property
     def place(self) -> Place:

@@ -143,6 +143,25 @@ class SeatTable(Table[Seat]):
     def has_alias(self, seat: Seat, key: str) -> bool:
         return bool(self._store.value("SELECT 1 FROM sessions WHERE key = ? AND seat = ?", key, seat.name))
 
+    def aliases(self, seat: Seat) -> list[str]:
+        return self._store.column("SELECT key FROM sessions WHERE seat = ? ORDER BY rowid", seat.name)
+
+    def take_over(self, seat: Seat, former: Seat) -> None:
+        """What a session has said of itself goes with it to its new name."""
+        kept = (
+            "activity",
+            "activity_at",
+            "busy_reason",
+            "quiet_until",
+            "focus",
+            "focus_at",
+            "files",
+            "doing",
+        )
+        self._set(
+            seat, **{key: getattr(former, key) for key in (*kept, "default_room", "instructed", "chain")}
+        )
+
     def latest_alias(self, seat: Seat) -> str:
         latest = "SELECT key FROM sessions WHERE seat = ? ORDER BY rowid DESC LIMIT 1"
         return str(self._store.value(latest, seat.name))

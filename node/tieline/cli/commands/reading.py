@@ -41,6 +41,7 @@ def unread(args: Arguments) -> None:
 
 @command(
     flag("--once", "exit after one wake-up"),
+    flag("--read", "print the mail that woke you, and mark it read"),
     arg(
         "--timeout",
         metavar="D",
@@ -57,25 +58,36 @@ def unread(args: Arguments) -> None:
 def wait(args: Arguments) -> None:
     """Print a line whenever this seat is woken.
 
-    A wake-up marks nothing read. It carries on when the node restarts.
+    Without --read, a wake-up marks nothing read. It carries on when the node restarts.
     """
     left = local.remaining(args.timeout)
     if args.later and args.all is None:
         args.usage_error("--later goes with --all")
     if args.all is not None:
         ids = [each for typed in args.all for each in typed.replace(",", " ").split()]
-        answer = frame.call(args, "Gather", {"ids": ids, "timeout": left(), "later": args.later}, waits=True)
+        request = {"ids": ids, "timeout": left(), "later": args.later, "peek": True}
+        answer = frame.call(args, "Gather", request, waits=True)
         frame.show(args, answer.result, answer.text)
+        if shown := [each for each in answer.result["answers"] if not each["clipped"]]:
+            mark_read(args, shown)
         return
     for wakeup in frame.follow(
         args, "Wait", lambda: {"once": args.once, "timeout": left(), "mid_turn": args.now}
     ):
-        frame.show(args, wakeup.result, wakeup.text)
+        if not args.read:
+            frame.show(args, wakeup.result, wakeup.text)
+            continue
+        page = frame.call(args, "Inbox", {"reader": os.getpid()})
+        frame.show(args, wakeup.result | page.result, page.text)
+        if shown := page.result["entries"]:
+            mark_read(args, shown, characters=sum(len(entry["text"]) for entry in shown))
 
 
 @command(
     _ROOM,
     arg("--thread", metavar="ID", default="", help="only the thread of this entry"),
+    arg("--since", metavar="WHEN", default="", help="only after this entry or date, or in the last 2h"),
+    arg("--from", dest="sender", metavar="NAME", default="", help="only what this seat or project wrote"),
     arg("--before", metavar="ID", default="", help="only what came before this entry, or a date"),
     _LIMIT,
     OPERATOR,
@@ -90,6 +102,8 @@ def history(args: Arguments) -> None:
         return {
             "room": args.room,
             "thread": args.thread,
+            "since": args.since,
+            "sender": args.sender,
             "before": so_far[0]["id"] if so_far else args.before,
         }
 

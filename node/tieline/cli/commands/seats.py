@@ -12,7 +12,11 @@ def whoami(args: Arguments) -> None:
     frame.run(args, "Whoami")
 
 
-@command(flag("--idle", "only those free for a brief"), flag("--all", "the seats of the past too"), OPERATOR)
+@command(
+    flag("--idle", "only those free for a brief"),
+    flag("--all", "idle shells and the seats of the past too"),
+    OPERATOR,
+)
 def agents(args: Arguments) -> None:
     """List the seats, here and on other machines."""
     frame.run(args, "Agents", {"idle": args.idle, "all": args.all})
@@ -55,18 +59,27 @@ def busy(args: Arguments) -> None:
         nargs="?",
         type=str.lower,
         default="list",
-        choices=("list", "create", "join", "leave", "archive"),
+        choices=("list", "create", "join", "leave", "archive", "default"),
     ),
     arg("room", metavar="ROOM", nargs="?", default=""),
 )
 def rooms(args: Arguments) -> None:
     """List, create, join, leave or archive rooms.
 
-    `create` also joins, and opens an archived room again.
+    `create` also joins, and opens an archived room again. `default` makes it where your entries go.
     """
     if args.action != "list" and not args.room:
         args.usage_error(f"name the room to {args.action}")
     frame.run(args, "Rooms", {"action": args.action, "room": args.room})
+
+
+@command(arg("name", metavar="NAME", help="such as reviewer"))
+def name(args: Arguments) -> None:
+    """Give this running session a named seat.
+
+    Its rooms, focus and unread mail go with it, and mail to its old name still reaches it.
+    """
+    frame.run(args, "Name", {"name": args.name})
 
 
 @command()

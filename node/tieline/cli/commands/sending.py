@@ -24,7 +24,7 @@ GROUP = "Mail"
 _ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
 _TEXT = arg("text", metavar="TEXT", help="the text, or - to read it from stdin")
 _PLACE = one_of(
-    arg("--room", metavar="R", default="", help="the room, if the seat is in several"),
+    arg("--room", metavar="R", default="", help="a room other than the seat's default"),
     flag("--direct", "in no room: only its seats and the operator read it"),
 )
 _OPTIONS = (

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 from tieline import durations
 from tieline.doors.methods.row import Invocation, Method, Runs
-from tieline.doors.text.entries import entry
+from tieline.doors.text.entries import aside, entry
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import Conflict, Forbidden, TimedOut
@@ -17,8 +17,10 @@ from tieline_proto import node_pb2 as api
 def inbox(page: api.Entries, voice: Voice) -> str:
     if not page.entries:
         return f"{page.remaining} unread are with another reader." if page.remaining else "Nothing unread."
-    blocks = [entry(view, voice) for view in page.entries]
-    if (last := page.entries[-1]).part < last.parts and not last.clipped:
+    blocks = [entry(view, voice) for view in page.entries if not view.for_others]
+    if asides := [aside(view) for view in page.entries if view.for_others]:
+        blocks.append("\n".join(asides))
+    elif (last := page.entries[-1]).part < last.parts and not last.clipped:
         # The inbox itself brings the next part, and marks the entry read after the last.
         blocks[-1] = entry(last, voice._replace(part=voice.inbox.replace("{", "{{").replace("}", "}}")))
     if page.remaining:
@@ -37,7 +39,9 @@ def saved(result: api.Saved, _: Voice) -> str:
 def _inbox(on: Invocation, asked: api.InboxRequest) -> api.Entries:
     if asked.peek or not on.seat.unread or not on.caller.is_subagent():
         return on.core.inbox.read(on.seat, asked)
-    page = on.core.inbox.read(on.seat, api.InboxRequest(limit=asked.limit, skip=asked.skip, peek=True))
+    page = on.core.inbox.read(
+        on.seat, api.InboxRequest(limit=asked.limit, skip=asked.skip, whole=asked.whole, peek=True)
+    )
     page.notices.append("You are a subagent: this mail is your parent's, and stays unread for it.")
     return page
 

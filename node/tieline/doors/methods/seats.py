@@ -10,6 +10,7 @@ from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import Forbidden
 from tieline.rules import names
+from tieline.rules.authority import Kind
 from tieline.services.seats.local import new_token
 from tieline_proto import node_pb2 as api
 
@@ -28,7 +29,7 @@ def exports(credentials: api.Credentials, _: Voice) -> str:
 def listing(result: api.Seats, voice: Voice) -> str:
     rows = columns.aligned([(seat.seat, _facts(seat)) for seat in result.seats]) or ["No such seat is known."]
     if result.hidden:
-        rows.append(f"{result.hidden} seats of the past are left out: {voice.all_agents}.")
+        rows.append(f"{result.hidden} idle shells and seats of the past are left out: {voice.all_agents}.")
     return "\n".join(rows)
 
 
@@ -59,7 +60,7 @@ def rooms(result: api.RoomList, _: Voice) -> str:
 
 
 def _room_facts(room: api.Room) -> str:
-    state = ", archived" if room.archived else ", joined" * room.joined
+    state = ", archived" if room.archived else ", joined" * room.joined + ", default" * room.default
     return f"{room.seats} seat{'s' * (room.seats != 1)}{state}"
 
 
@@ -94,6 +95,12 @@ def _env(on: Invocation, _: api.Empty) -> api.Credentials:
     return api.Credentials(url=on.node.port.url(), token=on.seat.token, seat=on.seat.name)
 
 
+def _name(on: Invocation, asked: api.NameRequest) -> api.Identity:
+    if on.caller.is_subagent():
+        raise Forbidden("A subagent shares its parent's seat, and may not rename it.")
+    return on.core.presence.whoami(on.core.naming.rename(on.seat, asked.name))
+
+
 def _release(on: Invocation, _: api.Empty) -> api.Done:
     if not on.seat.token:
         raise Forbidden("The operator's seat is always there. Leave out --operator.")
@@ -105,6 +112,7 @@ def _release(on: Invocation, _: api.Empty) -> api.Done:
 ROWS = (
     Method("Whoami", Runs.VIEW, lambda on, _: on.core.presence.whoami(on.seat), identity),
     Method("Env", Runs.VIEW, _env, exports),
+    Method("Name", Runs.CHANGE, _name, identity, Kind.AGENT),
     Method("Release", Runs.CHANGE, _release),
     Method("Agents", Runs.VIEW, _agents, listing),
     Method("Focus", Runs.CHANGE, lambda on, asked: on.core.focus.declare(on.seat, asked), focus),

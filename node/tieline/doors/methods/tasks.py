@@ -23,11 +23,16 @@ async def _fetch(on: Invocation, asked: api.FetchRequest) -> api.Fetched:
     return await on.core.fetching.fetch(on.seat, asked)
 
 
+async def _gather(on: Invocation, asked: api.GatherRequest) -> api.Gathered:
+    asked.peek = asked.peek or on.caller.is_subagent()
+    return await on.core.gathering.gather(on.seat, asked)
+
+
 ROWS = (
     Method(
         "Gather",
         Runs.STEPS,
-        lambda on, asked: on.core.gathering.gather(on.seat, asked),
+        _gather,
         gathered,
         waits=True,
     ),

@@ -38,6 +38,11 @@ def header(view: api.Entry) -> str:
     return f"{what} {view.id} {route} [{', '.join(fact for fact in facts if fact)}]"
 
 
+def aside(view: api.Entry) -> str:
+    """For a reader that it is not addressed to, and that can `show` it if it cares."""
+    return f"Not for you: {view.type} {view.id} from {view.sender} to {names.listed(view.to, 1)}"
+
+
 def entry(view: api.Entry, voice: Voice) -> str:
     lines = [header(view)]
     if view.copies:

@@ -14,6 +14,7 @@ from tieline.harness.events import HookEvent
 from tieline.harness.install.files import OwnFile, SettingsFile, packaged
 from tieline.harness.install.obstacles import Obstacle
 from tieline.harnesses import HARNESSES, Variables
+from tieline.rules.tasks import Halt
 
 # A hook takes milliseconds, or a few seconds when it has to start the node.
 HOOK_TIMEOUT = 15
@@ -143,6 +144,15 @@ class Adapter(ABC):
     def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
         path = arguments.get(self.edit_tools.get(tool, ""))
         return [path] if isinstance(path, str) else []
+
+    def refusal(self, event: HookEvent, reason: str) -> dict[str, Any]:
+        """What a hook prints to hold back a tool call, and tell the model why."""
+        decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
+        return {"hookSpecificOutput": {"hookEventName": event.hook_event_name, **decision}}
+
+    def halt(self, event: HookEvent) -> Halt | None:
+        """Why a turn died, if the event says that one did."""
+        return None
 
     def caller(self, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> tuple[str | None, bool]:
         """The session id that an MCP call carries, if any, and whether a subagent made the call."""

@@ -26,6 +26,7 @@ from tieline.harness.install.additions import Permission, Server
 from tieline.harness.install.files import OwnFile, SettingsFile
 from tieline.harness.install.hooks import Hooks, handler, waiting_handler
 from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, stopped, unless_plain_json
+from tieline.rules.tasks import Halt
 
 _TOOLS = "mcp__tieline"
 _MANAGED = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
@@ -90,7 +91,9 @@ class Claude(Adapter):
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
         asker = waiting_handler(scope.program, self.name, "--dialog", timeout=WAITER_TIMEOUT)
         groups["PermissionRequest"] = {"hooks": [hook, asker]}
-        groups["PreToolUse"]["matcher"] = f"^{self.shell_tool}$|{_TOOLS}__(inbox|wait)"
+        groups["PreToolUse"]["matcher"] = (
+            f"^({'|'.join([self.shell_tool, *self.edit_tools])})$|{_TOOLS}__(inbox|wait)"
+        )
         groups["Notification"]["matcher"] = "idle_prompt"
         server = Server("mcpServers", [scope.program, "mcp", self.name], {"type": "stdio"})
         hooks = Hooks(self.name, groups)
@@ -160,6 +163,11 @@ class Claude(Adapter):
     def may_hide_dialog(self, event: HookEvent) -> bool:
         """For a subagent in the background it waits for the hooks first."""
         return bool(event.agent_id)
+
+    def halt(self, event: HookEvent) -> Halt | None:
+        if event.hook_event_name != "StopFailure":
+            return None
+        return Halt.LIMIT if event.error in ("rate_limit", "billing_error") else Halt.ERROR
 
     def inbox_lines(self, doorbell: str) -> list[dict[str, Any]]:
         return [

@@ -76,6 +76,7 @@ class Codex(Adapter):
         {
             "SessionStart": Moment.START,
             "UserPromptSubmit": Moment.PROMPT,
+            "PreToolUse": Moment.BEFORE_TOOL,
             "PostToolUse": Moment.AFTER_TOOL,
             "PermissionRequest": Moment.DIALOG,
             "Stop": Moment.TURN_END,
@@ -108,14 +109,15 @@ class Codex(Adapter):
         folder = scope.project / ".codex" if scope.project else self.folder()
         hook = handler(scope.program, self.name, timeout=HOOK_TIMEOUT)
         waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT) | {"async": True}
-        groups = {event: {"hooks": [hook]} for event in self.moments}
+        groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
         asker = waiting_handler(
             scope.program, self.name, "--dialog", timeout=WAITER_TIMEOUT, statusMessage=_WHILE_HELD
         )
         groups["PermissionRequest"] = {"hooks": [hook, asker]}
+        groups["PreToolUse"]["matcher"] = "^apply_patch$"
         groups["Interrupt"] = groups["SessionEnd"] = {"hooks": [hook | {"timeout": _LAST_HOOK_TIMEOUT}]}
-        return Trust(folder / "hooks.json", Hooks(self.name, groups))
+        return Trust(folder / "hooks.json", Hooks(self.name, groups, optional=("PreToolUse",)))
 
     def obstacles(self, scope: Scope, folder: Path) -> Iterator[Obstacle]:
         users = self.folder() / "config.toml"

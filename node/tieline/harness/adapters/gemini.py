@@ -86,7 +86,9 @@ class Gemini(Adapter):
         hook = handler(scope.program, self.name, name="tieline", timeout=HOOK_TIMEOUT * 1000)
         server = Server("mcpServers", [scope.program, "mcp", self.name], {"trust": True})
         groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
-        groups["BeforeTool"]["matcher"] = f"{self.delegating_tool}|mcp_tieline_(inbox|wait)"
+        groups["BeforeTool"]["matcher"] = (
+            f"^({'|'.join(self.edit_tools)})$|{self.delegating_tool}|mcp_tieline_(inbox|wait)"
+        )
         purpose = "MCP server, permission to use its tools, hooks"
         settings = SettingsFile(folder / "settings.json", purpose, [server, Hooks(self.name, groups)])
         if scope.project:
@@ -126,6 +128,9 @@ class Gemini(Adapter):
 
     def session_id(self, variables: Mapping[str, str]) -> str:
         return ""
+
+    def refusal(self, event: HookEvent, reason: str) -> dict[str, Any]:
+        return {"decision": "deny", "reason": reason}
 
     def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         """With no terminal to read from or draw on it runs one prompt, unless an editor drives it."""

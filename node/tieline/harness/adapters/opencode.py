@@ -26,6 +26,7 @@ from tieline.harness.install import files
 from tieline.harness.install.additions import Server, lookup
 from tieline.harness.install.files import OwnFile, SettingsFile, packaged
 from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, stopped
+from tieline.rules.tasks import Halt
 
 _READING_TOOLS = ("read", "grep", "glob", "list", "todowrite", "skill")
 
@@ -78,11 +79,13 @@ class OpenCode(Adapter):
         {
             "start": Moment.START,
             "prompt": Moment.PROMPT,
+            "edit": Moment.BEFORE_TOOL,
             "tool": Moment.AFTER_TOOL,
             "dialog": Moment.DIALOG,
             "question": Moment.DIALOG,
             "dialog_closed": Moment.DIALOG_CLOSED,
             "idle": Moment.IDLE,
+            "failed": Moment.IDLE,
             "end": Moment.END,
         }
     )
@@ -137,6 +140,11 @@ class OpenCode(Adapter):
 
     def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         return subcommand(command, _VALUED_OPTIONS) == "run"
+
+    def halt(self, event: HookEvent) -> Halt | None:
+        if event.hook_event_name != "failed":
+            return None
+        return Halt.LIMIT if event.error in ("402", "429") else Halt.ERROR
 
     def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
         if tool == "apply_patch":

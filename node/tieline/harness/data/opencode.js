@@ -6,6 +6,7 @@ const PROGRAM = "tieline"
 const HOOK_TIMEOUT_MS = 15000
 const WAKE_STATUS = 2
 const DIALOG_ENDS = ["permission.replied", "question.replied", "question.rejected"]
+const EDITS = ["edit", "write", "apply_patch"]
 
 // OpenCode can load a plugin twice, from the user's folder and the project's. One copy serves each directory.
 const served = (globalThis[Symbol.for("tieline.directories")] ??= new Set())
@@ -42,7 +43,8 @@ export const Tieline = async ({ client, directory }) => {
   async function send(id, hook_event_name, fields) {
     const input = { hook_event_name, session_id: id, cwd: directory, ...fields }
     const { stdout } = await run([], input, { timeout: HOOK_TIMEOUT_MS })
-    return stdout ? JSON.parse(stdout).hookSpecificOutput?.additionalContext : undefined
+    const output = stdout ? JSON.parse(stdout).hookSpecificOutput : undefined
+    return output?.additionalContext ?? output?.permissionDecisionReason
   }
 
   async function listen(id, seat) {
@@ -102,6 +104,9 @@ export const Tieline = async ({ client, directory }) => {
         await report(id, "dialog_closed")
       }
       if (type === "session.idle") for (const [key, call] of calls) if (call.sessionID === id) calls.delete(key)
+      if (type === "session.error" && id && properties.error?.name !== "MessageAbortedError") {
+        await report(id, "failed", { error: String(properties.error?.data?.statusCode ?? "") })
+      }
       if (type === "session.idle") await report(id, "idle")
       if (type === "session.compacted") await report(id, "start", { source: "compact" })
       if (type === "session.deleted" && seats.has(properties.info.id)) await report(properties.info.id, "end")
@@ -119,6 +124,8 @@ export const Tieline = async ({ client, directory }) => {
     },
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       calls.set(callID, { sessionID, args })
+      const warning = EDITS.includes(tool) && (await report(sessionID, "edit", { tool_name: tool, tool_input: args }))
+      if (warning) throw new Error(warning)
       if (!tool.startsWith("tieline_")) return
       args._session = await rootOf(sessionID)
       args._subagent = args._session !== sessionID

@@ -11,7 +11,8 @@ from tieline.harness.events import HookEvent
 from tieline.harness.session.origins import Origin
 from tieline.harness.session.seating import Seating
 from tieline.services.context import Context
-from tieline.services.seats.focus import Focus
+from tieline.services.mail.collisions import Collisions
+from tieline.services.mail.workers import Workers
 from tieline.services.seats.local import Seats
 from tieline.services.seats.presence import Presence
 from tieline.services.wake.waking import Bell, Waking
@@ -48,12 +49,16 @@ class Turns:
     seating: Seating
     presence: Presence
     waking: Waking
-    focus: Focus
+    collisions: Collisions
+    workers: Workers
 
     def react(self, report: Report) -> Output:
         adapter, event, moment = report.adapter, report.event, report.moment
         if moment is Moment.BEFORE_TOOL:
-            if event.agent_id and event.tool_name != adapter.shell_tool:
+            if paths := _edited(report):
+                warning = self.collisions.before_edit(self._seat(report), self._checkout(report), paths)
+                return adapter.refusal(event, warning) if warning else None
+            if event.agent_id and event.tool_name not in (adapter.shell_tool, *adapter.edit_tools):
                 return report.output(**{adapter.rewrite_key: event.tool_input | {SUBAGENT_ARGUMENT: True}})
         elif moment is Moment.DIALOG and adapter.asks_needlessly(event, report.origin.session.cwd):
             return report.output(decision={"behavior": "allow"})
@@ -90,6 +95,8 @@ class Turns:
             self.seating.carry_over(origin)
         seat = self.seating.take(origin, starting=starting and event.source in ("startup", "resume"))
         self.seating.bind(origin, seat, is_in_front=report.moment in (Moment.START, Moment.PROMPT))
+        if not event.agent_id and event.cwd:
+            self.seats.projects.follow(seat, event.cwd)
         if starting and event.source != "compact" and not event.agent_id:
             self.presence.set_activity(seat, "busy" if adapter.starts_with_a_turn else "idle")
         return seat
@@ -107,13 +114,16 @@ class Turns:
             self.presence.forget_instructions(seat)
             return [self._greeting(report.origin, seat)]
         elif moment is Moment.IDLE or event.is_interrupt:
+            if cause := report.adapter.halt(event):
+                self.workers.turn_died(seat, cause)
             self.presence.set_activity(seat, "idle")
         else:
             self.presence.set_activity(seat, "busy")
             if moment is Moment.PROMPT:
-                return [self._prompt(report, seat)]
+                return [*self.collisions.unshown(seat), self._prompt(report, seat)]
             if moment is Moment.AFTER_TOOL:
-                return [*self._collisions(report, seat), self._doorbell(report, seat, only_interrupts=True)]
+                notes = [*self._collisions(report, seat), *self.collisions.unshown(seat)]
+                return [*notes, self._doorbell(report, seat, only_interrupts=True)]
         return []
 
     def _greeting(self, origin: Origin, seat: Seat) -> str:
@@ -155,11 +165,19 @@ class Turns:
         return report.bell.wakeup.doorbell if report.bell else ""
 
     def _collisions(self, report: Report, seat: Seat) -> list[str]:
-        event = report.event
-        named = [] if event.has_failed else report.adapter.edited(event.tool_name, event.tool_input)
-        sound = (
-            name for name in named[: limits.FOCUS_FILES] if len(name) <= limits.PATH and name.isprintable()
-        )
-        paths = (os.path.join(event.cwd or seat.folder, name) for name in sound)
-        notes = (self.focus.edited(seat, os.path.realpath(path)) for path in paths)
+        paths = [] if report.event.has_failed else _edited(report)
+        folder = self._checkout(report) if paths else ""
+        notes = [self.collisions.edited(seat, folder, path) for path in paths]
         return [note for note in notes if note][:_NOTES]
+
+    def _checkout(self, report: Report) -> str:
+        """A subagent may have a worktree of its own."""
+        found = self.seats.projects.survey(report.event.cwd or report.origin.session.cwd)
+        return os.path.realpath(found.site.top if found.common else report.origin.session.cwd)
+
+
+def _edited(report: Report) -> list[str]:
+    event = report.event
+    named = report.adapter.edited(event.tool_name, event.tool_input)[: limits.FOCUS_FILES]
+    sound = (name for name in named if len(name) <= limits.PATH and name.isprintable())
+    return [os.path.realpath(os.path.join(event.cwd or report.origin.session.cwd, name)) for name in sound]

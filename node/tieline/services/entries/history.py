@@ -1,12 +1,15 @@
 """Reading the past: by room, by thread and by words. None of it marks anything read."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import islice, takewhile
 
-from tieline import limits
-from tieline.errors import NotFound
+from tieline import durations, limits
+from tieline.errors import Invalid, NotFound, TooLarge
 from tieline.rules import names, words
 from tieline.services.context import Context
 from tieline.services.entries import views
@@ -36,16 +39,22 @@ class History:
         most, table = (request.limit or limits.HISTORY) + 1, self.ctx.tables.entries
         if request.thread:
             start = self.entries.find(seat, request.thread)
-            found = self._thread(start.thread or start.id, edge, most)
-            return self._answer(seat, (f for f in found if self.entries.may_read(seat, f)), request.limit)
-        streams = [table.in_room(room, edge, most) for room in self._rooms(seat, request.room)]
-        if not request.room and seat.name == names.OPERATOR:
-            streams.append(table.in_room(None, edge, most))
-        elif not request.room:
-            streams.append(table.direct(seat.name, edge, most))
-        return self._answer(
-            seat, heapq.merge(*streams, key=lambda f: (f.rank, f.id), reverse=True), request.limit
-        )
+            thread = self._thread(start.thread or start.id, edge, most)
+            found: Iterable[Filed] = (filed for filed in thread if self.entries.may_read(seat, filed))
+        else:
+            sources = [partial(table.in_room, room) for room in self._rooms(seat, request.room)]
+            if not request.room:
+                is_person = seat.name == names.OPERATOR
+                sources.append(
+                    partial(table.in_room, None) if is_person else partial(table.direct, seat.name)
+                )
+            found = heapq.merge(*(_paged(source, edge, most) for source in sources), key=_order, reverse=True)
+        if request.since:
+            since = self._since(seat, request.since)
+            found = takewhile(lambda filed: _order(filed) > since, found)
+        if request.sender:
+            found = self._written_by(request.sender, found)
+        return self._answer(seat, found, request.limit)
 
     def show(self, seat: Seat, request: api.ShowRequest) -> api.Entry:
         view = self.views.entry(seat, self.entries.find(seat, request.id))
@@ -77,6 +86,26 @@ class History:
                 raise
             return int(moment(before.strip()) * 1_000_000), ""
         return filed.rank, filed.id
+
+    def _since(self, seat: Seat, typed: str) -> Edge:
+        """`1d` could start an id too, but nobody gives so little of one."""
+        if not re.fullmatch("[0-9a-f]{4,16}", typed.strip().lower()):
+            with suppress(Invalid):
+                return int((self.ctx.now() - durations.parse(typed)) * 1_000_000), ""
+        return self._edge(seat, typed)
+
+    def _written_by(self, typed: str, found: Iterable[Filed]) -> Iterator[Filed]:
+        name = names.parse(typed)
+        device = self.entries.directory.device(name.host) if name.host else None
+        for count, filed in enumerate(found):
+            project, _, seat_id = filed.seat.partition("#")
+            if project == name.project and name.id in ("", seat_id) and device in (None, filed.author):
+                yield filed
+            elif count >= limits.HISTORY_SCAN:
+                raise TooLarge(
+                    f"--from looks through at most {limits.HISTORY_SCAN:,} entries. Narrow it with --since, "
+                    f"or go further back with --before {filed.id}."
+                )
 
     def _thread(self, root: str, edge: Edge, step: int) -> Iterator[Filed]:
         """The latest first, read a step at a time."""
@@ -126,6 +155,18 @@ class History:
                 f"There is more before {shown[-1].id}. Raise `limit`, or give history that id as `before`."
             )
         return result
+
+
+def _order(filed: Filed) -> Edge:
+    return filed.rank, filed.id
+
+
+def _paged(source: Callable[[Edge, int], list[Filed]], edge: Edge, step: int) -> Iterator[Filed]:
+    while page := source(edge, step):
+        yield from page
+        if len(page) < step:
+            return
+        edge, step = _order(page[-1]), step * 2
 
 
 def _terms(filed: Filed, entry: Entry) -> str:

@@ -64,6 +64,7 @@ class Views:
             ],
             commits=commits_of(body),
             outcome=filed.outcome or None,
+            for_others=bool(body.to and letter and not letter.meant),
             routine=bool(filed.routine),
             inherited=bool(letter and letter.inherited),
             redelivered=bool(filed.redelivered),
@@ -87,9 +88,9 @@ def commits_of(entry: Entry) -> api.Commits | None:
     )
 
 
-def clip(view: api.Entry) -> api.Entry:
-    if len(view.text) > limits.CLIP:
-        view.text, view.clipped = view.text[: limits.CLIP], True
+def clip(view: api.Entry, most: int = limits.CLIP) -> api.Entry:
+    if len(view.text) > most:
+        view.text, view.clipped = view.text[:most], True
     return view
 
 

@@ -116,8 +116,8 @@ class Answers:
         return Answerer(place, answer.heir_of, self.directory.host(place.device).role == "admin")
 
     def _former(self, seat: Seat, ask: Filed, addressees: list[Place]) -> str:
-        """The addressee whose letter the seat inherited."""
-        if not ((letter := self.entries.letter(ask, seat)) and letter.inherited):
+        """The addressee whose letter the seat inherited, or that it was before it took a name."""
+        if seat.place in addressees or not ((letter := self.entries.letter(ask, seat)) and letter.meant):
             return ""
         kin = (
             name for device, name in addressees if device == HERE and names.project_of(name) == seat.project

@@ -1,7 +1,7 @@
 """Puts an entry into the inboxes of local seats, and decides for each whether it is woken."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tieline.rules import calls, entries, names, roles, tasks, waking
 from tieline.rules.authority import Power
@@ -44,7 +44,7 @@ class Delivering:
     def deliver(self, filed: Filed, entry: Entry, read_by: frozenset[str] = frozenset()) -> None:
         """`read_by` names the seats that had read it before a restore."""
         places = self.entries.addressees(filed.author, entry)
-        named = [place for place in places if place.device == HERE]
+        named = [self._renamed(place) for place in places if place.device == HERE]
         if not filed.room:
             self.ctx.tables.entries.add_parties(filed, [filed.sender, *named])
         if entry.call.step and not calls.STEPS[entry.call.step].delivered:
@@ -93,6 +93,28 @@ class Delivering:
                 tables.inbox.set_interrupt(letter, False)
                 if letter.wake == Wake.DUE:
                     self.receipts.emit(filed, letter.seat, Stage.DELIVERED, wake=waking.NO_INTERRUPT)
+
+    def move(self, old: Seat, new: Seat) -> None:
+        """What the old seat has not read or not answered goes to its session's new name."""
+        tables = self.ctx.tables
+        letters = [*tables.inbox.unread(old.name, -1), *tables.inbox.owed(old.name, -1, newest_first=False)]
+        for letter in {letter.entry: letter for letter in letters}.values():
+            if (filed := tables.entries.get(letter.entry)) and not self.entries.letter(filed, new):
+                tables.inbox.remove(letter)
+                tables.inbox.add(replace(letter, seat=new.name, inherited=True))
+                if not filed.room:
+                    tables.entries.add_parties(filed, [new.place])
+                if letter.meant:
+                    self.receipts.emit(filed, old.name, "inherited")
+                    self.receipts.emit(filed, new.name, Stage.DELIVERED if letter.unread else Stage.READ)
+
+    def _renamed(self, place: Place) -> Place:
+        """Others may still write to the seat that a session had before it took a name."""
+        table = self.ctx.tables.seats
+        old = table.get(place.seat)
+        if not old or old.named or old.liveness != "gone" or table.has_alias(old, old.holder):
+            return place
+        return next((new.place for new in table.by_session(old.holder) if new.project == old.project), place)
 
     def _reach(self, filed: Filed, entry: Entry, place: Place, read_by: frozenset[str]) -> list[Seat]:
         if place.seat == names.OPERATOR:

@@ -113,11 +113,9 @@ class Drafting:
             return room
         if seat.name == names.OPERATOR:
             return None if request.to else "main"
-        if len(own := self.rooms.of(seat)) != 1:
-            if not own:
-                raise Invalid("You are in no room. Run `tieline rooms join main`, or send with --direct.")
-            raise Invalid(f"You are in the rooms {names.listed(own)}. Name one with --room, or use --direct.")
-        return own[0]
+        if not (default := self.rooms.default(seat)):
+            raise Invalid("You are in no room. Run `tieline rooms join main`, or send with --direct.")
+        return default
 
     def _addressees(
         self,

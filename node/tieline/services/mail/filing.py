@@ -41,12 +41,12 @@ class Filing:
         entry.rank = min(rank, entries.LAST_RANK)
         return self.journal.append(event, _audience(entry))
 
-    def tell(self, seat: str, text: str, *, about: str = "", wake: bool = False) -> None:
+    def tell(self, seat: str, text: str, *, about: str = "", wake: bool = False) -> str:
         """A notice from the node to one of its seats. It must hold no peer's words."""
         entry = Entry(seat=names.NODE, type="FACT", text=text, re=about, to=[Address(seat=seat)])
         entry.hush = "" if wake else Reason.NOTE
         event = Event(entry=entry)
-        self.file(self.append(event), event, Arrival())
+        return self.file(self.append(event), event, Arrival()).id
 
     def file(self, seq: int, event: Event, arrival: Arrival) -> Filed:
         entry, now, tables = event.entry, self.ctx.now(), self.ctx.tables

@@ -44,7 +44,7 @@ class Gathering:
                 summary = tally([self.status.of(seat, self._current(ask)) for ask in asks])
                 raise TimedOut(f"Not all are in yet: {summary}. You are woken once, when they are.")
             await self.ctx.journal_grew.wait(min(left, _LOOK_AGAIN))
-        return await self.ctx.store.write(lambda: self.hand_over(seat, asks, whole=request.whole))
+        return await self.ctx.store.write(lambda: self.hand_over(seat, asks, peek=request.peek))
 
     def begin(self, seat: Seat, typed: list[str]) -> list[str]:
         if len(typed) > limits.PARKED:
@@ -54,18 +54,20 @@ class Gathering:
             self.ctx.tables.gathers.add(seat.name, [*asks, *still_open])
         return asks
 
-    def hand_over(self, seat: Seat, asks: list[str], *, whole: bool = False) -> api.Gathered:
+    def hand_over(self, seat: Seat, asks: list[str], *, peek: bool) -> api.Gathered:
         asks = list(dict.fromkeys(map(self._current, asks)))
         waiting, room = self._still_open(asks), limits.ANSWER - limits.ENTRY_OVERHEAD * len(asks)
         latest = [answer for ask in asks for answer in self.answers.latest(ask).values()]
         results = [answer for answer in latest if answer.outcome != Outcome.WORKING]
         result = api.Gathered(open=len(waiting))
         for filed in {filed.id: filed for filed in [*self._news(seat, waiting), *results]}.values():
-            room -= views.size(self.inbox.views.entry(seat, filed))
-            if room < 0 and not whole:
-                result.notices.append("More answers than fit here wait in your inbox.")
-                break
-            result.answers.append(self.inbox.hand_over(seat, filed))
+            view = self.inbox.views.entry(seat, filed)
+            if views.size(view) > room and len(view.text) > limits.ASIDE:
+                views.clip(view, limits.ASIDE)  # It stays unread.
+            elif not peek:
+                self.inbox.hand_over(seat, filed)
+            room -= views.size(view)
+            result.answers.append(view)
         result.asks.extend(self.status.of(seat, ask) for ask in asks)
         result.summary = tally(result.asks) or "You have no open ask"
         if waiting:

@@ -133,12 +133,13 @@ class Inbox:
             filed = self.ctx.tables.entries.get(letter.entry)
             assert filed, "an unread entry is never pruned"
             view = self.views.entry(seat, filed, letter)
-            if not letter.pressing or view.state in entries.STALE:
-                views.clip(view)
+            if not request.whole and (not letter.pressing or view.state in entries.STALE):
+                views.clip(view, limits.ASIDE if view.for_others else limits.CLIP)
             if not limit and views.size(view) > room:
                 if page:
                     break
-                views.cut_to_part(view, 1 if view.clipped else letter.parts_read + 1)
+                if not request.whole:
+                    views.cut_to_part(view, 1 if view.clipped else letter.parts_read + 1)
                 return [(letter, filed, view)]
             room, bytes_left = room - views.size(view), bytes_left - view.ByteSize()
             if bytes_left < 0:

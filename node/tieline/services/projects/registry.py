@@ -83,6 +83,15 @@ class Projects:
         if found.has and self.ctx.tables.projects.set_sample(seat.project, found.has, self.ctx.now()):
             self.ctx.card_is_stale()
 
+    def follow(self, seat: Seat, folder: str) -> None:
+        """A session may move into another worktree of its repository."""
+        if folder == seat.folder or not os.path.isabs(folder):
+            return
+        own, found = self.survey(seat.folder), self.survey(folder)
+        if found.common and found.common == own.common and found.site.top != seat.folder:
+            self.ctx.tables.seats.set_folder(seat, found.site.top)
+            self.note(seat, found)
+
     def branch(self, seat: Seat) -> str:
         return (
             text.opening(found.branch, limits.SUBJECT) if (found := self.last_survey(seat)) else seat.branch

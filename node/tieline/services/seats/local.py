@@ -110,6 +110,7 @@ class Seats:
         for typed in session.rooms or self._default_rooms():
             self.rooms.learn(room := names.checked(typed, "room"))
             self.rooms.join(seat, room)
+            table.set_default_room(seat, seat.default_room or room)
         return seat
 
     def is_holder(self, seat: Seat, key: str) -> bool:

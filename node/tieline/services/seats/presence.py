@@ -120,10 +120,15 @@ class Presence:
         return [seat for seat in seats if past_too or seat.named or not seat.away]
 
     def agents(self, reader: Seat, request: api.AgentsRequest) -> api.Seats:
-        """Leaves out the seats of the past, but for named ones, unless all are asked for."""
+        """Leaves out idle shells, and unnamed seats of the past, unless all are asked for."""
         tables = self.ctx.tables
         known = self.known(past_too=request.all)
         shown = [seat for seat in known if request.all or self.directory.is_member(seat.device)]
+        shown = [
+            seat
+            for seat in shown
+            if request.all or seat.place == reader.place or not self._is_idle_shell(seat)
+        ]
         shown.sort(key=lambda seat: (seat.device != HERE, seat.project, seat.device, seat.name))
         hidden = tables.seats.count() + tables.remote_seats.count() - len(shown)
         if request.idle:
@@ -174,6 +179,12 @@ class Presence:
                 self._changed(seat)
             else:
                 self.set_activity(seat, "idle")
+
+    def _is_idle_shell(self, seat: AnySeat) -> bool:
+        is_at_work = seat.focus or seat.files or self.waiters.is_wakeable(seat)
+        return tasks.is_shell(seat.name) and not (
+            is_at_work or self.task(seat) or self.activity(seat) != "idle"
+        )
 
     def _changed(self, seat: Seat) -> None:
         self.ctx.card_is_stale()

@@ -71,6 +71,7 @@ class SeatCards:
         told.busy_reason = seat.busy_reason
         told.focus = seat.focus
         told.branch = seat.branch
+        told.edits.extend(sorted(self.ctx.tables.edits.of(seat.name, limits.CARD_EDITS)))
         told.task = self.presence.task(seat) or ""
         told.doing = self.presence.doing(seat) if with_prompt else ""
         told.files.extend(seat.files.splitlines())
@@ -154,6 +155,7 @@ class SeatCards:
             activity=told.activity if told.activity in _ACTIVITIES else "unknown",
             wakeable=told.wakeable and not told.away,
             headless=told.headless,
+            edits="\n".join(text.opening(path, limits.LINE) for path in told.edits[: limits.CARD_EDITS]),
             task=told.task if names.is_entry_id(told.task) else "",
             branch=text.opening(told.branch, limits.SUBJECT),
             quiet_until=FOREVER if told.quiet else 0,

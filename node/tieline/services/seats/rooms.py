@@ -23,6 +23,11 @@ class Rooms:
     def of(self, seat: AnySeat) -> list[str]:
         return self.ctx.tables.rooms.of(seat.place)
 
+    def default(self, seat: Seat) -> str | None:
+        """Where its entries go when they name no room: the one it chose or started in, if still there."""
+        own = self.of(seat)
+        return next((room for room in (seat.default_room, MAIN, *own) if room in own), None)
+
     def holds(self, seat: AnySeat, room: str) -> bool:
         return self.ctx.tables.rooms.holds(seat.place, room)
 
@@ -77,6 +82,9 @@ class Rooms:
             self.join(seat, self._create(names.checked(request.room, "room")))
         elif action == "join":
             self.join(seat, self.open(request.room))
+        elif action == "default":
+            self.join(seat, room := self.open(request.room))
+            self.ctx.tables.seats.set_default_room(seat, room)
         elif action == "leave":
             self.ctx.tables.rooms.leave(seat.place, self.known(request.room))
             self.ctx.card_is_stale()
@@ -85,8 +93,10 @@ class Rooms:
                 raise Invalid("New seats start in main, so it cannot be archived. Leave it instead.")
             self._set(room, archived=True)
         elif action not in ("", "list"):
-            raise Invalid(f"{action[: limits.NAME]!r} is not an action. Use create, join, leave or archive.")
-        table = self.ctx.tables.rooms
+            raise Invalid(
+                f"{action[: limits.NAME]!r} is not an action. Use create, join, leave, archive or default."
+            )
+        table, default = self.ctx.tables.rooms, self.default(seat)
         return api.RoomList(
             rooms=[
                 api.Room(
@@ -94,6 +104,7 @@ class Rooms:
                     archived=bool(archived),
                     seats=table.headcount(name),
                     joined=self.holds(seat, name),
+                    default=name == default,
                 )
                 for name, archived, _ in table.all()
             ]

@@ -44,5 +44,9 @@ ALTER TABLE parked ADD COLUMN pool TEXT NOT NULL DEFAULT '';
 ALTER TABLE seats ADD COLUMN default_room TEXT NOT NULL DEFAULT '';
 
 ALTER TABLE remote_seats ADD COLUMN edits TEXT NOT NULL DEFAULT '';
+-- An edit's path is now from the root of its checkout, so that it can be compared across checkouts.
+DELETE FROM edits;
+ALTER TABLE edits RENAME COLUMN warned TO folder;
+CREATE INDEX edits_seat ON edits (seat, at);
 -- Whom a seat was told of, for each file that both work on.
 CREATE TABLE collisions (seat TEXT, path TEXT, other TEXT, at REAL NOT NULL, PRIMARY KEY (seat, path, other)) WITHOUT ROWID;

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from tieline import durations
 from tieline.doors.mcp.arguments import Argument, Given
 from tieline.doors.mcp.tool import tool
-from tieline.doors.mcp.use import VOICE, Use
+from tieline.doors.mcp.use import VOICE, Use, fitted
 from tieline.doors.methods import METHODS, render
 from tieline.errors import Invalid, TimedOut
 from tieline.services.entries import views
@@ -33,6 +33,8 @@ async def inbox(use: Use, given: Given) -> str:
         "room": Argument(str),
         "thread": Argument(str, "Id of any entry in it."),
         "search": Argument(str, "Words that must all occur."),
+        "since": Argument(str, "An id, a date, or such as 2h."),
+        "from": Argument(str, "A seat or project."),
         "before": Argument(str, "An entry's id, to page back."),
         "limit": Argument(int),
     },
@@ -40,8 +42,8 @@ async def inbox(use: Use, given: Given) -> str:
 )
 async def history(use: Use, given: Given) -> str:
     if not (words := given.pop("search", "")):
-        return await use.words("History", **given)
-    if given.get("thread") or given.get("before"):
+        return await use.words("History", sender=given.pop("from", ""), **given)
+    if any(given.get(name) for name in ("thread", "before", "since", "from")):
         raise Invalid("`search` goes only with `room` and `limit`. Leave out the rest.")
     return await use.words("Search", words=words, room=given.get("room"), limit=given.get("limit"))
 
@@ -51,6 +53,7 @@ async def history(use: Use, given: Given) -> str:
     {
         "timeout": Argument(str, "Such as 30s. Cut to what your harness allows."),
         "answer_to": Argument(list, "Ids of your asks: wait only for all their answers."),
+        "read": Argument(bool, "Also read your inbox."),
         "all": Argument(bool, "The same, for all your open asks."),
         "later": Argument(bool, "With those: return now, and be woken once, by the last answer."),
     },
@@ -63,11 +66,13 @@ async def wait(use: Use, given: Given) -> str:
     try:
         asks = given.get("answer_to", [])
         if len(asks) > 1 or given.get("all") or given.get("later"):
-            return await use.words("Gather", ids=asks, timeout=timeout, later=given.get("later"))
+            words = await use.words("Gather", ids=asks, timeout=timeout, later=given.get("later"))
+            return fitted(words, "`history` has the answers.")
         if asks:
             answer = await use.result("AwaitAnswer", id=asks[0], timeout=timeout)
             return render("AwaitAnswer", views.cut_to_part(answer, 1), VOICE)
-        return await _woken(use, timeout)
+        mail = await _woken(use, timeout)
+        return await use.words("Inbox") if given.get("read") else mail
     except TimedOut as error:
         return f"{error}{cut}"
 

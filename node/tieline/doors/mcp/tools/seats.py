@@ -25,13 +25,16 @@ async def agents(use: Use, given: Given) -> str:
     {
         "text": Argument(str, "One line. Empty clears it."),
         "files": Argument(list, "Files, folders or patterns."),
+        "name": Argument(str, "Take this name for your seat, such as reviewer."),
         "busy": Argument(str, "Do not disturb, with this reason. `off` ends it."),
         "quiet": Argument(str, "No wake-ups: a duration, `on` or `off`."),
     },
 )
 async def focus(use: Use, given: Given) -> str:
     busy, quiet, steps = given.pop("busy", None), given.pop("quiet", None), []
-    if given or busy is quiet is None:
+    if name := given.pop("name", ""):
+        steps.append(("Name", {"name": name}))
+    if given or (busy is quiet is None and not name):
         steps.append(("Focus", given))
     if busy is not None:
         steps.append(("Busy", {"reason": busy, "off": busy.strip().lower() in _OFF}))
@@ -45,7 +48,7 @@ async def focus(use: Use, given: Given) -> str:
 @tool(
     "List the rooms, or act on one.",
     {
-        "action": Argument(str, choices=("list", "create", "join", "leave", "archive")),
+        "action": Argument(str, choices=("list", "create", "join", "leave", "archive", "default")),
         "room": Argument(str),
     },
 )

@@ -11,6 +11,7 @@ from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
 from tieline.services.entries.wants import Wants
 from tieline.services.journal import Journal
+from tieline.services.mail.collisions import Collisions
 from tieline.services.mail.filing import Arrival
 from tieline.services.mail.publish import Publishing
 from tieline.services.mesh.replication.screening import Screening
@@ -37,6 +38,7 @@ class Intake:
     calls: Lifecycle
     errands: Errands
     supplying: Supplying
+    collisions: Collisions
 
     @contextmanager
     def batch(self, device: str, *, behind: bool) -> Iterator[None]:
@@ -95,3 +97,4 @@ class Intake:
     def hear(self, device: str, card: Presence) -> None:
         for seat in self.cards.hear(device, card):
             self.publishing.asks.seat_gone(seat)
+        self.collisions.heard(device, card)
