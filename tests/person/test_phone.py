@@ -1,5 +1,6 @@
 """The page on a phone, behind a real TLS proxy, reached from a notification."""
 
+import json
 import socket
 import subprocess
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.harness.clients import Session
 from tests.page.visiting import chromium, fetch
 from tests.person.ntfy import Ntfy
 from tests.support.machines import free_port, until
@@ -46,7 +48,7 @@ def test_with_the_laptop_off_a_notifications_link_leads_to_the_item_and_it_is_an
     link = box.json("open", "--phone")
     proxy(lab, outer, link["port"])
     dev = box.seat("api#dev")
-    asked = dev.send("QUESTION", "Round up or down?", to=["operator"])
+    asked = dev.send("QUESTION", "Round up or down?", to=["operator"], choices=["Up", "<b>Down</b>"])
     (told,) = until(ntfy.messages, "the notification")
     assert told["click"] == f"https://localhost:{outer}/#entry={asked['id']}"
 
@@ -61,10 +63,24 @@ def test_with_the_laptop_off_a_notifications_link_leads_to_the_item_and_it_is_an
         (page := phone.new_page()).goto(told["click"])
         item = page.locator(".traced")
         expect(item).to_contain_text("Round up or down?", timeout=60_000)
-        item.locator("textarea").fill("Down.")
-        item.get_by_role("button", name="Reply").tap()
+        expect(page.locator(".need .verdicts button")).to_have_text(["Up", "<b>Down</b>"])
+        expect(item.get_by_role("button", name="Reply")).to_be_visible()
+        item.get_by_role("button", name="<b>Down</b>").tap()
         (answer,) = until(dev.inbox, "the answer")
-        assert (answer["from"], answer["text"]) == ("operator", "Down.")
+        assert (answer["from"], answer["text"]) == ("operator", "<b>Down</b>")
+        expect(item.locator(".verdicts")).to_have_count(0, timeout=60_000)
+
+        session = Session(box, "first")
+        for number, (button, behavior) in enumerate([("Approve", "allow"), ("Deny", "deny")], 2):
+            given = {"command": f"make <i>{behavior}</i>"}
+            hook = box.spawn("hook", "claude", "--dialog", env=session.env, stdin=subprocess.PIPE)
+            with hook.stdin:
+                hook.stdin.write(session.event("PermissionRequest", tool_name="Bash", tool_input=given))
+            until(lambda n=number: len(ntfy.messages()) == n, "the dialog's notification")
+            (page := phone.new_page()).goto(ntfy.messages()[-1]["click"])
+            expect(page.locator(".traced")).to_contain_text(given["command"], timeout=60_000)
+            page.locator(".traced").get_by_role("button", name=button, exact=True).tap()
+            assert json.loads(hook.stdout.read())["hookSpecificOutput"]["decision"]["behavior"] == behavior
 
         box.run("open", "--sign-out")
         expect(page.locator("body")).to_have_attribute("data-link", "locked", timeout=60_000)

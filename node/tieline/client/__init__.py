@@ -29,6 +29,7 @@ class SendOptions(TypedDict, total=False):
     expires: float
     replaces: str
     attach: Iterable[Path]
+    choices: list[str]
     any: bool
     new: bool
     routine: bool

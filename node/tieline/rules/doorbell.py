@@ -19,8 +19,16 @@ def _origin(entry: Entry) -> str:
     return f" from {host}" if host else ""
 
 
-def words(entries: Sequence[Entry], count: int, *, instruct: bool) -> str:
+def _listed(entries: Sequence[Entry], count: int) -> str:
     named = [f"{_KINDS.get(e.kind, e.type)} {e.id}{_origin(e)}" for e in entries[:5]]
     more = f" and {count - len(named)} more" if count > len(named) else ""
-    bell = f"[tieline] {count} waiting in your inbox: {names.listed(named)}{more}."
+    return names.listed(named) + more
+
+
+def for_the_person(asks: Sequence[Entry]) -> str:
+    return f"[tieline] Waiting on you: {_listed(asks, len(asks))}. See `tieline pending --operator`."
+
+
+def words(entries: Sequence[Entry], count: int, *, instruct: bool) -> str:
+    bell = f"[tieline] {count} waiting in your inbox: {_listed(entries, count)}."
     return f"{bell}\n{_INSTRUCTIONS}" if instruct else bell

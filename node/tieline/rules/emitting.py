@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tieline import limits
 from tieline.errors import TielineError
-from tieline.rules import calls, commits, dialogs, entries, names, roles, tasks, text, waking
+from tieline.rules import calls, choices, commits, dialogs, entries, names, roles, tasks, text, waking
 from tieline.rules.roles import Party
 from tieline_proto.events_pb2 import Attachment, Entry, Event, Mark
 
@@ -115,6 +115,7 @@ def _is_well_formed(entry: Entry) -> bool:
         and _are_sound(entry.attachments)
         and commits.is_well_formed(entry)
         and tasks.is_well_formed(entry)
+        and choices.is_well_formed(entry)
     )
 
 

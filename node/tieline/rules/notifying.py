@@ -20,6 +20,11 @@ class Item(NamedTuple):
     words: str = ""
     recurs: bool = False  # Once it is over, the same key can stand for a new one.
 
+    @property
+    def case(self) -> tuple[str, str]:
+        """A seat may go from one dialog to the next with no pause."""
+        return self.key, self.entry
+
 
 class Notification(NamedTuple):
     title: str

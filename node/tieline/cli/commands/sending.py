@@ -47,6 +47,9 @@ _OPTIONS = (
 )
 _ANY = flag("--any", "give it to the first agent among the addressees that is free")
 _NEW = flag("--new", "in a project that is on call, start a fresh agent even if one is live")
+_CHOICE = arg(
+    "--choice", metavar="TEXT", action="append", default=[], help="an answer to offer the operator; repeat it"
+)
 _COPIED = ("room", "direct", "expires", "replaces", "routine", "interrupt", "queue_if_limited")
 
 
@@ -58,6 +61,7 @@ _COPIED = ("room", "direct", "expires", "replaces", "routine", "interrupt", "que
     arg("--re", metavar="ID", default="", help="the entry that this replies to"),
     _ANY,
     _NEW,
+    _CHOICE,
     *_OPTIONS,
 )
 def send(args: Arguments) -> None:
@@ -85,7 +89,7 @@ def send(args: Arguments) -> None:
 def reply(args: Arguments) -> None:
     """Answer an entry.
 
-    It is an ANSWER to the entry's sender, in the entry's room.
+    It is an ANSWER to the entry's sender, in the entry's room. To an ask with choices, a number picks one.
     """
     _report(args, _post(args, "Reply", {"re": args.id, "outcome": args.outcome or ""}))
 
@@ -97,6 +101,7 @@ def reply(args: Arguments) -> None:
     _PLACE,
     _ANY,
     _NEW,
+    _CHOICE,
     *_OPTIONS,
 )
 def ask(args: Arguments) -> None:
@@ -154,6 +159,7 @@ def _post(args: Arguments, method: str, request: Json) -> Answer:
     request |= {name: value for name in _COPIED if (value := getattr(args, name))}
     request |= {"text": frame.text(args.text), "tldr": frame.text(args.tldr)}
     request["new"] = getattr(args, "new", False)
+    request["choices"] = [frame.text(choice) for choice in getattr(args, "choice", ())]
     request["attach"] = [frame.path(file) for file in args.attach]
     if args.branch is not None:
         request |= {"branch": args.branch, "folder": frame.path(".")}

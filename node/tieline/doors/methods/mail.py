@@ -2,11 +2,11 @@
 
 from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text import commits, runs
-from tieline.doors.text.entries import header, literal, plain
+from tieline.doors.text.entries import header, literal, offered, plain
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import TielineError
-from tieline.rules import names, text
+from tieline.rules import choices, names, text
 from tieline.rules.authority import Kind
 from tieline_proto import node_pb2 as api
 
@@ -36,7 +36,7 @@ def board(result: api.Board, voice: Voice) -> str:
     blocks += map(runs.dialog, result.dialogs)
     blocks += [trace(ask, voice) for ask in result.asks]
     if result.owed:
-        blocks += ["Waiting for your answer:", *map(_glimpse, result.owed)]
+        blocks += ["Waiting for your answer:", *map(_owed, result.owed)]
     if result.finished:
         blocks += ["Finished lately:", *map(finished, result.finished)]
     if result.more:
@@ -68,6 +68,12 @@ def _glimpse(view: api.Entry) -> str:
     return f"{header(view)}\n{text.quoted(text.opening(view.tldr or view.text, 160))}"
 
 
+def _owed(view: api.Entry) -> str:
+    how = "NUMBER" if choices.numbered(view.choices) else "CHOICE"
+    step = [f"  `tieline reply {view.id} {how}`, or any other text"] if view.choices else []
+    return "\n".join([_glimpse(view), *offered(view), *step])
+
+
 def _recipient(recipient: api.Recipient) -> str:
     note = f" Note: {literal(recipient.note)}" if recipient.note else ""
     if note and recipient.HasField("note_age_seconds"):
@@ -90,11 +96,15 @@ def _note_refusal(on: Invocation, asked: api.SendRequest, error: TielineError) -
 def _pending(on: Invocation, page: int) -> api.Board:
     found = on.core.boards.pending(on.seat, page)
     if on.seat.name == names.OPERATOR:
-        deeds = on.core.overview.attention.deeds()
-        found.notices.extend(f"Check that you wanted this: {deed['reason']}" for deed in deeds)
+        overview, attention = on.core.overview, on.core.overview.attention
+        found.notices.extend(f"Check that you wanted this: {deed['reason']}" for deed in attention.deeds())
         found.dialogs.extend(on.core.on_call.dialogs.waiting() if on.caller.is_person() else ())
-        if found.dialogs:
-            found.summary = f"{found.owed_total + len(found.dialogs)} waiting on you"
+        listed = {dialog.seat for dialog in found.dialogs}
+        stuck = [item["seat"] for item in attention.stuck(overview.seat_map.seats())]
+        stuck = [seat for seat in stuck if seat["seat"] not in listed]
+        found.notices.extend(f"{seat['seat']} is at a dialog. Answer it on {seat['host']}." for seat in stuck)
+        if count := len(found.dialogs) + len(stuck):
+            found.summary = f"{found.owed_total + count:,} waiting on you"
     return found
 
 

@@ -9,8 +9,9 @@ from tieline.doors.text.entries import aside, entry
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
 from tieline.errors import Conflict, Forbidden, TimedOut
-from tieline.rules import text
+from tieline.rules import names, text
 from tieline.rules.authority import Kind
+from tieline.services.wake import person
 from tieline_proto import node_pb2 as api
 
 
@@ -66,7 +67,11 @@ async def _wait(on: Invocation, asked: api.WaitRequest) -> AsyncGenerator[api.Wa
     if on.caller.is_subagent():
         raise Forbidden("A subagent may not take its parent's wake-ups. Wait only for the answer to an ask.")
     name, timeout, woken = on.seat.name, durations.checked(asked.timeout), False
-    async with aclosing(on.core.waking.listen(name, mid_turn=asked.mid_turn, timeout=timeout)) as wakeups:
+    if name == names.OPERATOR:
+        wakeups = person.listen(on.core.waking.views, on.seat, timeout)
+    else:
+        wakeups = on.core.waking.listen(name, mid_turn=asked.mid_turn, timeout=timeout)
+    async with aclosing(wakeups):
         async for wakeup in wakeups:
             woken = True
             yield wakeup

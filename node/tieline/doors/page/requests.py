@@ -76,16 +76,15 @@ class Requests:
 
 
 def _with_dialogs(items: list[Json], dialogs: list[Dialog]) -> list[Json]:
-    """A dialog that can be answered here takes the place of the bare word that its seat is stuck."""
-    shown = [dialog for dialog in dialogs if dialog.answerable]
-    known = {f"dialog {dialog.seat}" for dialog in shown}
+    """A dialog that is known here takes the place of the bare word that its seat is stuck."""
+    known = {f"dialog {dialog.seat}" for dialog in dialogs}
     whole = [
         {
             "key": f"permit {one.id}",
             "kind": "permit",
             "dialog": messages.to_json(one) | {"input": safe(one.input)},
         }
-        for one in shown
+        for one in dialogs
     ]
     return [*whole, *(item for item in items if item["key"] not in known)]
 

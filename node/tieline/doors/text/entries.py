@@ -3,7 +3,7 @@
 from tieline.doors.text import commits
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
-from tieline.rules import entries, names, text
+from tieline.rules import choices, entries, names, text
 from tieline_proto import node_pb2 as api
 
 _KINDS = {"ring": "CALL", "voicemail": "VOICEMAIL", "notice": "NOTICE"}
@@ -43,6 +43,13 @@ def aside(view: api.Entry) -> str:
     return f"Not for you: {view.type} {view.id} from {view.sender} to {names.listed(view.to, 1)}"
 
 
+def offered(view: api.Entry) -> list[str]:
+    numbered = choices.numbered(view.choices)
+    if numbered:
+        return [f"  {number}. {literal(choice)}" for number, choice in numbered.items()]
+    return [f"  - {literal(choice)}" for choice in view.choices]
+
+
 def entry(view: api.Entry, voice: Voice) -> str:
     lines = [header(view)]
     if view.copies:
@@ -64,6 +71,7 @@ def entry(view: api.Entry, voice: Voice) -> str:
     elif view.parts > 1:
         following = voice.part.format(id=view.id, part=view.part + 1)
         lines.append(f"Part {view.part} of {view.parts}." + f" Next: {following}." * (view.part < view.parts))
+    lines += offered(view)
     for file in view.attachments:
         arriving = f", {file.arrived:,} here so far" if file.arrived < file.size else ""
         lines.append(f"Attached: {literal(file.name)} ({file.size:,} bytes{arriving}).")

@@ -53,7 +53,7 @@ class Entries:
 
     def for_the_person(self) -> list[Filed]:
         """The open asks that wait on the person. Nobody sits at a box, so an admin's machine has them all."""
-        found = self.ctx.tables.entries.asks_to_a_person(anywhere=self.directory.host(HERE).role == "admin")
+        found = self.ctx.tables.entries.asks_to_a_person(anywhere=self._is_admin())
         return [ask for ask in found if self.state(ask) == "open"]
 
     def may_read(self, seat: Seat, filed: Filed) -> bool:
@@ -64,10 +64,17 @@ class Entries:
         return self.ctx.tables.entries.is_party(seat.name, filed)
 
     def is_for(self, seat: Seat, typed: str) -> bool:
+        """On an admin's machine, what was sent to any operator is for this one too."""
         try:
-            return self.letter(self.find(seat, typed), seat) is not None
+            filed = self.find(seat, typed)
         except (NotFound, Conflict):
             return False
+        is_for_a_person = any(to.seat == names.OPERATOR for to in self.body(filed).to)
+        stands_in = seat.name == names.OPERATOR and self._is_admin() and is_for_a_person
+        return stands_in or self.letter(filed, seat) is not None
+
+    def _is_admin(self) -> bool:
+        return self.directory.host(HERE).role == "admin"
 
     def find(self, seat: Seat, typed: str) -> Filed:
         """The entry that the seat means by an id, the start of one, or a `ts`."""

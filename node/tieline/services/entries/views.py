@@ -45,6 +45,7 @@ class Views:
             part=1,
             parts=1,
             tldr=body.tldr or None,
+            choices=body.choices,
             subject=body.call.subject or None,
             wakes=bool(
                 letter and letter.wake not in (Wake.SPARED, Wake.WAITING) and state not in entries.STALE
@@ -106,4 +107,5 @@ def size(view: api.Entry) -> int:
     """How much of one answer to an agent the entry takes."""
     listed = [view.commits.branch, *view.commits.subjects, *view.commits.files]
     carried = limits.ENTRY_OVERHEAD + text.shown_length("\n".join(listed)) if view.HasField("commits") else 0
-    return limits.ENTRY_OVERHEAD + text.shown_length(view.text) + len(view.tldr) + len(view.subject) + carried
+    short = len(view.tldr) + len(view.subject) + text.shown_length("\n".join(view.choices))
+    return limits.ENTRY_OVERHEAD + text.shown_length(view.text) + short + carried

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.errors import Conflict, Forbidden, Invalid, TooLarge
-from tieline.rules import entries, names, tasks, text, waking
+from tieline.rules import choices, entries, names, tasks, text, waking
 from tieline.rules.names import Place
 from tieline.rules.waking import Reason
 from tieline.services.context import Context
@@ -59,7 +59,11 @@ class Drafting:
             any=request.any,
             interrupt=request.interrupt,
             new=request.new,
+            choices=choices.checked(request.choices),
         )
+        choices.check_offer(entry)
+        if parent and seat.name == names.OPERATOR:
+            entry.text = choices.meant(self.entries.body(parent).choices, entry.text)
         if entry.new and not (entry.type in entries.ASKS and any(map(self.ctx.tables.on_call.at, places))):
             raise Invalid("--new is for an ask to a project that is on call. `tieline agents` lists those.")
         answers_an_ask = parent is not None and self.entries.state(parent) == "open"

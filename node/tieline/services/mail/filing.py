@@ -39,7 +39,15 @@ class Filing:
             follows += table.in_thread(entry.thread, END, 1)
         rank = max([self.journal.tick(), *(filed.rank + 1 for filed in follows if filed)])
         entry.rank = min(rank, entries.LAST_RANK)
-        return self.journal.append(event, _audience(entry))
+        return self.journal.append(event, _audience(entry, self._also_listing(entry)))
+
+    def _also_listing(self, entry: Entry) -> list[str]:
+        """The machines whose operator was asked what the person answers here. It must leave their lists."""
+        ask = self.ctx.tables.entries.get(entry.re) if entry.seat == names.OPERATOR else None
+        if not ask or ask.state != "open" or ask.room or entry.type != "ANSWER":
+            return []
+        asked = self.entries.addressees(ask.author, self.entries.body(ask))
+        return [device for device, seat in asked if seat == names.OPERATOR]
 
     def tell(self, seat: str, text: str, *, about: str = "", wake: bool = False) -> str:
         """A notice from the node to one of its seats. It must hold no peer's words."""
@@ -89,9 +97,9 @@ class Filing:
         return max(rank, parent.rank + 1) if parent else rank
 
 
-def _audience(entry: Entry) -> Audience | None:
+def _audience(entry: Entry, also: list[str]) -> Audience | None:
     if entry.seat == names.NODE:
         return None
     if entry.room:
         return Audience(entry.room)
-    return Audience.only((to.device for to in entry.to), None, admins=True)
+    return Audience.only([*(to.device for to in entry.to), *also], None, admins=True)

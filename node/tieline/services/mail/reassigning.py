@@ -68,6 +68,7 @@ class Reassigning:
             replaces=old.id,
             expires=asked.expires or entry.lifetime,
             attach=asked.attach,
+            choices=entry.choices if names.parse(to[0]).project == names.OPERATOR else (),
         )
         if asked.HasField("branch"):
             request.branch, request.folder = asked.branch, asked.folder

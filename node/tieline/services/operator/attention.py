@@ -31,12 +31,15 @@ class Attention:
         notices = [*self._stops(), *self._stalls(), *self._outages(unsent), *self.deeds()]
         return [
             *self._asks(),
-            *(
-                {"key": f"dialog {seat['seat']}", "kind": "dialog", "at": seat["since"], "seat": seat}
-                for seat in seats
-                if seat["activity"] == "needs_user" and seat["liveness"] != "gone"
-            ),
+            *self.stuck(seats),
             *(item for item in notices if item["at"] > dismissed.get(item["key"], 0)),
+        ]
+
+    def stuck(self, seats: list[Json]) -> list[Json]:
+        return [
+            {"key": f"dialog {seat['seat']}", "kind": "dialog", "at": seat["since"], "seat": seat}
+            for seat in seats
+            if seat["activity"] == "needs_user" and seat["liveness"] != "gone"
         ]
 
     def deeds(self) -> list[Json]:

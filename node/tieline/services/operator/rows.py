@@ -108,6 +108,7 @@ class Rows:
             "text": text.safe(entry.text[:most]),
             "clipped": len(entry.text) > most,
             "tldr": text.safe(entry.tldr),
+            "choices": [text.safe(choice) for choice in entry.choices],
             "files": [{"name": text.safe(file.name), "size": file.size} for file in entry.attachments],
         }
 

@@ -21,6 +21,7 @@ from tieline.rules.authority import Kind
         "to": Argument(list, "Seats as `agents` shows them, a project, or operator (the person)."),
         "re": Argument(str, "Id of the entry that this replies to."),
         "outcome": Argument(str, "Of an ANSWER to a REQUEST.", choices=("done", "failed", "blocked")),
+        "choices": Argument(list, "Answers for operator to pick from."),
         "tldr": TLDR,
         "room": Argument(str),
         "direct": Argument(bool, "Private to one seat, in no room."),

@@ -12,8 +12,8 @@ let known = { seats: [], rooms: [], tldr: Infinity };
 export const offer = (state) => (known = state);
 export const hasDraft = () => [...document.querySelectorAll("textarea")].some((box) => box.value.trim());
 
-/** `fields` gives the rest of the request when it is sent. */
-export function writer({ key, act, fields, verb, label, onSent }) {
+/** `fields` gives the rest of the request when it is sent. Each of `choices` is a button that sends itself. */
+export function writer({ key, act, fields, verb, label, onSent, choices = [] }) {
   const text = h("textarea", { rows: 1, placeholder: `${label}…`, "aria-label": label, dir: "auto" });
   const tldr = h("input", {
     "aria-label": "Summary",
@@ -21,7 +21,8 @@ export function writer({ key, act, fields, verb, label, onSent }) {
   });
   const send = h("button.button.primary", { title: "Ctrl+Enter" }, verb);
   const fault = h("p.error", { role: "alert" });
-  const form = h("form.writer", text, send, tldr, fault);
+  const pick = (choice) => h("button.button", { type: "button", dir: "auto", onclick: () => post(choice) }, choice);
+  const form = h("form.writer", choices.length > 0 && h("p.verdicts", choices.map(pick)), text, send, tldr, fault);
   const draft = drafts.get(key) ?? { text: "" };
 
   function changed() {
@@ -31,11 +32,15 @@ export function writer({ key, act, fields, verb, label, onSent }) {
     else drafts.delete(key);
   }
 
-  async function submit(event) {
+  function submit(event) {
     event.preventDefault();
+    if (text.value.trim()) post(text.value);
+    else text.focus();
+  }
+
+  async function post(words) {
     if (send.disabled) return;
-    if (!text.value.trim()) return text.focus();
-    const request = { ...fields(), text: text.value.toWellFormed(), tldr: tldr.hidden ? "" : tldr.value };
+    const request = { ...fields(), text: words.toWellFormed(), tldr: tldr.hidden ? "" : tldr.value };
     if (draft.request !== JSON.stringify(request)) {
       Object.assign(draft, { request: JSON.stringify(request), id: crypto.randomUUID() });
     }

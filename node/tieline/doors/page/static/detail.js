@@ -73,7 +73,7 @@ export function detail(id, onEntry) {
         ],
     );
     const box = boxFor(entry);
-    draw(answer, box?.label ?? "", () => box && writer(box));
+    draw(answer, [box?.label, box?.choices], () => box && writer(box));
   }
 
   element.refresh();
@@ -104,6 +104,7 @@ function boxFor(entry) {
     act: "reply",
     fields: () => ({ re: entry.id }),
     verb: "Reply",
+    choices: entry.state === "open" ? entry.choices : [],
     label: `Reply to ${entry.from}`,
   };
 }

@@ -12,6 +12,7 @@ import { follow, Locked, Lost } from "./node.js";
 import { steadily } from "./place.js";
 import { showCalls } from "./row.js";
 import { showTab } from "./sheet.js";
+import { noteDialogs, openDialog } from "./permit.js";
 import { showStrays } from "./strays.js";
 import { showWaiting } from "./waiting.js";
 import { clock, sentence, tick } from "./words.js";
@@ -36,6 +37,7 @@ async function onState(state) {
   showStrays(state.strays);
   showChart(state.chart);
   offer(state);
+  noteDialogs(state.waiting);
   if (isFirst) openNamed();
   if (document.hidden) return;
   await refreshFlow(state.head);
@@ -45,7 +47,7 @@ async function onState(state) {
 /** A notification's link names an entry. */
 function openNamed() {
   const id = new URLSearchParams(location.hash.slice(1)).get("entry");
-  if (id) trace(id);
+  if (id && !openDialog(id)) trace(id);
 }
 
 function onFault(error) {

@@ -5,6 +5,7 @@ import { trace } from "./detail.js";
 import { $, draw, h, setText, sync } from "./dom.js";
 import { route, words } from "./letter.js";
 import { ask } from "./node.js";
+import { permit } from "./permit.js";
 import { toast } from "./sheet.js";
 import { ago, count, name, number, showRest, tag } from "./words.js";
 
@@ -36,7 +37,7 @@ export function showWaiting(latest) {
 
 function make({ kind, entry }) {
   const content = h("div.content");
-  const answer = { act: "reply", fields: () => ({ re: entry.id }), verb: "Answer" };
+  const answer = { act: "reply", fields: () => ({ re: entry.id }), verb: "Answer", choices: entry?.choices };
   const box = entry && writer({ ...answer, key: `reply ${entry.id}`, label: `Answer ${entry.from}` });
   const element = h(`article.need.${kind}`, h("span.label", LABELS[kind]), content, box);
   return Object.assign(element, { update: (item) => draw(content, item, describe) });
@@ -78,22 +79,7 @@ const WORDS = {
       ),
     ];
   },
-  permit: ({ dialog }) => {
-    const button = (kind, label, act, fields) => {
-      const onclick = () => ask(act, { id: dialog.id, ...fields }).catch((error) => toast(error.message));
-      return h(kind, { onclick, disabled: dialog.state !== "open" }, label);
-    };
-    return [
-      [name(dialog.seat), " asks to use ", h("b", h("bdi", dialog.tool))],
-      h("pre.input", dialog.input),
-      h(
-        "p.verdicts",
-        button("button.primary", "Approve", "approve"),
-        button("button", "Approve for this task", "approve", { task: true }),
-        button("button", "Deny", "deny"),
-      ),
-    ];
-  },
+  permit: ({ dialog }) => permit(dialog),
   loop: ({ who, count: n }) => [
     [name(who[0]), " and ", name(who[1]), " kept waking each other"],
     h("p.hint", `The loop limit stopped ${count(n, "wake-up")}. A word from you lets them go on.`),

@@ -10,6 +10,7 @@ from tieline.services.entries.index import Entries
 from tieline.services.operator.overview import Overview
 from tieline.services.operator.rows import Json, quote
 from tieline.services.seats.directory import Directory
+from tieline.store.dialogs import Dialog
 from tieline.store.entries import Filed
 
 _WHAT = {
@@ -35,7 +36,18 @@ class Newsworthy:
     def waiting(self) -> list[Item]:
         """The page shows only so many asks, and this has them all."""
         asks = [self._about(ask, "ask") for ask in self.entries.for_the_person()]
-        return [*asks, *(self._shown(each) for each in self.overview.waiting() if each["kind"] != "ask")]
+        rest = [self._shown(each) for each in self.overview.waiting() if each["kind"] != "ask"]
+        whole = {item.key: item for item in map(self._permit, reversed(self._dialogs()))}
+        return [*asks, *whole.values(), *(item for item in rest if item.key not in whole)]
+
+    def _dialogs(self) -> list[Dialog]:
+        return [one for one in self.ctx.tables.dialogs.waiting() if self.directory.is_member(one.device)]
+
+    def _permit(self, dialog: Dialog) -> Item:
+        """It has its seat's key, as that is all that a machine without `approve` knows."""
+        key = f"dialog {names.written(dialog.seat, self.directory.host(dialog.device).name)}"
+        who, words = self.directory.name(dialog.place), f"asks to use {dialog.tool}"
+        return Item(key, "dialog", who, dialog.device, dialog.id, words, recurs=True)
 
     def _about(self, filed: Filed, kind: str) -> Item:
         who, words = self.directory.name(filed.sender), quote(self.entries.body(filed))

@@ -42,10 +42,10 @@ class Notifier:
             return
         now, before = self.ctx.now(), self._seen
         since = max(now - _FRESH, min(target.added_at for target in found))
-        first_seen = {item.key: at for item, at in before.items()}
-        self._seen = {item: min(first_seen.get(item.key, now), now) for item in self.news.items(since)}
-        keys = {item.key for item in self._seen}
-        if over := [item.key for item in before if item.recurs and item.key not in keys]:
+        first_seen = {item.case: at for item, at in before.items()}
+        self._seen = {item: min(first_seen.get(item.case, now), now) for item in self.news.items(since)}
+        cases = {item.case for item in self._seen}
+        if over := [item.key for item in before if item.recurs and item.case not in cases]:
             await self.ctx.store.write(lambda: self.ctx.tables.notify.forget(over))
         await asyncio.gather(*map(self._tell, found))
 
