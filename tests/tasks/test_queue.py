@@ -153,3 +153,14 @@ def test_waiting_for_all_ends_early_for_a_task_that_needs_its_lead_and_follows_i
     assert lead.woken() == []
     spare.reply(new, "So.", outcome="done")
     assert len(lead.woken()) == 2 and gather(lead, ids=tasks).summary == "2 of 2 done"
+
+
+def test_an_ask_that_nobody_answers_does_not_hold_back_the_other_answers_for_ever(bus, desk, lead):
+    worker = desk.seat("crew#a")
+    lead.send("QUESTION", "Anyone?")
+    task = brief(lead)["id"]
+    gather(lead, later=True)
+    bus.advance(1_000), worker.working(task), bus.advance(1_000)
+    assert lead.woken() and "no sign of life" in lead.texts()[0]
+    answer = worker.reply(task, "So.", outcome="done")["id"]
+    assert lead.woken() == [answer]

@@ -26,7 +26,10 @@ class TaskTable(Owner):
         self._store.run("DELETE FROM tasks WHERE entry = ?", entry)
 
     def halt(self, entry: str, place: Place, cause: Halt, now: float) -> bool:
-        """Whether that is news."""
+        """Whether that is news. With no entry it is of the seat itself, and the latest counts."""
+        self._store.run(
+            "DELETE FROM halts WHERE entry = '' AND ? = '' AND device = ? AND seat = ?", entry, *place
+        )
         return bool(
             self._store.run("INSERT OR IGNORE INTO halts VALUES (?, ?, ?, ?, ?)", entry, *place, cause, now)
         )
@@ -55,6 +58,9 @@ class TaskTable(Owner):
 class GatherTable(Owner):
     def add(self, seat: str, asks: list[str]) -> None:
         self._store.run_many("INSERT OR IGNORE INTO gathers VALUES (?, ?)", [(seat, ask) for ask in asks])
+
+    def remove(self, seat: str, ask: str) -> None:
+        self._store.run("DELETE FROM gathers WHERE seat = ? AND ask = ?", seat, ask)
 
     def holds(self, seat: str, ask: str | None) -> bool:
         return bool(self._store.value("SELECT 1 FROM gathers WHERE seat = ? AND ask = ?", seat, ask))

@@ -52,7 +52,7 @@ class Asks:
             # An answer from a third machine can arrive before its question.
             for answer in self.ctx.tables.entries.answers(filed.id):
                 self._answered(filed, answer)
-        elif filed.kind == "message" and not entry.hush and any(to.seat != names.OPERATOR for to in entry.to):
+        elif self._is_watched(filed, entry):
             self.ctx.tables.entries.set_stalls_at(filed, self.ctx.now() + self.ctx.settings.silence_timeout)
 
     def check_own(self, seat: Seat, filed: Filed, verb: str) -> None:
@@ -161,9 +161,16 @@ class Asks:
 
     def _stall(self, ask: Filed, why: str) -> None:
         self.ctx.tables.entries.set_stalls_at(ask, None)
+        self.ctx.tables.gathers.remove(ask.seat, ask.id)
+        self.ctx.tables.gathers.end_if_complete(ask.seat)
         self.journal.note("stall", f"An ask of {ask.seat} has stalled: {why}.", seat=ask.seat, entry=ask.id)
         notice = f"Your ask {ask.id} has stalled: {why}. Check `tieline status {ask.id}`, or withdraw it."
         self.filing.tell(ask.seat, notice, about=ask.id, wake=True)
+
+    def _is_watched(self, ask: Filed, entry: Entry) -> bool:
+        is_for_an_agent = any(to.seat != names.OPERATOR for to in entry.to)
+        is_expected = ask.kind == "message" and not entry.hush and is_for_an_agent
+        return is_expected or self.ctx.tables.gathers.holds(ask.seat, ask.id)
 
     def _answered(self, ask: Filed, answer: Filed) -> None:
         if self.answers.count(ask, answer):

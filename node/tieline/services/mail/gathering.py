@@ -52,6 +52,10 @@ class Gathering:
         asks = list(dict.fromkeys([self._own_ask(seat, each) for each in typed] or self._outstanding(seat)))
         if still_open := self._still_open(asks):
             self.ctx.tables.gathers.add(seat.name, [*asks, *still_open])
+        # An ask that nobody answers must stall, or it would hold back the other answers for ever.
+        for ask in filter(None, map(self.ctx.tables.entries.get, still_open)):
+            if ask.stalls_at is None:
+                self.ctx.tables.entries.set_stalls_at(ask, self.ctx.now() + self.ctx.settings.silence_timeout)
         return asks
 
     def hand_over(self, seat: Seat, asks: list[str], *, peek: bool) -> api.Gathered:

@@ -105,7 +105,7 @@ class Workers:
         if not self.ctx.tables.tasks.halt(ask.id, place, cause, self.ctx.now()):
             return False
         if ask.author == HERE:
-            if len(self.entries.body(ask).to) <= 1:
+            if len(self.entries.body(ask).to) <= 1 and not self.ctx.tables.gathers.holds(ask.seat, ask.id):
                 self.ctx.tables.entries.set_stalls_at(ask, None)
             why = f"its worker on {self.directory.host(place.device).name} {tasks.HALTS[cause]}"
             self.journal.note(
