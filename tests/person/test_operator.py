@@ -106,4 +106,4 @@ def test_the_person_waits_for_and_answers_another_machines_asks_from_a_shell_or_
     )
     assert lab.start([sys.executable, "-c", script], env=desk.env, cwd=desk.cwd).wait(120) == 0
     until(lambda: not box.json("pending", "--operator")["owed"], "the answer at the box")
-    assert "Nothing woke you" in desk.fails("wait", "--operator", "--timeout", "0.2")
+    assert "Nothing woke you" in desk.fails("wait", "--operator", "--timeout", "0.2", code=3)

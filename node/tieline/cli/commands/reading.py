@@ -54,15 +54,19 @@ def unread(args: Arguments) -> None:
         "--all", metavar="ID", nargs="*", help="wait for the answers to these asks, or to all your open ones"
     ),
     flag("--later", "with --all: return at once, and be woken when the last is answered"),
+    OPERATOR,
 )
 def wait(args: Arguments) -> None:
     """Print a line whenever this seat is woken.
 
-    Without --read, a wake-up marks nothing read. It carries on when the node restarts.
+    Without --read, a wake-up marks nothing read. It carries on when the node restarts. With --operator it
+    waits for asks to the person.
     """
     left = local.remaining(args.timeout)
     if args.later and args.all is None:
         args.usage_error("--later goes with --all")
+    if args.read and args.operator:
+        args.usage_error("--read does not go with --operator, whose asks are in --json")
     if args.all is not None:
         ids = [each for typed in args.all for each in typed.replace(",", " ").split()]
         request = {"ids": ids, "timeout": left(), "later": args.later, "peek": True}
