@@ -8,6 +8,7 @@ from types import SimpleNamespace
 from tests.page.visiting import Visitor, fetch
 from tests.support.machines import until
 from tieline.doors import access
+from tieline.doors.port import Port
 from tieline.services.context import Context
 from tieline.store.database import MEMORY, Store
 
@@ -59,7 +60,7 @@ def test_only_a_link_opens_the_page_and_only_once(lab):
 def test_links_and_cookies_run_out():
     now = [time.time()]
     ctx = Context(Store(MEMORY), now=lambda: now[0])
-    door = access.Access(SimpleNamespace(core=SimpleNamespace(ctx=ctx), url=lambda: "", port=1))
+    door = access.Access(ctx, Port(1))
     fresh, late = (asyncio.run(door.link(None)).url.partition("=")[2] for _ in range(2))
     request = SimpleNamespace(cookies={door.cookie: door.redeem(fresh)[0]})
     now[0] += access.LINK_LIFE + 1

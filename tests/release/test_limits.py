@@ -28,6 +28,8 @@ def test_every_limit_that_a_refusal_names_is_in_the_reference():
     missing = [
         name
         for name in sorted(names)
-        if not any(re.search(rf"(?<![\d,]){text}(?!,?\d)", table) for text in spellings(getattr(limits, name)))
+        if not any(
+            re.search(rf"(?<![\d,]){text}(?!,?\d)", table) for text in spellings(getattr(limits, name))
+        )
     ]
     assert len(names) > 10 and not missing

@@ -35,7 +35,9 @@ def test_a_slot_is_taken_only_from_the_queue_or_on_the_persons_word():
         ("done", None, True, "failed"),
     ],
 )
-def test_done_takes_the_agents_word_or_a_passing_check_and_nothing_against_it(said, passed, cut_short, outcome):
+def test_done_takes_the_agents_word_or_a_passing_check_and_nothing_against_it(
+    said, passed, cut_short, outcome
+):
     assert runs.outcome(said, passed=passed, cut_short=cut_short) == outcome
 
 

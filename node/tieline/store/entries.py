@@ -183,15 +183,18 @@ class EntryTable(Table[Filed]):
 
     def set_state(self, filed: Filed, state: str) -> None:
         self._set(filed, state=state, stalls_at=None)
+        if state == "answered" and (filed.author, filed.type, filed.kind) == (HERE, "REQUEST", "message"):
+            last_answer = "SELECT max(received_at) FROM entries WHERE re = ?"
+            self._store.run(
+                f"UPDATE entries SET finished_at = ({last_answer}) WHERE seq = ?", filed.id, filed.seq
+            )
 
-    def answered_since(self, asker: Place, since: float, most: int) -> list[Filed]:
-        """The seat's REQUESTs that are answered, the latest first."""
+    def answered_since(self, seat: str, since: float, most: int) -> list[Filed]:
+        """The local seat's REQUESTs that are answered, the latest first."""
         return self._select(
-            "JOIN (SELECT re AS ask, max(received_at) AS at FROM entries INDEXED BY entries_outcomes"
-            " WHERE outcome IS NOT NULL AND received_at > ? GROUP BY +re) ON id = ask"
-            " WHERE author = ? AND seat = ? AND type = 'REQUEST' AND state = 'answered'"
-            " ORDER BY at DESC LIMIT ?",
-            *(since, *asker, most),
+            "WHERE seat = ? AND finished_at > ? AND state = 'answered'"
+            " ORDER BY finished_at DESC, seq DESC LIMIT ?",
+            *(seat, since, most),
         )
 
     def set_outcome(self, filed: Filed, outcome: str) -> None:

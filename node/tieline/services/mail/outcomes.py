@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tieline import limits
 from tieline.rules import tasks, tracing
 from tieline.rules.delivery import Stage
-from tieline.rules.names import HERE, Place
 from tieline.rules.tasks import Halt, Outcome
 from tieline.services.context import Context
 from tieline.services.mail.answers import Answers
@@ -43,7 +42,7 @@ class Outcomes:
     def finished(self, seat: Seat) -> list[Filed]:
         """The seat's REQUESTs that were answered lately, the latest first."""
         since = self.ctx.now() - limits.FINISHED_AGE
-        return self.ctx.tables.entries.answered_since(Place(HERE, seat.name), since, limits.FINISHED)
+        return self.ctx.tables.entries.answered_since(seat.name, since, limits.FINISHED)
 
 
 def tally(asks: Sequence[api.Trace]) -> str:

@@ -25,7 +25,11 @@ CREATE TABLE rests_awaited (
 -- Set on an ANSWER that counts for its ask, to '' if it states none. A comment has NULL.
 ALTER TABLE entries ADD COLUMN outcome TEXT;
 UPDATE entries SET outcome = '' WHERE type = 'ANSWER' AND re IN (SELECT id FROM entries WHERE state = 'answered');
-CREATE INDEX entries_outcomes ON entries (received_at) WHERE outcome IS NOT NULL;
+-- Set on this machine's own REQUESTs, when their last answer comes.
+ALTER TABLE entries ADD COLUMN finished_at REAL;
+UPDATE entries SET finished_at = (SELECT max(received_at) FROM entries AS answer WHERE answer.re = entries.id)
+WHERE author = '' AND type = 'REQUEST' AND state = 'answered' AND kind = 'message';
+CREATE INDEX entries_finished ON entries (seat, finished_at) WHERE finished_at IS NOT NULL;
 
 -- The open REQUESTs that seats have, on any machine. `until` ends one that was never taken up.
 CREATE TABLE tasks (entry TEXT, device TEXT, seat TEXT, until REAL, PRIMARY KEY (entry, device, seat)) WITHOUT ROWID;
