@@ -96,7 +96,12 @@ def test_codex_waits_for_an_answer_from_afar_only_while_the_person_is_away(user,
     def come_back(command):
         listed(user, codex, command)
         assert codex.dialog not in codex.screen()
-        codex.until(lambda: codex.press("BSpace") or codex.dialog in codex.screen(), "the dialog")
+
+        def is_handed_back():
+            codex.press("BSpace")
+            return not any(one["answerable"] for one in dialogs(user))
+
+        codex.until(is_handed_back, "the hook let go")
         at_the_keyboard(command)
 
     answered(codex, "touch present", at_the_keyboard)
