@@ -95,6 +95,7 @@ def test_codex_waits_for_an_answer_from_afar_only_while_the_person_is_away(user,
 
     def come_back(command):
         listed(user, codex, command)
+        codex.shows("Type anything to answer here")
         assert codex.dialog not in codex.screen()
 
         def is_handed_back():

@@ -111,10 +111,11 @@ class Codex(Adapter):
         waiter = waiting_handler(scope.program, self.name, timeout=WAITER_TIMEOUT) | {"async": True}
         groups: dict[str, dict[str, Any]] = {event: {"hooks": [hook]} for event in self.moments}
         groups["SessionStart"] = groups["Stop"] = {"hooks": [hook, waiter]}
-        asker = waiting_handler(
-            scope.program, self.name, "--dialog", timeout=WAITER_TIMEOUT, statusMessage=_WHILE_HELD
-        )
-        groups["PermissionRequest"] = {"hooks": [hook, asker]}
+        asker = waiting_handler(scope.program, self.name, "--dialog", timeout=WAITER_TIMEOUT)
+        # It shows a message only if all the hooks that run together have the same.
+        groups["PermissionRequest"] = {
+            "hooks": [one | {"statusMessage": _WHILE_HELD} for one in (hook, asker)]
+        }
         groups["PreToolUse"]["matcher"] = "^apply_patch$"
         groups["Interrupt"] = groups["SessionEnd"] = {"hooks": [hook | {"timeout": _LAST_HOOK_TIMEOUT}]}
         return Trust(folder / "hooks.json", Hooks(self.name, groups, optional=("PreToolUse",)))
