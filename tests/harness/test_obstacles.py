@@ -13,6 +13,7 @@ THEIRS = {"hooks": [{"type": "command", "command": "say done"}]}
 EVENTS = "session_start user_prompt_submit post_tool_use permission_request stop interrupt session_end"
 OUR_PLACES = [
     *(f"{event}:0:0" for event in EVENTS.split()),
+    "pre_tool_use:0:0",
     "session_start:0:1",
     "stop:0:1",
     "permission_request:0:1",
