@@ -100,8 +100,13 @@ def _read(path: str) -> tomlkit.TOMLDocument:
         return document
     except UnicodeDecodeError as error:
         raise Invalid(f"{path} is not UTF-8 text.", fix="Save it as UTF-8.") from error
+    except tomlkit.exceptions.ParseError as error:
+        # The line is shown as Python writes it, which brings out a no-break space.
+        line = text.rstrip().split("\n")[: error.line][-1]
+        raise Invalid(
+            f"Cannot read {path}: {error!s:.200} in {line!r:.200}.", fix="Mend that line."
+        ) from error
     except (OSError, ValueError, RecursionError, tomlkit.exceptions.TOMLKitError) as error:
-        # As Python writes it, which brings out a no-break space.
         raise Invalid(
             f"Cannot read {path}: {str(error)!r:.200}.", fix="Mend the file or remove it."
         ) from error

@@ -91,7 +91,10 @@ def test_the_exit_codes_are_those_of_the_reference(lab):
     lead.fails("send", "FACT", "Hello.", "--to", "nobody", code=1)
     lead.fails("send", code=2)
     lead.run("wait", "--once", "--timeout", "0.1", code=3)
-    asking = lead.spawn("ask", "api#dev", "Which port?")
+    # A run in the background ignores Ctrl-C, and so would its children.
+    asking = lead.spawn(
+        "ask", "api#dev", "Which port?", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     until(lambda: "Which port?" in lead.run("pending").stdout, "the question")
     asking.send_signal(signal.SIGINT)
     assert asking.wait(60) == 130 and "Which port?" in lead.run("pending").stdout

@@ -106,6 +106,7 @@ def test_a_restored_sender_is_heard_again_and_repeats_nothing(linked):
         writer.send("FACT", f"forgotten {n}")
     assert len(drain(reader, 4)) == 4
     restore(desk, backup)
+    desk.run("peers", "--confirm")
     sent = writer.send("FACT", "after", to=["api@box#dev"])
     until(lambda: writer.states(sent["id"]) == {"api@box#dev": "delivered"}, "its delivery")
     assert texts(reader.inbox()) == ["after"]
