@@ -54,7 +54,8 @@ def holds_mail_for_the_turns_end_but_not_an_interrupt(agent, peer):
 
     _, after_tool, at_the_end, read = agent.turn("Work on", post, "Finished.", Use("inbox"))
     held, urgent = (entry["id"] for entry in sent)
-    assert sent[0]["queued"] and urgent in after_tool.news and held not in after_tool.news
+    assert sent[0]["queued"] and f"[tieline] 1 waiting in your inbox: REQUEST {urgent}." in after_tool.news
+    assert f"REQUEST {held}" not in after_tool.news  # `agents` names it too, as the seat's task.
     assert held in at_the_end.news and "> When you are done" in read.news
 
 
