@@ -14,7 +14,7 @@ from tieline_relay.sync.journal import NotStored
 
 def spy(machine, *names):
     """Watches these methods of its journal."""
-    journal, watcher = machine.agent.replication, mock.Mock()
+    journal, watcher = machine.agent.lanes, mock.Mock()
     for name in names:
         getattr(watcher, name).side_effect = getattr(journal, name)
         setattr(journal, name, getattr(watcher, name))
