@@ -62,7 +62,8 @@ class Needs:
         return self._answers_it(filed, run) or self.trust.may(filed.author, Power.START, run.project)
 
     def _answers_it(self, filed: Filed, run: Run) -> bool:
-        parent = self.ctx.tables.entries.get(filed.re) if filed.type == "ANSWER" else None
+        """Anyone in the room may comment on its ask, and a comment has no outcome."""
+        parent = self.ctx.tables.entries.get(filed.re) if filed.outcome is not None else None
         return parent is not None and parent.type in entries.ASKS and parent.sender == (HERE, run.seat)
 
     def _has_arrived(self, ask: RunAsk) -> bool:
