@@ -49,6 +49,7 @@ CALLS = [
     ("Away", PERSON, {}),
     *((name, AGENT, {}) for name in ("OnCall", "Logs", "Stop", "Report", "AwaitOrders", "Permit")),
     *((name, PERSON, {}) for name in ("AddOnCall", "RemoveOnCall", "Approve", "Deny")),
+    ("Stop", PERSON, {"all": True}),
     ("Release", TOKEN, {}),
     ("Down", AGENT, {}),
 ]

@@ -80,6 +80,11 @@ def run_seat(project: str, ask: str) -> str:
     return f"{project}#run-{ask}"
 
 
+def first_ask(run: str) -> str:
+    """The start of the id of the ask for which that seat's agent was started."""
+    return run.rpartition("#run-")[2]
+
+
 def is_run(seat: str) -> bool:
     """Whether it is the seat of an agent that was started for one ask, and that takes no other work."""
     return "#run-" in seat and _RUN_SEAT.search(seat) is not None

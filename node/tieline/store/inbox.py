@@ -153,6 +153,9 @@ class InboxTable(Table[Letter]):
     def set_working(self, letter: Letter, note: str, now: float) -> None:
         self._set(letter, working_at=now, note=note or letter.note, meant=True, owed=True)
 
+    def forget_note(self, entry: str, note: str) -> None:
+        self._store.run("UPDATE inbox SET note = '' WHERE entry = ? AND note = ?", entry, note)
+
     def set_answered(self, letter: Letter, at: float) -> None:
         self._set(letter, meant=True, answered_at=letter.answered_at or at)
 

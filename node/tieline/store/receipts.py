@@ -61,6 +61,9 @@ class ReceiptTable(Table[Receipt]):
         wake = Wake.RUNG if stage is Stage.WOKEN else receipt.wake
         self._set(receipt, wake=wake, note=note or receipt.note, **{delivery.TIMES[stage]: at})
 
+    def forget_note(self, entry: str, note: str) -> None:
+        self._store.run("UPDATE receipts SET note = '' WHERE entry = ? AND note = ?", entry, note)
+
     def set_wave(self, entry: str, place: Place, wave: int, wake: Wake) -> None:
         self._set(self._made(entry, place), wave=wave, wake=wake)
 

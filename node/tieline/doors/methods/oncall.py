@@ -66,13 +66,17 @@ ROWS = (
         who=Kind.PERSON,
     ),
     Method(
-        "Logs", Runs.STEPS, lambda on, asked: on.core.on_call.commands.logs(on.seat, asked), log, Kind.AGENT
+        "Logs",
+        Runs.STEPS,
+        lambda on, asked: on.core.on_call.commands.logs(on.seat, asked, is_person=on.caller.is_person()),
+        log,
+        Kind.AGENT,
     ),
     Method(
         "Stop",
         Runs.STEPS,
-        lambda on, asked: on.core.on_call.commands.stop(on.seat, asked),
-        who=Kind.AGENT,
+        lambda on, asked: on.core.on_call.commands.stop(on.seat, asked, is_person=on.caller.is_person()),
+        who=lambda asked: Kind.PERSON if asked.all else Kind.AGENT,
         waits=True,
     ),
     Method(

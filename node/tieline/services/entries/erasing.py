@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from tieline.rules import entries, names
+from tieline import limits
+from tieline.rules import entries, names, text
 from tieline.rules.names import HERE
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
@@ -45,6 +46,11 @@ class Erasing:
             tables.erasures.drop_original(filed.seq)
             tables.words.remove(filed.seq)
             tables.requests.forget_mentions(entry_id)
+            if filed.outcome:
+                # An answer that leaves its ask open stands there as a note.
+                note = text.opening(entry.text, limits.LINE)
+                tables.inbox.forget_note(entry.re, note)
+                tables.receipts.forget_note(entry.re, note)
             if entry.call.step and entry.text and (call := tables.calls.get(filed.thread or filed.id)):
                 tables.calls.forget_words(call, entry.text, tombstone.text)
         self.ctx.store.after_commit(self.ctx.store.empty_log)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from tieline import limits
-from tieline.errors import Conflict, Invalid, NotFound, TimedOut
+from tieline.errors import Conflict, Forbidden, Invalid, NotFound, TimedOut
 from tieline.rules import dialogs, names, text
 from tieline.rules.dialogs import Standing
 from tieline.rules.names import HERE, Place
@@ -16,6 +16,7 @@ from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.oncall.errands import Errands
 from tieline.services.seats.directory import Directory
+from tieline.store.entries import Filed
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Errand
@@ -47,10 +48,12 @@ class Commands:
             raise Conflict(f"The dialog {dialog.id} closed before its session took your answer.")
         return service.view(dialog)
 
-    async def stop(self, reader: Seat, request: api.StopRequest) -> api.Done:
+    async def stop(self, reader: Seat, request: api.StopRequest, *, is_person: bool) -> api.Done:
         if bool(request.seat.strip()) == request.all:
             raise Invalid("Name one run, or stop all.")
         place = Place(HERE, "") if request.all else self._find(reader, request.seat)
+        if not is_person:
+            self._check_reader(reader, place)
         seats = (await self.errands.run(place.device, Errand(kind="stop", subject=place.seat))).text.split()
         if not seats:
             return api.Done(notices=["Nothing is running or queued there."])
@@ -58,10 +61,14 @@ class Commands:
         has_ended = not place.device and await self._until_ended(seats)
         return api.Done(notices=[f"{'Stopped' if has_ended else 'Stopping'} {listed}."])
 
-    async def logs(self, reader: Seat, request: api.LogsRequest) -> AsyncGenerator[api.RunLog]:
+    async def logs(
+        self, reader: Seat, request: api.LogsRequest, *, is_person: bool
+    ) -> AsyncGenerator[api.RunLog]:
         place = self._find(reader, request.seat)
         if names.is_project(place.seat):
             raise Invalid(f"{request.seat.strip()} is a project. Name a run's seat, or the id of its ask.")
+        if not is_person:
+            self._check_reader(reader, place)
         position = int(request.after) if request.HasField("after") and 0 <= request.after < 2**53 else None
         while True:
             piece = await self.errands.run(
@@ -107,6 +114,28 @@ class Commands:
         if len(places) > 1:
             raise Conflict(f"That is several. Name one: {names.listed(map(self.directory.name, places))}.")
         return places[0]
+
+    def _check_reader(self, reader: Seat, place: Place) -> None:
+        """A log tells of every ask that the run was given, so sending it one more must not open it."""
+        if not place.seat or names.is_project(place.seat):
+            raise Forbidden("Only the person may stop many runs at once. Name one, by the id of its ask.")
+        if not self._is_run(place):
+            return  # Its machine says that it is none.
+        asks = self._asks(place)
+        if not (asks and all(ask and self.entries.may_read(reader, ask) for ask in asks)):
+            name = self.directory.name(place)
+            raise Forbidden(f"{name} is only for the person, and for seats that can read its asks.")
+
+    def _asks(self, place: Place) -> list[Filed | None]:
+        """None stands for one that is not here. Of another machine's run, the first and the latest."""
+        tables = self.ctx.tables
+        if not place.device:
+            run = tables.runs.of_seat(place.seat)
+            return [tables.entries.get(ask.entry) for ask in tables.run_asks.of_run(run.key)] if run else []
+        first = tables.entries.starting_with(names.first_ask(place.seat))
+        card = tables.remote_runs.get(place)
+        latest = [tables.entries.get(card.ask)] if card and card.ask else []
+        return [*first, *latest] if first else [None]
 
     def _is_run(self, place: Place) -> bool:
         return names.is_run(place.seat) if place.device else bool(self.ctx.tables.runs.of_seat(place.seat))
