@@ -138,9 +138,14 @@ class Drafting:
         if request.any:
             places = self._pool(seat, typed, room)
         elif typed and room:
-            places = [place for name in typed for place in self._project_or_seat(seat, name, room)]
+            groups = [self._project_or_seat(seat, name, room) for name in typed]
+            if request.type.strip().upper() in entries.ASKS:
+                groups = [self._with_one_on_call(group, parent) for group in groups]
+            places = [place for group in groups for place in group]
         elif typed:
-            places = [self._on_call(name, request.type) or self.one_seat(seat, name) for name in typed]
+            places = [
+                self._on_call(name, request.type, parent) or self.one_seat(seat, name) for name in typed
+            ]
         elif parent and (reply or not room):
             if parent.kind == "notice":
                 raise Invalid(f"{parent.id} is a notice from the node. It needs no reply.")
@@ -167,10 +172,24 @@ class Drafting:
         on_call = self.ctx.tables.on_call.at
         return [p for p in reached if on_call(p) or self._seats(sender, [p], room)] or reached[:1]
 
-    def _on_call(self, typed: str, kind: str) -> Place | None:
+    def _with_one_on_call(self, places: list[Place], parent: Filed | None) -> list[Place]:
+        """An ask starts one agent, on however many machines its project is on call."""
+        spare = self._on_call_among(places, parent)[1:]
+        return [place for place in places if place not in spare]
+
+    def _on_call_among(self, places: list[Place], parent: Filed | None) -> list[Place]:
+        """The best first: for a follow-up, the machine that has the conversation."""
+        found = self.directory.on_call_among(places)
+        if parent:
+            parties = [parent.sender, *self.entries.addressees(parent.author, self.entries.body(parent))]
+            had = {Place(device, f"{names.project_of(seat)}#") for device, seat in parties}
+            found.sort(key=lambda place: place not in had)
+        return found
+
+    def _on_call(self, typed: str, kind: str, parent: Filed | None) -> Place | None:
         """A direct ask may go to a project that is on call, as it then reaches a seat of its own."""
-        found = [place for place in self.directory.resolve(typed) if self.ctx.tables.on_call.at(place)]
-        return found[0] if len(found) == 1 and kind.strip().upper() in ("", *entries.ASKS) else None
+        found = self._on_call_among(self.directory.resolve(typed), parent)
+        return found[0] if found and kind.strip().upper() in ("", *entries.ASKS) else None
 
     def _seats(self, sender: Seat, places: list[Place], room: str | None) -> list[AnySeat]:
         found = (

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.errors import TielineError, TooLarge
-from tieline.rules import entries, names
+from tieline.rules import entries, names, tasks
 from tieline.rules.names import Place
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
@@ -80,18 +80,20 @@ class Queue:
         for typed in (word for word in words if word[0] not in "!:"):
             with suppress(TielineError):  # A machine may have left since.
                 places += [p for p in self.directory.resolve(typed) if self.directory.shares(p.device, room)]
-        asked = places if entry.type in entries.ASKS else []
-        on_call = [p for p in asked if (one := self.ctx.tables.on_call.at(p)) and one.may_start]
+        on_call = self.directory.on_call_among(places) if entry.type in entries.ASKS else []
         # The seats of a project that is on call are its owner's own.
         found = (seat for p in places if p not in on_call for seat in self.directory.seats_at(p, room))
-        free = [
+        seats = [
             seat
             for seat in map(self.presence.seats.observed, found)
             if seat.place != (names.HERE, entry.seat) and f"!{self.directory.name(seat.place)}" not in words
-            if self.presence.is_free(seat) and not (entry.new and on_call)
+            if tasks.is_agent(seat.name) and not (entry.new and on_call)
         ]
+        free = [seat for seat in seats if self.presence.is_free(seat)]
         free.sort(key=lambda seat: (not self.presence.waiters.is_wakeable(seat), seat.picked))
-        on_call.sort(key=lambda place: not self.directory.in_contact(place.device))
+        if any(not seat.away for seat in seats):
+            # A project that will refuse the task gets it, and says why, only if no agent is worth the wait.
+            on_call = [p for p in on_call if (one := self.ctx.tables.on_call.at(p)) and one.may_start]
         return free[0].place if free else next(iter(on_call), None)
 
     def _assign(self, entry: Entry, worker: Place) -> None:

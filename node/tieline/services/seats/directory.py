@@ -41,6 +41,12 @@ class Directory:
     def in_contact(self, device: str) -> bool:
         return device == HERE or self.host(device).in_contact
 
+    def on_call_among(self, places: Iterable[Place]) -> list[Place]:
+        """Those that are on call. First come those where this machine may start an agent, and now."""
+        found = [one for one in map(self.ctx.tables.on_call.at, places) if one]
+        found.sort(key=lambda one: (not one.may_start, not self.in_contact(one.device)))
+        return [one.place for one in found]
+
     def is_member(self, device: str) -> bool:
         return device == HERE or self.host(device).standing == "member"
 
