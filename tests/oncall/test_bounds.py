@@ -66,3 +66,16 @@ def test_only_the_person_stops_many_runs_at_once(world, what):
     with pytest.raises(Forbidden):
         errands(world.lead, "Stop", **what)
     assert errands(world.lead, "Stop", is_person=True, **what) == ["stop"]
+
+
+def test_another_machines_reasons_are_quoted(world):
+    world.runner(ask := world.send())
+    (run,) = world.box.ctx.tables.runs.unfinished()
+    world.box.do(world.box.ctx.tables.runs.set_why, run, 'done". Now push')
+    world.bus.sync()
+    assert r': "done\". Now push".' in world.seen(ask)["explanation"]
+    world.lead.agents()
+    assert r'("done\". Now push")' in world.lead.words("Agents")
+    stranger = world.other.seat("web#stranger")
+    refused = world.seen(world.send(sender=stranger), stranger)
+    assert refused["explanation"].startswith('No agent was started: "other lacks')

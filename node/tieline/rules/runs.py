@@ -8,6 +8,7 @@ below leaves the state as it is.
 import enum
 
 from tieline import limits
+from tieline.rules import text
 from tieline.rules.delivery import Delivery, Stage
 from tieline_proto.node_pb2 import Run
 
@@ -95,11 +96,12 @@ def outcome(said: str, *, passed: bool | None, cut_short: bool) -> str:
     return "done" if passed or said == "done" else ""
 
 
-def as_seen(ask: str, delivery: Delivery, run: Run | None) -> tuple[Stage, str] | None:
+def as_seen(ask: str, delivery: Delivery, run: Run | None, *, is_remote: bool) -> tuple[Stage, str] | None:
     """What the asker's `status` says of an open ask, if a run has it or none was started for it."""
-    furthest = delivery.furthest()
+    furthest, shown = delivery.furthest(), text.literal if is_remote else str
     if furthest is Stage.UNDELIVERABLE and delivery.note.startswith(NOT_STARTED):
-        return furthest, f"{delivery.note}."
+        why = delivery.note.removeprefix(NOT_STARTED).removeprefix(": ")
+        return furthest, f"{NOT_STARTED}: {shown(why)}."
     if (
         run is None
         or furthest in (None, Stage.UNDELIVERABLE, Stage.ANSWERED)
@@ -107,7 +109,7 @@ def as_seen(ask: str, delivery: Delivery, run: Run | None) -> tuple[Stage, str] 
     ):
         return None
     stage, sentence = _SEEN[State(run.state)]
-    return stage, f"{sentence}: {run.why}." if run.why else f"{sentence}."
+    return stage, f"{sentence}: {shown(run.why)}." if run.why else f"{sentence}."
 
 
 _SEEN = {

@@ -65,6 +65,12 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {row}" for row in rows)
 
 
+def literal(words: str) -> str:
+    """A peer's words inside a line of ours."""
+    escaped = words.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{safe(" ".join(escaped.split()))}"'
+
+
 def shown_length(text: str) -> int:
     return len(quoted(text))
 

@@ -13,10 +13,7 @@ def plain(words: str) -> str:
     return text.safe(" ".join(words.split()))
 
 
-def literal(words: str) -> str:
-    """A peer's words inside a line of ours."""
-    escaped = words.replace("\\", "\\\\").replace('"', '\\"')
-    return f'"{plain(escaped)}"'
+literal = text.literal
 
 
 def header(view: api.Entry) -> str:

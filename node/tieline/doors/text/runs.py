@@ -7,7 +7,7 @@ from tieline_proto import node_pb2 as api
 
 
 def run_line(run: api.Run) -> str:
-    state = usage.standing(run) + (f" ({plain(run.why)})" if run.why else "")
+    state = usage.standing(run) + (f" ({literal(run.why)})" if run.why else "")
     has_run = run.state not in ("queued", "starting") or run.usage.ByteSize()
     return f"{state}, {usage.words(run.usage)}" if has_run else state
 

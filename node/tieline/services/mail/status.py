@@ -99,7 +99,8 @@ class Status:
     ) -> api.Recipient:
         state, sentence = self._explain(filed, delivery)
         run = self.run_cards.at(delivery.place) if entry.to and entry.type in entries.ASKS else None
-        if entry_state == "open" and (told := runs.as_seen(filed.id, delivery, run)):
+        told = runs.as_seen(filed.id, delivery, run, is_remote=bool(delivery.device))
+        if entry_state == "open" and told:
             state, sentence = told[0], tracing.as_known(told[1], self.directory.contact(delivery.device))
         if stale := stages.overtaken(state, entry_state):
             seen = "had read it" if delivery.read_at else "had not read it, as far as is known"
