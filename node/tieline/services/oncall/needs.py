@@ -43,6 +43,8 @@ class Needs:
         return any(self._answers_it(filed, run) for filed in self.new_mail(run))
 
     def awaits_answer(self, run: Run) -> bool:
+        if any(event.entry.type in entries.ASKS for event in self.ctx.tables.parked.of(run.seat)):
+            return True
         mine = self.ctx.tables.entries.open_asks(run.seat, limits.BOARD)
         return any(self.entries.state(filed) == "open" and not self.impasses.why(filed) for filed in mine)
 

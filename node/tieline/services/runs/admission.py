@@ -49,7 +49,7 @@ class Admission:
             if filed.type == "QUESTION" and not entry.new:
                 if self._has_live_agent(filed, project):
                     return None
-                run = self._idle_reader(filed, project)
+                run = None if _is_handed_on(entry) else self._idle_reader(filed, project)
         if refusal := self._refusal(filed, entry, terms, was_read=was_read):
             refusal = text.opening(f"{runs.NOT_STARTED}: {refusal}", limits.LINE)
             self.receipts.emit(filed, address, Stage.UNDELIVERABLE, note=refusal)
@@ -72,6 +72,8 @@ class Admission:
         table = self.ctx.tables.runs
         if names.is_run(address):
             found = [run] if (run := table.of_seat(address)) else []
+        elif _is_handed_on(entry):
+            found = []
         else:
             found = table.in_thread(filed.thread or "", names.project_of(address)) if filed.thread else []
             parent = self.ctx.tables.entries.get(filed.re)
@@ -146,3 +148,8 @@ class Admission:
         self.ctx.tables.seats.add(seat)
         self.ctx.tables.seats.alias(seat, run.key)
         return seat
+
+
+def _is_handed_on(entry: Entry) -> bool:
+    """`reassign` keeps the thread and replies to nothing. No agent that has had the ask should get it."""
+    return bool(entry.replaces and entry.thread and not entry.re)
