@@ -19,6 +19,11 @@ class Audience(NamedTuple):
     def only(cls, devices: Iterable[str], room: str | None, *, admins: bool) -> "Audience":
         return cls(room, frozenset(devices) - {HERE}, admins)
 
+    def union(self, other: "Audience") -> "Audience":
+        """Of two audiences in one room."""
+        targets = None if self.targets is None or other.targets is None else self.targets | other.targets
+        return Audience(self.room, targets, self.admins or other.admins)
+
 
 class Logged(NamedTuple):
     seq: int
@@ -96,6 +101,11 @@ class JournalTable(Owner):
             "SELECT room, targets, admins FROM journal WHERE seq = ?", seq
         )[0]
         return Audience(room, None if targets is None else frozenset(targets.split()), bool(admins))
+
+    def withdrawals(self, entry: str, after: int) -> list[int]:
+        """The positions of this node's withdrawals of the entry."""
+        sql = "SELECT seq FROM journal WHERE seq > ? AND kind = 'withdrawal' AND author = ''"
+        return self._store.column(f"{sql} AND instr(body, ?)", after, entry.encode())
 
     def head(self) -> int:
         return int(self._store.value("SELECT max(seq) FROM journal") or 0)

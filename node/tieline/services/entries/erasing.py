@@ -1,6 +1,7 @@
 """Keeps a withdrawn entry from going any further, and destroys an erased one wherever it has come."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 from tieline import limits
 from tieline.rules import entries, names, text
@@ -31,6 +32,13 @@ class Erasing:
             tables.journal.keep_here(piece.seq - 1, piece.seq)
         tables.erasures.keep_original(filed.seq, entry)
         self._rewrite(filed, entries.tombstone(entry, erased=False))
+
+    def audience(self, filed: Filed) -> Audience:
+        """Wherever this node's entry or its files went. Once they are erased, the withdrawal tells."""
+        journal = self.ctx.tables.journal
+        pieces = self.attachments.pieces(filed.id, HERE, self.entries.body(filed))
+        events = [*(piece.seq for piece in pieces), *journal.withdrawals(filed.id, filed.seq)]
+        return reduce(Audience.union, map(journal.audience, events), journal.audience(filed.seq))
 
     def erase(self, entry_id: str, author: str) -> None:
         """The entry may never have come, or be pruned, while chunks of its files are here."""
@@ -65,10 +73,7 @@ class Erasing:
         """For an erased entry of this node's. A machine that has left the mesh may have it for ever."""
         if filed.state != "withdrawn" or not self.ctx.tables.erasures.has(filed.id, HERE):
             return None
-        confirmed, audience = (
-            self.ctx.tables.erasures.devices(filed.id),
-            self.ctx.tables.journal.audience(filed.seq),
-        )
+        confirmed, audience = self.ctx.tables.erasures.devices(filed.id), self.audience(filed)
         readers = [device for device in self.ctx.peers.hosts() if self.directory.may_have(device, audience)]
         return api.Erasure(
             confirmed=[self.directory.host(device).name for device in confirmed],

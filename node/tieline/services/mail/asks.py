@@ -71,7 +71,8 @@ class Asks:
         if self.ctx.tables.erasures.has(filed.id, HERE) or (filed.state == "withdrawn" and not erase):
             return
         withdrawal = Withdrawal(entry=filed.id, erase=erase, room=filed.room or "")
-        self.journal.follow(filed.seq, Event(withdrawal=withdrawal))
+        audience = self.erasing.audience(filed) if erase else self.ctx.tables.journal.audience(filed.seq)
+        self.journal.append(Event(withdrawal=withdrawal), audience)
         self.taken_back(HERE, withdrawal)
 
     def taken_back(self, device: str, withdrawal: Withdrawal) -> None:

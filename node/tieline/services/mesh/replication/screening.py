@@ -7,7 +7,7 @@ from tieline.rules import calls, emitting, names, roles
 from tieline.services.context import Context
 from tieline.services.journal import entry_id
 from tieline.services.seats.directory import Directory
-from tieline_proto.events_pb2 import Event
+from tieline_proto.events_pb2 import Event, Mark
 
 
 @dataclass
@@ -26,10 +26,18 @@ class Screening:
         changed = get(event.withdrawal.entry or event.copies.entry)
         if changed and changed.author != device:
             return "only an entry's author may change it"
-        for marked in {mark.entry for mark in event.marks.marks}:
+        for marked in {mark.entry for mark in event.marks.marks if not self._confirms_erasure(mark, device)}:
             if fault := self._mark_fault(marked, device, author):
                 return fault
         return None
+
+    def _confirms_erasure(self, mark: Mark, device: str) -> bool:
+        """A machine that got only an entry's files is told to erase them too."""
+        journal = self.ctx.tables.journal
+        if mark.state != "erased" or not (filed := self.ctx.tables.entries.get(mark.entry)):
+            return False
+        told = map(journal.audience, journal.withdrawals(filed.id, filed.seq))
+        return any(self.directory.may_have(device, audience) for audience in told)
 
     def _mark_fault(self, entry: str, device: str, author: roles.Party) -> str | None:
         tables = self.ctx.tables
