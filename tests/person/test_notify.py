@@ -70,3 +70,10 @@ def test_a_program_is_given_the_title_and_body_and_only_the_person_changes_the_l
     box.run("notify", "test")
     assert file.read_text() == "tieline on box: 1 test"
     assert box.json("notify", "remove", "1")["targets"] == []
+
+
+def test_a_program_that_ends_at_once_has_not_failed(lab):
+    box = lab.machine("box")
+    box.run("notify", "add", "--", "true")
+    for _ in range(40):
+        assert box.call("Notify", action="test")["targets"][0]["fault"] is None

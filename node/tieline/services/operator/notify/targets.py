@@ -28,12 +28,12 @@ def label(target: Target) -> str:
 async def send(target: Target, told: Notification) -> str:
     """Why it failed, if it did. A program gets the title and the body as its last two arguments."""
     command = [*target.command, told.title, told.body] if target.command else _POST
-    given = b"" if target.command else json.dumps({"url": target.url, **told._asdict()}).encode()
+    given = None if target.command else json.dumps({"url": target.url, **told._asdict()}).encode()
     pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     try:
         process = await asyncio.create_subprocess_exec(
             *command,
-            stdin=pipe,
+            stdin=nothing if target.command else pipe,
             stdout=nothing,
             stderr=nothing if target.command else pipe,
             start_new_session=True,
