@@ -91,6 +91,7 @@ async def test_an_admin_restored_from_nothing_sends_nothing_new_until_its_member
     await a.sync()
     assert a.linked(stolen) and not stolen.holds("new mail") and not stolen.holds("secret-project")
     assert "peers --confirm" in " ".join((await a.listing()).notices)
+    assert "peers --confirm" in a.core.status.of(a.seat(), sent.id).recipients[0].explanation
     with pytest.raises(Conflict, match="peers --confirm"):
         await a.invite("other")
 

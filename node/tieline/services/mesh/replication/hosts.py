@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from tieline.services.mesh.hitches import explain
+from tieline.services.mesh.restoring import CONFIRM, UNCONFIRMED
 from tieline.services.peers import Host, Progress
 from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Member
@@ -38,6 +39,8 @@ class MeshPeers(Mapping[str, Host]):
             raise KeyError(device)
         state = self._exchange.peer(member.device, self._now())
         host = _host(member, state.in_contact, state.path, state.heard_at)
+        if self._is_unconfirmed():
+            return replace(host, hitch=f"{UNCONFIRMED} {CONFIRM}")
         if state.hitch:
             return replace(
                 host, hitch=" ".join(explain(state.hitch, self._exchange.roster.view(self._now())))
