@@ -27,7 +27,7 @@ def exports(credentials: api.Credentials, _: Voice) -> str:
 
 
 def listing(result: api.Seats, voice: Voice) -> str:
-    rows = columns.aligned([(seat.seat, _facts(seat)) for seat in result.seats]) or ["No such seat is known."]
+    rows = columns.aligned([(seat.seat, _facts(seat)) for seat in result.seats]) or ["No seat matches."]
     if result.hidden:
         rows.append(f"{result.hidden} idle shells and seats of the past are left out: {voice.all_agents}.")
     return "\n".join(rows)
