@@ -69,3 +69,11 @@ def test_an_ask_that_is_handed_on_gets_an_agent_that_has_not_had_it(tmp_path, ty
         asks.append(world.lead.ask("Send", reassign=asks[-1])["id"])
         world.settle()
     assert len({world.runner(ask).key for ask in asks}) == 3
+
+
+def test_an_ask_about_a_runs_answer_needs_no_addressee(world):
+    world.runner(task := world.send()).finish()
+    sent = world.lead.send("REQUEST", "Add a test too.", re=world.answer(task)["id"])
+    world.settle()
+    assert sent["to"] == ["api@box"]
+    assert world.seen(sent["id"])["seat"] == world.seen(task)["seat"]

@@ -135,11 +135,12 @@ class Drafting:
             raise Invalid("The addressee's name is empty. Name a seat, or leave out --to to broadcast.")
         if len(typed) > limits.ADDRESSEES:
             raise TooLarge(f"An entry is limited to {limits.ADDRESSEES} addressees. Broadcast it to a room.")
+        is_ask = request.type.strip().upper() in entries.ASKS
         if request.any:
             places = self._pool(seat, typed, room)
         elif typed and room:
             groups = [self._project_or_seat(seat, name, room) for name in typed]
-            if request.type.strip().upper() in entries.ASKS:
+            if is_ask:
                 groups = [self._with_one_on_call(group, parent) for group in groups]
             places = [place for group in groups for place in group]
         elif typed:
@@ -153,6 +154,9 @@ class Drafting:
             places = (
                 self.entries.addressees(parent.author, self.entries.body(parent)) if own else [parent.sender]
             )
+        elif parent and is_ask and names.is_run(parent.sender.seat) and parent.sender != seat.place:
+            # A run hears no broadcast, so a follow-up goes where its first ask went.
+            places = [_project_place(parent.sender)]
         else:
             places = self.entries.addressees(old.author, self.entries.body(old)) if old else []
         if not places and not room:
@@ -182,7 +186,7 @@ class Drafting:
         found = self.directory.on_call_among(places)
         if parent:
             parties = [parent.sender, *self.entries.addressees(parent.author, self.entries.body(parent))]
-            had = {Place(device, f"{names.project_of(seat)}#") for device, seat in parties}
+            had = {_project_place(party) for party in parties}
             found.sort(key=lambda place: place not in had)
         return found
 
@@ -207,3 +211,7 @@ class Drafting:
         if not (pool := [place for place in usable if place != sender.place]):
             raise Invalid("--any picks another agent, never a shell or a person. Name a project, or agents.")
         return pool
+
+
+def _project_place(place: Place) -> Place:
+    return Place(place.device, f"{names.project_of(place.seat)}#")
