@@ -6,6 +6,7 @@ from contextlib import contextmanager
 class Claims:
     def __init__(self, oracle, outgoing):
         self.oracle, self.world, self.outgoing = oracle, oracle.world, outgoing
+        self.unreported = set()  # (device, entry) that was read there before a `prune --force`
 
     def check_all(self):
         self._look_around()
@@ -26,9 +27,8 @@ class Claims:
                     continue
                 if entry.id in author.deeds.given_up or not self.oracle.may_see(other, entry):
                     continue
-                stale = ["parked", "unsent", "carried"] + ["delivered", "woken"] * (
-                    other.device in entry.read
-                )
+                is_told = other.device in entry.read and (other.device, entry.id) not in self.unreported
+                stale = ["parked", "unsent", "carried"] + ["delivered", "woken"] * is_told
                 assert state not in stale, (
                     f"{author} still claims that {entry.text[:20]} is {state} for {other}"
                 )
@@ -55,6 +55,7 @@ class Claims:
         machine.deeds.pruned |= gone
         if force:
             machine.deeds.given_up |= machine.deeds.sent & before.keys()
+            self.unreported |= {(machine.device, name) for name in machine.deeds.shown}
 
     def _check_status(self, author):
         for entry, other, state in self._said(author):

@@ -57,6 +57,10 @@ def test_a_link_settles_when_carrier_and_sender_hold_rival_cards_of_an_absent_de
     assert simulate(seed, lanes_only=True)["slow"]
 
 
+def test_a_forced_prune_may_give_up_a_read_mark():
+    assert simulate(655)["prune_by_force"]
+
+
 @pytest.mark.parametrize("fault", PLANTED)
 def test_a_planted_fault_is_caught(fault):
     with (
