@@ -246,3 +246,21 @@ def test_the_demo_fills_every_part_of_the_page_and_cleans_up(lab, visit):
         demo.terminate()
     assert demo.wait(120) == 0, demo.stderr.read()
     assert not list(temporary.iterdir())
+
+
+def test_the_headings_count_what_is_too_much_to_list(lab, visit):
+    desk = lab.machine("desk", send_budget=1, send_refill=1)
+    dev, leads = desk.seat("api#dev"), [desk.seat(f"web#lead{number}") for number in range(3)]
+    for number in range(105):
+        dev.send("QUESTION", f"May I do step {number}?", to=["operator"])
+    for lead in leads:
+        for number in range(1 + 20):
+            lead.send("REQUEST", f"Do step {number}.", to=[dev.name], queue_if_limited=True)
+    page = visit(desk)
+    expect(page).to_have_title("(105) tieline · desk")
+    expect(page.locator("#waiting-title")).to_have_text("Waiting on you 105")
+    expect(page.locator("#strays .count")).to_have_text("60")
+    page.locator("#waiting-more").click()
+    expect(page.locator("#waiting-unlisted")).to_contain_text("5 newer asks")
+    page.locator("#strays-more").click()
+    expect(page.locator("#strays-unlisted")).to_contain_text("10 older messages")

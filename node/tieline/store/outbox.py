@@ -50,6 +50,9 @@ class ParkedTable(Owner):
     def latest(self, most: int = -1) -> list[Event]:
         return self._events("ORDER BY n DESC LIMIT ?", most)
 
+    def latest_for_budget(self, most: int) -> list[Event]:
+        return self._events("WHERE pool = '' ORDER BY n DESC LIMIT ?", most)
+
     def expired(self, now: float) -> list[Event]:
         return self._events("WHERE expires_at <= ?", now)
 

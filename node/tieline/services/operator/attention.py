@@ -35,6 +35,9 @@ class Attention:
             *(item for item in notices if item["at"] > dismissed.get(item["key"], 0)),
         ]
 
+    def unlisted_asks(self) -> int:
+        return max(0, len(self.entries.for_the_person()) - limits.BOARD)
+
     def stuck(self, seats: list[Json]) -> list[Json]:
         return [
             {"key": f"dialog {seat['seat']}", "kind": "dialog", "at": seat["since"], "seat": seat}

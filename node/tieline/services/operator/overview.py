@@ -58,6 +58,7 @@ class Overview:
             "calls": [self.rows.call(call) for call in calls],
             "waiting": self.attention.items(seats, unsent),
             "strays": self.strays.items(unsent),
+            "unlisted": {"asks": self.attention.unlisted_asks(), "parked": self.strays.unlisted_parked()},
             "chart": self._chart(),
         }
 

@@ -30,6 +30,10 @@ class Strays:
         found = [*self._refused(), *self._parked(), *unsent, *self._expired(), *self._undeliverable()]
         return sorted(found, key=lambda item: -item["at"])
 
+    def unlisted_parked(self) -> int:
+        parked = self.ctx.tables.parked
+        return max(0, sum(map(parked.count, parked.seats())) - MOST)
+
     def unsent(self) -> list[Json]:
         hosts = self.ctx.peers.hosts()
         return [item for device in hosts if hosts[device].standing == "member" for item in self._owed(device)]
@@ -74,8 +78,7 @@ class Strays:
         reason = "Its sender is over budget. It goes out as the budget refills."
         return [
             self._describe("parked", event.id, event.at, names.HERE, event.entry) | {"reason": reason}
-            for event in self.ctx.tables.parked.latest(MOST)
-            if not self.ctx.tables.parked.pool(event.id)
+            for event in self.ctx.tables.parked.latest_for_budget(MOST)
         ]
 
     def _expired(self) -> list[Json]:

@@ -29,12 +29,12 @@ async function onState(state) {
   steadily(() => {
     showLink("live", "Live", state.fault ?? state.mesh.notices.join(" "));
     draw($("#here"), [me.host, me.role], () => [h("b", me.host), me.role && ` · ${me.role}`]);
-    showWaiting(state.waiting);
+    showWaiting(state.waiting, state.unlisted.asks);
     showCalls(state.calls);
     showFilters(state);
   });
   showMap(state);
-  showStrays(state.strays);
+  showStrays(state.strays, state.unlisted.parked);
   showChart(state.chart);
   offer(state);
   noteDialogs(state.waiting);
@@ -62,7 +62,8 @@ function showLink(link, label, banner) {
   setText($("#link"), label);
   $("#banner").hidden = !banner;
   draw($("#banner"), banner, sentence);
-  const waiting = link !== "locked" && last?.waiting.length ? `(${last.waiting.length}) ` : "";
+  const total = last ? last.waiting.length + last.unlisted.asks : 0;
+  const waiting = link !== "locked" && total ? `(${total}) ` : "";
   const host = last ? ` · ${last.mesh.this_machine.host}` : "";
   document.title = `${waiting}${link === "lost" ? "Offline · " : ""}tieline${host}`;
 }

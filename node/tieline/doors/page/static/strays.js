@@ -6,6 +6,7 @@ import { route } from "./letter.js";
 import { ago, count, name, number, sentence, showRest, tag } from "./words.js";
 
 const FIRST = 8;
+const MOST = 50;
 const TONES = {
   refused: "fault",
   undeliverable: "fault",
@@ -15,10 +16,11 @@ const TONES = {
   unconfirmed: "warn",
 };
 let items = [];
+let unlisted = 0;
 let isWhole = false;
 
-export function showStrays(latest) {
-  items = latest;
+export function showStrays(latest, beyond) {
+  [items, unlisted] = [latest, beyond];
   sync(
     $("#stray-items"),
     isWhole ? items : items.slice(0, FIRST),
@@ -26,11 +28,20 @@ export function showStrays(latest) {
     plain("article.stray", describe),
   );
   for (const total of document.querySelectorAll("#strays .count, #tabs .count")) {
-    setText(total, items.length ? number(items.length) : "");
+    setText(total, items.length ? number(items.length + unlisted) + (isCut() ? "+" : "") : "");
   }
+  const rest = `And ${count(unlisted, "older message")} parked: see the sender's tieline pending.`;
+  $("#strays-unlisted").hidden = !(isWhole && unlisted);
+  setText($("#strays-unlisted"), unlisted ? rest : "");
   $("#strays-none").hidden = items.length > 0;
   showRest($("#strays-more"), items.length - FIRST, isWhole);
 }
+
+/** Only the parked are counted beyond what the node lists of a state. */
+const isCut = () =>
+  [...new Set(items.map((item) => item.state))].some(
+    (state) => state !== "parked" && items.filter((item) => item.state === state).length >= MOST,
+  );
 
 /** A refused message never became an entry, so its reason is all that there is to trace. */
 function describe(item) {
@@ -47,5 +58,5 @@ function describe(item) {
 
 $("#strays-more").addEventListener("click", () => {
   isWhole = !isWhole;
-  showStrays(items);
+  showStrays(items, unlisted);
 });

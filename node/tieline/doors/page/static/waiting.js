@@ -21,18 +21,23 @@ const LABELS = {
   agent: "Check",
 };
 let items = [];
+let unlisted = 0;
 let isWhole = false;
 
-export function showWaiting(latest) {
-  items = latest;
+export function showWaiting(latest, beyond) {
+  [items, unlisted] = [latest, beyond];
+  const total = items.length + unlisted;
   $("#waiting").classList.toggle("clear", !items.length);
-  draw($("#waiting-title"), items.length, (n) =>
+  draw($("#waiting-title"), total, (n) =>
     n ? ["Waiting on you ", h("span.count", number(n))] : "Nothing is waiting on you",
   );
   sync($("#waiting-items"), isWhole ? items : items.slice(0, FIRST), (item) => item.key, make);
   showRest($("#waiting-more"), items.length - FIRST, isWhole);
   $("#to-waiting").hidden = !items.length;
-  setText($("#to-waiting"), `${number(items.length)} waiting`);
+  setText($("#to-waiting"), `${number(total)} waiting`);
+  const rest = `And ${count(unlisted, "newer ask")}: see tieline pending --operator --page 2.`;
+  $("#waiting-unlisted").hidden = !(isWhole && unlisted);
+  setText($("#waiting-unlisted"), unlisted ? rest : "");
 }
 
 function make({ kind, entry }) {
@@ -101,7 +106,7 @@ const WORDS = {
 
 $("#waiting-more").addEventListener("click", () => {
   isWhole = !isWhole;
-  showWaiting(items);
+  showWaiting(items, unlisted);
 });
 new IntersectionObserver(
   ([{ isIntersecting }]) => $("#to-waiting").classList.toggle("near", isIntersecting),
