@@ -55,3 +55,23 @@ def test_a_wait_ends_when_its_addressee_does(bus, pair):
 
     with pytest.raises(Conflict, match="is gone"):
         asyncio.run(wait())
+
+
+def test_whoever_answers_a_seat_that_waits_for_it_is_not_told_that_nothing_listens(bus, pair):
+    lead, dev = pair
+    lead.activity("idle")
+
+    async def notices():
+        asked = lead.send("QUESTION", "Which port?", lead.peer)
+        patient = asyncio.create_task(awaited(lead, asked))
+        await asyncio.sleep(0)
+        bus.advance(1)
+        bus.sync()
+        aside = dev.send("FACT", "The port is taken.", dev.peer)
+        answer = dev.reply(asked["id"], "Port 8080.")
+        bus.sync()
+        await patient
+        return " ".join(aside["notices"]), " ".join(answer["notices"])
+
+    aside, answer = asyncio.run(notices())
+    assert "Nothing is listening" in aside and "Nothing is listening" not in answer

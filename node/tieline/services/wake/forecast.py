@@ -127,6 +127,8 @@ class Forecasting:
     def _remark(self, entry: Entry, seat: AnySeat, reason: Reason | None) -> str | None:
         if seat.liveness == "gone":
             return "gone"
+        if entry.type == "ANSWER" and entry.re in self.waiters.awaits.get(seat.place, ()):
+            return None
         match self.waiters.outlook(seat, reason):
             case Outlook.SPARED:
                 return reason if reason in _NOTICES else None
