@@ -75,6 +75,7 @@ class Hooks(Addition):
             for event, group in self.groups.items()
             if event not in self.optional
             for model in group["hooks"]
+            if "--dialog" not in _kind(model)  # Without it, a dialog is still answered in its window.
         )
 
     def runs(self, settings: Table) -> list[Run]:
