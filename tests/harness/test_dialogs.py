@@ -129,9 +129,11 @@ def test_a_background_subagents_dialog_still_reaches_the_keyboard(user, box):
     claude.script.subagent("Make a file", claude.risk("touch helped"), "Made.")
     delegation = claude.delegate("Make a file")
     delegation.arguments["run_in_background"] = True
-    claude.will(delegation)
+    claude.will(delegation, claude.shell("sleep 4"))  # Its parent's turn ends while the dialog is open.
     claude.prompt("Delegate")
     claude.shows(claude.dialog)
+    claude.shows("Waiting for 1 background agent")
+    assert dialogs(box)
     (dialog,) = claude.until(lambda: dialogs(user), "the dialog at the desk")
     assert json.loads(dialog["input"])["command"] == "touch helped"
     claude.close_dialog("Enter")

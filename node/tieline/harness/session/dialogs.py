@@ -5,7 +5,7 @@ A hook that waits can carry an answer from afar. It never takes the dialog from 
 
 import enum
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from tieline import limits
@@ -53,6 +53,7 @@ class TerminalDialogs:
     seating: Seating
     presence: Presence
     dialogs: Dialogs
+    _of_subagents: dict[str, tuple[str, str]] = field(default_factory=dict)  # The latest, for each seat.
 
     def note(self, report: Report) -> None:
         """Follows the plain hook, once the seat has its new activity."""
@@ -63,7 +64,9 @@ class TerminalDialogs:
         elif self.ctx.tables.dialogs.waiting() and (seat := self.seating.find(report.origin)):
             for dialog in self.dialogs.in_windows(seat.name):
                 has_run = moment is Moment.AFTER_TOOL and _shown(event) == (dialog.tool, dialog.input)
-                if has_run or self.dialogs.is_over(dialog):
+                if not has_run and self._outlasts(dialog, report):
+                    self.presence.set_activity(seat, "needs_user")
+                elif has_run or self.dialogs.is_over(dialog):
                     self.dialogs.close(dialog.id)
 
     def begin(self, hold: Hold) -> bool:
@@ -121,6 +124,14 @@ class TerminalDialogs:
         if seat and seat.activity == "needs_user" and not self.dialogs.in_windows(seat.name):
             self.presence.set_activity(seat, "busy")
 
+    def _outlasts(self, dialog: Dialog, report: Report) -> bool:
+        """A subagent's dialog stays while its parent works on. The status file tells when it has gone."""
+        if report.event.agent_id or self._of_subagents.get(dialog.seat) != (dialog.tool, dialog.input):
+            return False
+        activity, _ = _status(report)
+        works_on = report.moment in (Moment.AFTER_TOOL, Moment.TURN_END)
+        return activity == "needs_user" or (bool(activity) and works_on)
+
     def _hand_back(self, hold: Hold) -> None:
         """A key that is pressed meanwhile also shows that the person is back."""
         if dialog := self._dialog(hold):
@@ -146,6 +157,10 @@ class TerminalDialogs:
         for earlier in self.dialogs.in_windows(seat.name):
             if not earlier.answerable:
                 self.dialogs.close(earlier.id)
+        if report.event.agent_id:
+            self._of_subagents[seat.name] = _shown(report.event)
+        else:
+            self._of_subagents.pop(seat.name, None)
         terminal = f", terminal {' or '.join(paths)}" if paths else ""
         where = f"{report.adapter.title} on {self.ctx.peers.me().name}{terminal}, in {seat.folder}"
         where = text.opening(where, limits.LINE)
