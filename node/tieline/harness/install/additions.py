@@ -4,6 +4,7 @@ Only what tieline cannot work without is ever written over. Any other value is a
 """
 
 import copy
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,15 +15,15 @@ from tieline.harness.install.programs import Run
 Table = dict[str, Any]
 
 
-class Addition:
+class Addition(ABC):
     """Both changes are repeatable."""
 
-    def add(self, settings: Table) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def add(self, settings: Table) -> None: ...
 
+    @abstractmethod
     def remove(self, settings: Table, original: Table | None) -> None:
         """`original` is what the file held before the install, if that is known."""
-        raise NotImplementedError
 
     def works(self, settings: Table) -> bool:
         """Whether enough of it is there to run, though `add` may still have something to bring up to date."""
