@@ -42,9 +42,6 @@ class ReceiptTable(Table[Receipt]):
     def stopped(self, since: float, most: int) -> list[Receipt]:
         return self._select(f"WHERE reason IN ('loop', 'cap') AND delivered_at > ? {_LATEST}", since, most)
 
-    def for_a_person(self, most: int) -> list[Receipt]:
-        return self._select(f"WHERE reason = 'person' {_LATEST}", most)
-
     def failed(self, most: int) -> list[Receipt]:
         return self._select("WHERE failed_at IS NOT NULL ORDER BY failed_at DESC LIMIT ?", most)
 
