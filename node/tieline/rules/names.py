@@ -34,6 +34,11 @@ class Place(NamedTuple):
     device: str
     seat: str
 
+    @property
+    def project(self) -> "Place":
+        """The address of its project on the same machine."""
+        return Place(self.device, f"{project_of(self.seat)}#")
+
 
 class Typed(NamedTuple):
     project: str

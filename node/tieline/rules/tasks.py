@@ -108,7 +108,7 @@ def settles(addressees: Sequence[Place], asker: Place, who: Answerer) -> set[Pla
     device, seat = who.place
     stands_for = {who.place, Place(device, who.heir_of)}
     if who.place != asker:
-        stands_for.add(Place(device, f"{names.project_of(seat)}#"))
+        stands_for.add(who.place.project)
     if seat == OPERATOR and who.is_admin:
         stands_for.update(place for place in addressees if place.seat == OPERATOR)
     return {_debtor(place) for place in addressees if place in stands_for}

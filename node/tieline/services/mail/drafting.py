@@ -156,7 +156,7 @@ class Drafting:
             )
         elif parent and is_ask and names.is_run(parent.sender.seat) and parent.sender != seat.place:
             # A run hears no broadcast, so a follow-up goes where its first ask went.
-            places = [_project_place(parent.sender)]
+            places = [parent.sender.project]
         else:
             places = self.entries.addressees(old.author, self.entries.body(old)) if old else []
         if not places and not room:
@@ -186,7 +186,7 @@ class Drafting:
         found = self.directory.on_call_among(places)
         if parent:
             parties = [parent.sender, *self.entries.addressees(parent.author, self.entries.body(parent))]
-            had = {_project_place(party) for party in parties}
+            had = {party.project for party in parties}
             found.sort(key=lambda place: place not in had)
         return found
 
@@ -211,7 +211,3 @@ class Drafting:
         if not (pool := [place for place in usable if place != sender.place]):
             raise Invalid("--any picks another agent, never a shell or a person. Name a project, or agents.")
         return pool
-
-
-def _project_place(place: Place) -> Place:
-    return Place(place.device, f"{names.project_of(place.seat)}#")

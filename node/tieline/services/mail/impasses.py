@@ -42,7 +42,7 @@ class Impasses:
         addressees = self.entries.addressees(ask.author, self.entries.body(ask))
         known = [each for each in self.entries.deliveries(ask.id) if each.meant]
         heard = {each.place for each in known}
-        heard |= {Place(each.device, f"{names.project_of(each.seat)}#") for each in known}
+        heard |= {each.place.project for each in known}
         if not addressees or not heard.issuperset(addressees):
             return None
         return [each.place for each in known if not self._is_lost(each)]

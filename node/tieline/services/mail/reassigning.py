@@ -92,7 +92,7 @@ class Reassigning:
     def _projects(self, addressees: list[Place]) -> list[str]:
         """A guest's project is reached only by its machine's name."""
         found = (
-            self.directory.name(Place(device, f"{names.project_of(seat)}#"))
+            self.directory.name(Place(device, seat).project)
             if self.directory.host(device).party.is_guest
             else names.project_of(seat)
             for device, seat in addressees

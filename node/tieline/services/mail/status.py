@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tieline.rules import delivery as stages
 from tieline.rules import entries, names, runs, tracing
 from tieline.rules.delivery import Stage
-from tieline.rules.names import HERE, Place
+from tieline.rules.names import HERE
 from tieline.rules.tasks import is_shell
 from tieline.rules.waking import INTERRUPT_DENIED, Wake
 from tieline.services.context import Context
@@ -82,7 +82,7 @@ class Status:
                 for place in places
                 if place.device and self._progress(filed, place.device) != "delivered"
             ]
-        marked = {d.place for d in known} | {Place(d.device, f"{names.project_of(d.seat)}#") for d in known}
+        marked = {d.place for d in known} | {d.place.project for d in known}
         unheard = []
         for place in places:
             if place.device != HERE and place not in marked:
@@ -208,5 +208,5 @@ class Status:
 
 def _shown(deliveries: list[AnyDelivery]) -> list[AnyDelivery]:
     """An ask that a project's shell has also waits for its next agent, which is no second recipient."""
-    shells = {(each.device, f"{names.project_of(each.seat)}#") for each in deliveries if is_shell(each.seat)}
+    shells = {each.place.project for each in deliveries if is_shell(each.seat)}
     return [each for each in deliveries if each.place not in shells]

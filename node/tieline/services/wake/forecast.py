@@ -107,7 +107,7 @@ class Forecasting:
 
     def _starts_an_agent(self, entry: Entry, place: Place, found: list[AnySeat]) -> bool | None:
         """Whether this machine may, or None if the entry is not for an agent on call."""
-        project = Place(place.device, f"{names.project_of(place.seat)}#")
+        project = place.project
         if entry.type not in entries.ASKS or entry.hush or not (place == project or names.is_run(place.seat)):
             return None
         live = (seat for seat in found if seat.liveness == "live" and not seat.headless)
