@@ -77,3 +77,18 @@ def test_a_program_that_ends_at_once_has_not_failed(lab):
     box.run("notify", "add", "--", "true")
     for _ in range(40):
         assert box.call("Notify", action="test")["targets"][0]["fault"] is None
+
+
+def test_a_node_that_is_stopped_while_it_tells_does_not_tell_again(lab):
+    box, file = lab.machine("box", notify_after="1s"), lab.root / "banners"
+    file.touch()
+    lingering = f'echo "$0" >> {file}; until grep -q stopping {box.home.log}; do sleep 0.1; done; sleep 0.2'
+    box.run("notify", "add", "--", "sh", "-c", lingering)
+    dev = box.seat("api#dev")
+    dev.send("QUESTION", "May I drop the table?", to=["operator"])
+    until(file.read_text, "the first")
+    box.down()
+    box.up()
+    dev.send("QUESTION", "And the index?", to=["operator"])
+    until(lambda: file.read_text().count("\n") > 1, "the second")
+    assert file.read_text().splitlines() == ["tieline on box: 1 ask"] * 2

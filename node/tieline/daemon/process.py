@@ -54,6 +54,7 @@ async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> No
             asyncio.get_running_loop().add_signal_handler(number, node.machine.stopping.set)
         info = request and await node.machine.up(messages.from_json(request, UpRequest()))
         await listeners.open_doors(node, port, doors)
+        stack.push_async_callback(node.notifier.close)
         stack.enter_context(timers.running(node, hold))
         supervisor = Supervisor(home, node.core.ctx, node.core.on_call.dispatch)
         stack.callback(asyncio.create_task(supervisor.serve()).cancel)

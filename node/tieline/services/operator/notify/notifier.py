@@ -2,8 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from tieline.errors import Unavailable
 from tieline.rules import notifying
 from tieline.rules.names import HERE
 from tieline.rules.notifying import Item, Notification
@@ -18,6 +20,7 @@ from tieline_proto.events_pb2 import Event, Told
 
 _FRESH = 86_400.0  # Seconds for which a task's end is news.
 _FIRST_RETRY, _LAST_RETRY = 3.0, 120.0
+_GRACE = 5.0  # Seconds for which a stopping node waits for a notification that is on its way.
 
 
 @dataclass
@@ -28,9 +31,9 @@ class Notifier:
     news: Newsworthy
     local_url: Callable[[], str]
     _seen: dict[Item, float] = field(default_factory=dict)
-    _retries: dict[int, tuple[float, float]] = field(
-        default_factory=dict
-    )  # When each is next tried, and its pause.
+    # When each target is next tried, and its pause.
+    _retries: dict[int, tuple[float, float]] = field(default_factory=dict)
+    _telling: asyncio.Future[list[None]] | None = None
 
     def trial(self) -> Notification:
         return notifying.notification(
@@ -47,7 +50,14 @@ class Notifier:
         cases = {item.case for item in self._seen}
         if over := [item.key for item in before if item.recurs and item.case not in cases]:
             await self.ctx.store.write(lambda: self.ctx.tables.notify.forget(over))
-        await asyncio.gather(*map(self._tell, found))
+        self._telling = asyncio.gather(*map(self._tell, found))
+        await asyncio.shield(self._telling)
+
+    async def close(self) -> None:
+        """One that has arrived but is not recorded would be told again by the next node."""
+        if self._telling and not self._telling.done():
+            with suppress(TimeoutError, Unavailable):
+                await asyncio.wait_for(self._telling, _GRACE)
 
     async def _tell(self, target: Target) -> None:
         now, after = self.ctx.now(), self.ctx.settings.notify_after
