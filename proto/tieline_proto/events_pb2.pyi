@@ -671,6 +671,7 @@ class Presence(_message.Message):
     ROOMS_FIELD_NUMBER: _builtins.int
     PROJECTS_FIELD_NUMBER: _builtins.int
     ON_CALL_FIELD_NUMBER: _builtins.int
+    DENIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def seats(self) -> _containers.RepeatedCompositeFieldContainer[Global___SeatCard]: ...
     @_builtins.property
@@ -679,6 +680,10 @@ class Presence(_message.Message):
     def projects(self) -> _containers.RepeatedCompositeFieldContainer[Global___ProjectCard]: ...
     @_builtins.property
     def on_call(self) -> _containers.RepeatedCompositeFieldContainer[Global___OnCallCard]: ...
+    @_builtins.property
+    def denies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of `wake` and `interrupt`, those that the card's reader lacks here."""
+
     def __init__(
         self,
         *,
@@ -686,10 +691,11 @@ class Presence(_message.Message):
         rooms: _abc.Iterable[Global___RoomCard] | None = ...,
         projects: _abc.Iterable[Global___ProjectCard] | None = ...,
         on_call: _abc.Iterable[Global___OnCallCard] | None = ...,
+        denies: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["on_call", b"on_call", "projects", b"projects", "rooms", b"rooms", "seats", b"seats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["denies", b"denies", "on_call", b"on_call", "projects", b"projects", "rooms", b"rooms", "seats", b"seats"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

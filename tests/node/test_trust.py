@@ -117,3 +117,19 @@ def test_the_command_shows_and_changes_the_table_which_outlives_a_restart(lab):
     assert box.run("trust").stdout.split()[-4:] == ["no", "no", "yes", "no"]
     assert desk.run("trust").stdout.split()[-4:] == ["yes", "yes", "no", "no"]
     assert "desk is denied wake" in box.run("log").stdout
+
+
+def test_a_send_does_not_claim_what_the_other_machine_denies(pair):
+    bus, lead, dev = pair
+    trust(dev.node, "desk", deny=["wake"])
+    bus.sync()
+    sent = lead.send("QUESTION", "Which port?", to="api")
+    assert sent["wakes"] == [] and "denies `wake`" in " ".join(sent["notices"])
+    assert not lead.node.core.presence.is_free(lead.node.core.directory.of_project("api")[0])
+
+    trust(dev.node, "desk", allow=["wake"], deny=["interrupt"])
+    dev.activity("busy")
+    bus.sync()
+    sent = lead.send("REQUEST", "Stop!", to="api", interrupt=True)
+    notices = " ".join(sent["notices"])
+    assert sent["wakes"] == ["api@box#dev"] and "held until" in notices and "denies `interrupt`" in notices

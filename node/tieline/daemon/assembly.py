@@ -101,7 +101,7 @@ def core(ctx: Context) -> Core:
     trust = Trust(ctx, journal)
     waiters = Waiters(ctx)
     run_cards = RunCards(ctx, directory, trust)
-    presence = Presence(ctx, seats, rooms, directory, waiters, run_cards)
+    presence = Presence(ctx, seats, rooms, directory, waiters, run_cards, trust)
     cards = SeatCards(ctx, rooms, directory, presence, waiters)
     ctx.store.on_fault.append(waiters.stir_all)
 
@@ -123,7 +123,7 @@ def core(ctx: Context) -> Core:
     waves = Waves(
         ctx, directory, entries, receipts, waiters, waking, triage, Profiles(ctx, directory, entries)
     )
-    forecasting = Forecasting(ctx, seats, directory, entries, waiters, waking)
+    forecasting = Forecasting(ctx, seats, directory, entries, waiters, waking, trust)
 
     book = Book(ctx, journal, presence)
     admission = Admission(ctx, seats, directory, waiters, receipts, trust, book)

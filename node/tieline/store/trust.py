@@ -1,4 +1,4 @@
-"""The person's choices of what other machines may cause here."""
+"""The person's choices of what other machines may cause here, and what those machines deny to this one."""
 
 from tieline.rules.authority import EVERY_PROJECT, Choices, Power
 from tieline.store.table import Owner
@@ -26,6 +26,17 @@ class TrustTable(Owner):
         self._store.run("DELETE FROM trust WHERE power = ? AND project = ?", power, project)
         for device in devices:
             self._put(device, power, project, True)
+
+    def denials(self, device: str) -> set[Power]:
+        return {
+            Power(power)
+            for (power,) in self._store.rows("SELECT power FROM denials WHERE device = ?", device)
+        }
+
+    def set_denials(self, device: str, powers: set[Power]) -> None:
+        if powers != self.denials(device):
+            self._store.run("DELETE FROM denials WHERE device = ?", device)
+            self._store.run_many("INSERT INTO denials VALUES (?, ?)", [(device, power) for power in powers])
 
     def _put(self, device: str, power: Power, project: str, allowed: bool) -> None:
         self._store.run("INSERT OR REPLACE INTO trust VALUES (?, ?, ?, ?)", device, power, project, allowed)

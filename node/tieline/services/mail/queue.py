@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from tieline import limits
 from tieline.errors import TielineError, TooLarge
 from tieline.rules import entries, names, tasks
+from tieline.rules.authority import Power
 from tieline.rules.names import Place
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
@@ -93,8 +94,14 @@ class Queue:
         free.sort(key=lambda seat: (not self.presence.waiters.is_wakeable(seat), seat.picked))
         if any(not seat.away for seat in seats):
             # A project that will refuse the task gets it, and says why, only if no agent is worth the wait.
-            on_call = [p for p in on_call if (one := self.ctx.tables.on_call.at(p)) and one.may_start]
+            on_call = list(filter(self._would_start, on_call))
         return free[0].place if free else next(iter(on_call), None)
+
+    def _would_start(self, project: Place) -> bool:
+        one = self.ctx.tables.on_call.at(project)
+        return bool(one and one.may_start) and not self.presence.trust.is_denied(
+            Power.WAKE, by=project.device
+        )
 
     def _assign(self, entry: Entry, worker: Place) -> None:
         del entry.to[:]

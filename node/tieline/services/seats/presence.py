@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.rules import entries, names, tasks, text
+from tieline.rules.authority import Power
 from tieline.rules.masking import masked
 from tieline.rules.names import HERE, Place
 from tieline.services.context import Context
@@ -11,6 +12,7 @@ from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
 from tieline.services.seats.rooms import Rooms
 from tieline.services.seats.run_cards import RunCards
+from tieline.services.seats.trust import Trust
 from tieline.services.seats.waiters import Waiters
 from tieline.store.remote import AnySeat
 from tieline.store.seats import Seat
@@ -27,6 +29,7 @@ class Presence:
     directory: Directory
     waiters: Waiters
     run_cards: RunCards
+    trust: Trust
 
     def set_activity(self, seat: Seat, activity: str) -> None:
         """`idle`, `busy` or `needs_user`. Saying `busy` again puts off its lapse."""
@@ -90,6 +93,7 @@ class Presence:
         return (
             not seat.away
             and self.directory.in_contact(seat.device)
+            and not self.trust.is_denied(Power.WAKE, by=seat.device)
             and not (seat.headless or names.is_run(seat.name))
             and seat.quiet_until <= self.ctx.now()
             and self.activity(seat) == "idle"

@@ -56,6 +56,7 @@ class SeatCards:
                 if not limited:
                     self._add_work(told, seat, with_prompt=reader.role == "admin")
         self.presence.run_cards.write(card, device)
+        self.presence.trust.write(card, device)
         return card
 
     def _add_state(self, told: events.SeatCard, seat: Seat, in_calls: set[names.Place]) -> None:
@@ -105,6 +106,7 @@ class SeatCards:
         if has_grown:
             self._trim(device, card)
         self.presence.run_cards.hear(device, card)
+        self.presence.trust.hear(device, card)
         self.ctx.store.after_commit(self.ctx.card_heard.fire)
         return gone
 

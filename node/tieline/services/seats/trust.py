@@ -1,4 +1,4 @@
-"""What other machines may cause on this one."""
+"""What other machines may cause on this one, and what they say that it may not cause on them."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,10 @@ from tieline.rules.names import HERE
 from tieline.services.context import Context
 from tieline.services.journal import Journal
 from tieline.services.peers import Host
+from tieline_proto import events_pb2 as events
 from tieline_proto import node_pb2 as api
+
+_TOLD = (Power.WAKE, Power.INTERRUPT)  # A send's forecast depends on these.
 
 
 @dataclass
@@ -23,6 +26,16 @@ class Trust:
             return True
         host = self.ctx.peers.hosts().get(device)
         return host is not None and authority.may(self._device(host), power, project)
+
+    def is_denied(self, power: Power, *, by: str) -> bool:
+        """Whether that machine denies the power to this one, as far as is known."""
+        return by != HERE and power in self.ctx.tables.trust.denials(by)
+
+    def write(self, card: events.Presence, device: str) -> None:
+        card.denies.extend(power for power in _TOLD if not self.may(device, power))
+
+    def hear(self, device: str, card: events.Presence) -> None:
+        self.ctx.tables.trust.set_denials(device, {power for power in _TOLD if power in card.denies})
 
     def holders(self, power: Power, project: str = EVERY_PROJECT) -> list[Host]:
         """The other machines that hold the power."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from tieline import limits
 from tieline.rules import entries, names, tasks, text
+from tieline.rules.authority import Power
 from tieline.rules.delivery import Outlook
 from tieline.rules.names import HERE, Place
 from tieline.rules.waking import Reason
@@ -12,6 +13,7 @@ from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.local import Seats
+from tieline.services.seats.trust import Trust
 from tieline.services.seats.waiters import Waiters
 from tieline.services.wake.waking import Waking
 from tieline.store.remote import AnySeat, RemoteSeat
@@ -21,14 +23,17 @@ from tieline_proto.events_pb2 import Entry
 _NOTICES = {
     "quiet": "Quiet, so not woken: {}. It waits in the inbox.",
     "headless": "Headless, so not woken: {}. It waits in the inbox.",
+    "denied": "Not woken, as its machine denies `wake` to this one: {}. It waits in the inbox.",
     "gone": "Gone: {}. The entry is kept in case the session is resumed or its name is taken again.",
     "person": "It waits for a person: {}.",
     "held": "Busy, so the wake-up is held until the seat is free: {}.",
     "interrupt": "Busy: {}. It is shown after the current tool call, or else when the turn ends.",
+    "no_interrupt": "Busy, and its machine denies `interrupt` to this one, so it is held until free: {}.",
     "deaf": "Nothing is listening that can wake {}: it will be seen only at the next turn.",
     "unknown": "Not known here yet: {}. At the next contact it arrives, or you are told that it cannot.",
     "on_call": "An agent on call takes it: {}. `tieline status` says how it goes.",
     "barred": "This machine may not start an agent in {}. Its owner can allow that: `oncall add --for`.",
+    "no_start": "No agent starts in {}, as its machine denies `wake` to this one.",
     "vacant": "No agent of {} is live. The entry waits there for the project's next one.",
 }
 
@@ -50,6 +55,7 @@ class Forecasting:
     entries: Entries
     waiters: Waiters
     waking: Waking
+    trust: Trust
 
     def of(self, sender: Seat, entry: Entry) -> Forecast:
         result, groups = Forecast(), defaultdict[str, list[str]](list)
@@ -60,9 +66,10 @@ class Forecasting:
             found: list[AnySeat] = (
                 [sender] if entries.is_own_work(entry) else self._seats_at(sender, place, entry.room)
             )
-            if (may_start := self._starts_an_agent(entry, place, found)) is not None:
-                groups["on_call" if may_start else "barred"].append(self.directory.name(place))
-                result.wakes += [self.directory.name(place)] * may_start
+            if remark := self._remark_on_call(entry, place, found):
+                groups[remark].append(self.directory.name(place))
+                if remark == "on_call":
+                    result.wakes.append(self.directory.name(place))
                 continue
             addressed |= {seat.place: seat for seat in found}
             if not found and place.device and not names.is_project(place.seat):
@@ -77,12 +84,16 @@ class Forecasting:
         result.recipients = list(everyone.values())
         decisions = set()
         for place, seat in everyone.items():
-            decisions.add(reason := self.waking.decide(entry, seat, addressed=place in addressed))
+            reason = self.waking.decide(entry, seat, addressed=place in addressed)
+            if reason is None and self.trust.is_denied(Power.WAKE, by=seat.device):
+                reason = Reason.DENIED
+            decisions.add(reason)
             if remark := self._remark(entry, seat, reason):
                 groups[remark].append(self.directory.name(place))
             if reason is None and seat.liveness != "gone":
                 result.wakes.append(self.directory.name(place))
-        result.queued, result.stopped = "held" in groups or "interrupt" in groups, Reason.LOOP in decisions
+        result.queued = bool(groups.keys() & {"held", "interrupt", "no_interrupt"})
+        result.stopped = Reason.LOOP in decisions
         if not result.wakes and Reason.PERSON not in decisions:
             result.notices.append(_woke_nobody(entry, decisions))
         result.notices += [_NOTICES[remark].format(names.listed(seats)) for remark, seats in groups.items()]
@@ -105,8 +116,8 @@ class Forecasting:
             result.notices.append("Triage may wake these seats in waves, which `tieline status` shows.")
         return result
 
-    def _starts_an_agent(self, entry: Entry, place: Place, found: list[AnySeat]) -> bool | None:
-        """Whether this machine may, or None if the entry is not for an agent on call."""
+    def _remark_on_call(self, entry: Entry, place: Place, found: list[AnySeat]) -> str | None:
+        """Whether an agent starts, or None if the entry is not for an agent on call."""
         project = place.project
         if entry.type not in entries.ASKS or entry.hush or not (place == project or names.is_run(place.seat)):
             return None
@@ -114,7 +125,11 @@ class Forecasting:
         has_agent = place == project and any(seat.harness or self.waiters.is_wakeable(seat) for seat in live)
         if entry.type == "QUESTION" and has_agent and not entry.new:
             return None
-        return bool(one.may_start) if (one := self.ctx.tables.on_call.at(project)) else None
+        if not (one := self.ctx.tables.on_call.at(project)):
+            return None
+        if not one.may_start:
+            return "barred"
+        return "no_start" if self.trust.is_denied(Power.WAKE, by=place.device) else "on_call"
 
     def _seats_at(self, sender: Seat, place: Place, room: str) -> list[AnySeat]:
         if place.seat == names.OPERATOR:
@@ -133,6 +148,8 @@ class Forecasting:
             case Outlook.SPARED:
                 return reason if reason in _NOTICES else None
             case Outlook.HELD if self.directory.in_contact(seat.device):
+                if entry.interrupt and self.trust.is_denied(Power.INTERRUPT, by=seat.device):
+                    return "no_interrupt"
                 return "held" if self.waiters.is_held(seat, interrupt=entry.interrupt) else "interrupt"
             case Outlook.DEAF if self.directory.in_contact(seat.device):
                 return "deaf"
