@@ -10,7 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from tests.page.visiting import Visitor, chromium
+from tests.page.browsers import chromium
+from tests.page.visiting import Visitor
 from tests.support.machines import Lab
 from tieline.daemon import assembly
 from tieline.services.context import Context
@@ -133,7 +134,7 @@ def main():
     parser.add_argument("--seats", type=int, default=200)
     parser.add_argument("--history", type=Path, help="keep the database here, and use it again if it exists")
     args = parser.parse_args()
-    if not (program := shutil.which("chromium")):
+    if not shutil.which("chromium"):
         parser.error("chromium is not on PATH")
     with Lab() as lab:
         history = args.history or lab.root / "history.db"
@@ -146,7 +147,7 @@ def main():
         seats = len(desk.operator().seats())
         print(f"{desk.call('Stats')['entries']:,} entries, {seats} seats, {os.cpu_count()} cores", flush=True)
         measure_requests(desk)
-        with chromium(program, desk.root) as browser:
+        with chromium(desk.root) as browser:
             measure_browser(desk, browser)
         print(f"load average {os.getloadavg()[0]:.1f}")
 

@@ -1,30 +1,50 @@
-import pytest
-from playwright.sync_api import expect
+from contextlib import ExitStack
+from functools import cache
 
-from tests.page.visiting import chromium
-from tests.support.needs import need
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.page.browsers import Screen, launched
 
 expect.set_options(timeout=60_000)
 
+_OWN = ("http://127.0.0.1:", "blob:http://127.0.0.1:")
+_REPORT_BREACHES = """addEventListener("securitypolicyviolation", (event) => {
+  throw new Error(`The page breached its ${event.violatedDirective} with ${event.blockedURI}`);
+})"""
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    """Playwright keeps an event loop running in this thread, so it must not outlast the module."""
-    with chromium(need("chromium"), tmp_path_factory.mktemp("browser")) as made:
-        yield made
+
+@pytest.fixture(scope="package")
+def browsers(tmp_path_factory):
+    """Each starts at its first use. Playwright keeps an event loop running in this thread, so it must not
+    outlast this folder's tests."""
+    with sync_playwright() as playwright, ExitStack() as running:
+        yield cache(
+            lambda engine: running.enter_context(
+                launched(playwright, engine, tmp_path_factory.mktemp(engine))
+            )
+        )
 
 
 @pytest.fixture
-def visit(browser, lab):
+def screen(request):
+    return Screen(*getattr(request, "param", "chromium-desk").split("-"))
+
+
+@pytest.fixture
+def browser(browsers, screen):
+    return browsers(screen.engine)
+
+
+@pytest.fixture
+def visit(browser, screen, lab):
     """Opens a machine's page. The test fails on any script error, breach of policy or foreign request."""
     faults = []
-    with browser.new_context(viewport={"width": 1440, "height": 900}, reduced_motion="reduce") as context:
+    with browser.new_context(viewport=screen.viewport, reduced_motion="reduce") as context:
         context.set_default_timeout(60_000)
+        context.add_init_script(_REPORT_BREACHES)
         context.on("weberror", lambda error: faults.append(error.error))
-        context.on(
-            "console", lambda line: "Content Security Policy" in line.text and faults.append(line.text)
-        )
-        context.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or faults.append(r.url))
+        context.on("request", lambda r: r.url.startswith(_OWN) or faults.append(r.url))
 
         def open_page(machine):
             page = context.new_page()

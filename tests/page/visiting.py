@@ -1,24 +1,9 @@
-"""Two ways to visit the page: real Chromium, and plain HTTP for what needs no browser."""
+"""Visiting the page by plain HTTP, for what needs no browser."""
 
 import http.client
 import json
-from contextlib import closing, contextmanager
+from contextlib import closing
 from urllib.parse import urlsplit
-
-from playwright.sync_api import sync_playwright
-
-from tests.support.machines import PATH
-
-_QUIET = ("background-networking", "component-update", "sync", "quic", "gpu")
-
-
-@contextmanager
-def chromium(program, home):
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{what}" for what in _QUIET)]
-        environment = {"HOME": str(home), "PATH": PATH}
-        with playwright.chromium.launch(executable_path=program, args=flags, env=environment) as browser:
-            yield browser
 
 
 def fetch(port, path, fields=None, **headers):

@@ -10,7 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.harness.clients import Session
-from tests.page.visiting import chromium, fetch
+from tests.page.browsers import chromium
+from tests.page.visiting import fetch
 from tests.person.ntfy import Ntfy
 from tests.support.machines import free_port, until
 from tests.support.needs import need
@@ -52,7 +53,7 @@ def test_with_the_laptop_off_a_notifications_link_leads_to_the_item_and_it_is_an
     (told,) = until(ntfy.messages, "the notification")
     assert told["click"] == f"https://localhost:{outer}/#entry={asked['id']}"
 
-    with chromium(need("chromium"), lab.root) as browser:
+    with chromium(lab.root) as browser:
         size = {"width": 360, "height": 740}
         phone = browser.new_context(viewport=size, is_mobile=True, has_touch=True, ignore_https_errors=True)
         (first := phone.new_page()).goto(link["url"])
