@@ -35,6 +35,11 @@ class Traffic(_message.Message):
     PROBE_FIELD_NUMBER: _builtins.int
     SETTLED_FIELD_NUMBER: _builtins.int
     INVENTORY_FIELD_NUMBER: _builtins.int
+    BEATS_FIELD_NUMBER: _builtins.int
+    CARRIED_BEATS_FIELD_NUMBER: _builtins.int
+    UNHELD_FIELD_NUMBER: _builtins.int
+    UNREAD_FIELD_NUMBER: _builtins.int
+    UNHURRIED_FIELD_NUMBER: _builtins.int
     more: _builtins.bool
     """The carrier has further parcels for this recipient, so wake-ups may wait for them."""
     probe: _builtins.int
@@ -42,6 +47,8 @@ class Traffic(_message.Message):
     settled: _builtins.int
     inventory: _builtins.bool
     """The carrier holds nothing of the device's beyond `holdings`."""
+    unhurried: _builtins.bool
+    """It has only receipts, marks and presence, so a relay may gather it with others."""
     @_builtins.property
     def cards(self) -> _containers.RepeatedCompositeFieldContainer[Global___Envelope]: ...
     @_builtins.property
@@ -52,6 +59,22 @@ class Traffic(_message.Message):
 
     @_builtins.property
     def holdings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Holding]: ...
+    @_builtins.property
+    def beats(self) -> _containers.RepeatedCompositeFieldContainer[Global___Beat]:
+        """For the cards that the writer has sent on this link. Each names the card's recipient."""
+
+    @_builtins.property
+    def carried_beats(self) -> _containers.RepeatedCompositeFieldContainer[Global___Beat]:
+        """A carrier's, for every card that it holds for the reader. Each names the card's writer."""
+
+    @_builtins.property
+    def unheld(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Answers `beats`: the recipients whose cards are not here. The reader writes them anew."""
+
+    @_builtins.property
+    def unread(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Answers `carried_beats`: the writers whose cards are not here. The carrier hands them over again."""
+
     def __init__(
         self,
         *,
@@ -63,14 +86,57 @@ class Traffic(_message.Message):
         probe: _builtins.int = ...,
         settled: _builtins.int = ...,
         inventory: _builtins.bool = ...,
+        beats: _abc.Iterable[Global___Beat] | None = ...,
+        carried_beats: _abc.Iterable[Global___Beat] | None = ...,
+        unheld: _abc.Iterable[_builtins.str] | None = ...,
+        unread: _abc.Iterable[_builtins.str] | None = ...,
+        unhurried: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["contacts", b"contacts"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cards", b"cards", "contacts", b"contacts", "holdings", b"holdings", "inventory", b"inventory", "more", b"more", "parcels", b"parcels", "probe", b"probe", "settled", b"settled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["beats", b"beats", "cards", b"cards", "carried_beats", b"carried_beats", "contacts", b"contacts", "holdings", b"holdings", "inventory", b"inventory", "more", b"more", "parcels", b"parcels", "probe", b"probe", "settled", b"settled", "unheld", b"unheld", "unhurried", b"unhurried", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Traffic: _TypeAlias = Traffic  # noqa: Y015
+
+@_typing.final
+class Beat(_message.Message):
+    """Says that a card still stands."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DEVICE_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    PROOF_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    device: _builtins.bytes
+    """an id, as bytes"""
+    version: _builtins.int
+    """the card's"""
+    at: _builtins.int
+    """by the recipient's clock, if that is known to be ahead"""
+    proof: _builtins.bytes
+    """an HMAC of `at`, keyed with Note.secret. A carrier that has had no beat leaves it out"""
+    held: _builtins.int
+    """as in an Envelope"""
+    def __init__(
+        self,
+        *,
+        device: _builtins.bytes = ...,
+        version: _builtins.int = ...,
+        at: _builtins.int = ...,
+        proof: _builtins.bytes = ...,
+        held: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "device", b"device", "held", b"held", "proof", b"proof", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Beat: _TypeAlias = Beat  # noqa: Y015
 
 @_typing.final
 class Envelope(_message.Message):
@@ -87,7 +153,7 @@ class Envelope(_message.Message):
     signature: _builtins.bytes
     """the sender's, over `header`"""
     sealed: _builtins.bytes
-    """a serialised Contents, sealed to the recipient"""
+    """A serialised Contents. In version 1 it is sealed to the recipient. Since then it is a SealedContents."""
     held: _builtins.int
     """Seconds that the envelope lay with the carrier. Unsigned: it can only make an envelope older."""
     def __init__(
@@ -105,6 +171,34 @@ class Envelope(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Envelope: _TypeAlias = Envelope  # noqa: Y015
+
+@_typing.final
+class SealedContents(_message.Message):
+    """One key serves many envelopes, as sealing to a device costs far more than encrypting."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    NONCE_FIELD_NUMBER: _builtins.int
+    ENCRYPTED_FIELD_NUMBER: _builtins.int
+    key: _builtins.bytes
+    """for AES-256-GCM, sealed to the recipient"""
+    nonce: _builtins.bytes
+    encrypted: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        key: _builtins.bytes = ...,
+        nonce: _builtins.bytes = ...,
+        encrypted: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["encrypted", b"encrypted", "key", b"key", "nonce", b"nonce"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SealedContents: _TypeAlias = SealedContents  # noqa: Y015
 
 @_typing.final
 class Header(_message.Message):
@@ -372,6 +466,8 @@ class Note(_message.Message):
     SEEN_PRESENCE_FIELD_NUMBER: _builtins.int
     RECORD_IDS_FIELD_NUMBER: _builtins.int
     REFUSALS_FIELD_NUMBER: _builtins.int
+    RECORDS_DIGEST_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
     at: _builtins.float
     presence: _builtins.bytes
     """Seats and rooms. Left out when the recipient's last card says that it has them."""
@@ -380,9 +476,13 @@ class Note(_message.Message):
     """What the writer holds of the recipient's cards."""
     seen_boot: _builtins.bytes
     seen_presence: _builtins.bytes
+    records_digest: _builtins.bytes
+    """A digest of those ids, when the recipient's last card says that it holds the same."""
+    secret: _builtins.bytes
+    """for this card's beats"""
     @_builtins.property
     def record_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """The id of each roster record that the writer holds."""
+        """The id of each roster record that the writer holds, unless it gives `records_digest`."""
 
     @_builtins.property
     def refusals(self) -> _containers.ScalarMap[_builtins.int, _builtins.str]:
@@ -399,10 +499,12 @@ class Note(_message.Message):
         seen_presence: _builtins.bytes = ...,
         record_ids: _abc.Iterable[_builtins.bytes] | None = ...,
         refusals: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
+        records_digest: _builtins.bytes = ...,
+        secret: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_presence", b"_presence", "presence", b"presence"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_presence", b"_presence", "at", b"at", "presence", b"presence", "presence_digest", b"presence_digest", "record_ids", b"record_ids", "refusals", b"refusals", "seen_boot", b"seen_boot", "seen_presence", b"seen_presence", "seen_version", b"seen_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_presence", b"_presence", "at", b"at", "presence", b"presence", "presence_digest", b"presence_digest", "record_ids", b"record_ids", "records_digest", b"records_digest", "refusals", b"refusals", "secret", b"secret", "seen_boot", b"seen_boot", "seen_presence", b"seen_presence", "seen_version", b"seen_version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__presence: _TypeAlias = _typing.Literal["presence"]  # noqa: Y015
     _WhichOneofArgType__presence: _TypeAlias = _typing.Literal["_presence", b"_presence"]  # noqa: Y015

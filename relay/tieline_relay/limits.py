@@ -1,11 +1,11 @@
 """Every bound on records, pairing and links, each with its purpose. Times are in seconds."""
 
 # Formats. Two machines link only if they speak the same version, so that one may rise with any release.
-LINK_VERSION = 2
+LINK_VERSION = 3
 # These are stored, so each is the version that is written, and every earlier one must still be read.
 RECORD_VERSION = 1  # raise it only for a record whose meaning an older roster would get wrong
 CODE_VERSION = 1  # of invites, offers and the recovery key
-ENVELOPE_VERSION = 1  # of parcels and cards, which wait at carriers through an upgrade
+ENVELOPE_VERSION = 2  # of parcels and cards, which wait at carriers through an upgrade
 
 # Roster
 MAX_RECORDS = 20_000  # bounds a roster's memory; a revocation that cuts something is taken even past it

@@ -32,6 +32,7 @@ _LIKELY = {
     **dict.fromkeys(("dialler", "device"), ("$odd", "$odd", "$me")),
     **dict.fromkeys(("Statement.listener", "JoinRequest.keys", "Token.keys"), None),
     "version": (LINK_VERSION,),
+    "Beat.device": (b"", bytes(16)),
     "Statement.version": (1,),
     "mesh": ("$mesh",),
     "nonce": (bytes(32),),

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import time
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, nullcontext
 
 import uvloop
 
@@ -53,6 +53,9 @@ class Memory:
 
     def apply(self, peer, items, cursor, behind):
         self.got += [item.event for item in items]
+
+    def together(self):
+        return nullcontext()
 
     def meet(self, peer):
         return b"member"

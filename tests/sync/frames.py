@@ -18,6 +18,11 @@ def cards(frames, to=None):
     return [e for frame in frames for e in frame.cards if not to or header(e).recipient == to.device]
 
 
+def outdate_cards(machine):
+    for peer in machine.exchange._station.peers.values():
+        peer.card = None
+
+
 def carrying(*envelopes):
     return Traffic(
         cards=[envelope for envelope in envelopes if header(envelope).HasField("card")],

@@ -5,7 +5,7 @@
 
 import pytest
 
-from tieline_proto.lanes_pb2 import Card, Cursor, Envelope, Header, Mark, Parcel
+from tieline_proto.lanes_pb2 import Beat, Card, Cursor, Envelope, Header, Mark, Parcel
 from tieline_relay.spool.base import Pair, PutResult
 from tieline_relay.spool.sql import CARD_PLACE
 from tieline_relay.sync.journal import NotStored
@@ -48,6 +48,21 @@ class SpoolContract:
     @pytest.fixture
     def spool(self, open_spool):
         return open_spool()
+
+    def test_a_beat_is_kept_with_its_card_and_goes_with_it(self, spool):
+        put_card(spool, 7)
+        bare = Beat(device=bytes.fromhex(B), version=7)
+        assert spool.beats_for(MESH, A, 100) == [bare]
+        beat = Beat(version=7, at=150, proof=bytes(99))
+        assert spool.put_beats(MESH, B, {A: beat, C: beat}, 200) == [C]
+        for version in 6, 8, 2**64 - 1:
+            assert spool.put_beats(MESH, B, {A: Beat(version=version)}, 210) == [A]
+        assert spool.beats_for(MESH, A, 230) == [
+            Beat(device=bare.device, version=7, at=150, proof=bytes(12), held=30)
+        ]
+        assert spool.beats_for(OTHER_MESH, A, 230) == spool.beats_for(MESH, C, 230) == []
+        put_card(spool, 8)
+        assert spool.beats_for(MESH, A, 240) == [Beat(device=bare.device, version=8)]
 
     @pytest.fixture
     def small(self, open_spool):

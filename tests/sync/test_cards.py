@@ -3,12 +3,14 @@
 import pytest
 
 from tests.simulation.agent import SEAT
-from tests.sync.frames import cards, carrying, header, opened, parcels, sealer, watch
+from tests.sync.frames import cards, carrying, header, opened, outdate_cards, parcels, sealer, watch
 from tieline.services.mesh.replication import caps
 from tieline.services.mesh.replication.replica import Replication
 from tieline.services.seats.sessions import Session
 from tieline_proto.events_pb2 import Presence
+from tieline_relay.records import Role
 from tieline_relay.sync import limits
+from tieline_relay.sync.journal import NotStored
 
 
 def focus(machine, text):
@@ -21,7 +23,7 @@ def focus_of(machine, other):
     return machine.agent.core.ctx.tables.remote_seats.get((other.device, SEAT)).focus
 
 
-def test_a_card_goes_on_change_and_every_two_minutes_and_not_otherwise(world, pair):
+def test_a_card_goes_on_change_and_not_otherwise(world, pair):
     a, b = pair
     world.wait(limits.HEARTBEAT)
     sent = watch(world, a)
@@ -30,7 +32,7 @@ def test_a_card_goes_on_change_and_every_two_minutes_and_not_otherwise(world, pa
     world.run()
     assert not sent
     world.wait(1)
-    assert len(cards(sent, b)) == 1
+    assert not cards(sent) and [len(frame.beats) for frame in sent] == [1]
     focus(a, "the parser")
     world.run()
     assert focus_of(b, a) == "the parser"
@@ -38,11 +40,11 @@ def test_a_card_goes_on_change_and_every_two_minutes_and_not_otherwise(world, pa
 
 def test_presence_is_left_out_once_the_peer_has_it(world, pair):
     a, b = pair
-    world.wait(limits.HEARTBEAT)
     sent = watch(world, a)
-    world.wait(limits.HEARTBEAT)
+    outdate_cards(a)
+    world.wait(0)
     contents = opened(cards(sent, b)[0], a, b)
-    assert not contents.note.HasField("presence") and not contents.records
+    assert not contents.note.HasField("presence") and not contents.records and not contents.note.record_ids
 
 
 def test_a_peer_that_lost_the_presence_is_sent_it_again(world, pair):
@@ -77,7 +79,7 @@ def test_an_old_card_does_not_take_back_a_receipt(world, pair):
 
 def outdated(world, writer, reader):
     """The header and contents of a card that its reader has seen."""
-    world.pass_time(limits.HEARTBEAT)
+    outdate_cards(writer)
     frames = world.intercept(writer, reader)
     reader.receive(writer, *frames)
     world.run()
@@ -311,3 +313,52 @@ def test_what_a_node_carries_does_not_linger(world):
     world.run()
     a.send("private", room=None, to=b)
     assert [c.exchange.receive(a.device, frame, world.now) for frame in world.intercept(a, c)] == [False]
+
+
+def test_a_relay_may_gather_receipts_and_marks_but_no_entry_and_no_receipt_for_a_large_frame(world, apart):
+    a, b, relay = apart
+    world.link(a, relay)
+    world.link(b, relay)
+    world.run()
+
+    def gathered(sender, recipient):
+        frames = world.intercept(sender, relay)
+        may_wait = [relay.exchange.receive(sender.device, frame, world.now) for frame in frames]
+        recipient.receive(relay, *world.intercept(relay, recipient))
+        return may_wait
+
+    a.send("ready?", to=b, type="QUESTION")
+    assert (gathered(a, b), gathered(b, a), gathered(a, b)) == ([False], [True], [True])
+    a.send("see this", to=b, file=bytes(2 * limits.LINGER_BYTES))
+    assert (gathered(a, b), gathered(b, a)) == ([False], [False])
+
+
+def test_the_parcels_of_a_frame_share_a_commit_and_one_that_is_refused_holds_up_no_other(world, monkeypatch):
+    a, b, c = world.add("a", "b", "c")
+    relay = world.add("relay", role=Role.RELAY)
+    for machine in a, b, c, a, b:
+        world.visit(machine, relay)
+
+    def both_write(text):
+        for writer in a, b:
+            writer.send(f"{text} from {writer}", to=c, room=None)
+            world.visit(writer, relay)
+        world.link(c, relay)
+        frame = carrying(*parcels(world.intercept(relay, c)))
+        c.commits_left = 10
+        c.receive(relay, frame)
+        return 10 - c.commits_left
+
+    assert both_write("first") == 1 and sorted(c.texts()) == ["first from a", "first from b"]
+    world.cut(c, relay)
+    apply = c.agent.lanes.apply
+
+    def refuse_a(peer, *rest):
+        if peer.device == a.device:
+            raise NotStored("no room")
+        apply(peer, *rest)
+
+    monkeypatch.setattr(c.agent.lanes, "apply", refuse_a)
+    both_write("second")
+    assert sorted(c.texts()) == ["first from a", "first from b", "second from b"]
+    assert c.exchange._station.peers[a.device].refusals == {limits.MAIL: "no room"}

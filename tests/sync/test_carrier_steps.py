@@ -21,6 +21,7 @@ class Post:
 
     def __init__(self, spool=None, **options):
         self.spool = spool or mock.Mock(wraps=SqliteSpool(":memory:", **options))
+        self.spool.beats_for.return_value = []  # These devices' names are no ids.
         self.carrier = Carrier("mesh", self.spool)
         self.now = 1_000.0
         self.link("a")

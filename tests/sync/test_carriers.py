@@ -3,7 +3,7 @@
 import pytest
 
 from tests.simulation.agent import GUEST_ROOM
-from tests.sync.frames import cards, carrying, header, parcels, watch
+from tests.sync.frames import cards, carrying, header, outdate_cards, parcels, watch
 from tieline_proto.lanes_pb2 import Contact, Contacts, Holding, Span, Traffic
 from tieline_relay.records import Role
 from tieline_relay.spool.base import Pair, SpoolChange
@@ -447,6 +447,7 @@ def test_a_carrier_hands_each_card_over_once(world, apart):
 def test_every_two_minutes_a_carrier_repeats_what_may_have_been_lost(world, apart):
     a, b, relay = apart
     a.send("hello")
+    outdate_cards(a)
     meet(world, relay, a)
     world.link(b, relay)
     world.intercept(relay, b)
@@ -454,4 +455,7 @@ def test_every_two_minutes_a_carrier_repeats_what_may_have_been_lost(world, apar
     assert not any(f.cards or f.inventory or f.HasField("contacts") for f in world.intercept(relay, b))
     world.pass_time(1)
     (frame,) = world.intercept(relay, b)
-    assert frame.cards and frame.inventory and frame.contacts.contacts
+    assert frame.inventory and frame.contacts.contacts
+    b.receive(relay, frame)
+    relay.receive(b, *world.intercept(b, relay))
+    assert a.device in [header(card).sender for card in cards(world.intercept(relay, b))]

@@ -1,5 +1,6 @@
 """A parcel or card counts only as its sender made it, for its recipient, in its mesh."""
 
+import hashlib
 from types import SimpleNamespace
 
 import pytest
@@ -7,9 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.simulation.world import World
-from tests.sync.frames import cards, carrying, header, opened, parcels, sealer
-from tieline_proto.lanes_pb2 import Contents, Cursor, Envelope, Mark, Traffic
+from tests.sync.frames import cards, carrying, header, opened, outdate_cards, parcels, sealer
+from tieline_proto.lanes_pb2 import Contents, Cursor, Envelope, Mark, SealedContents, Traffic
 from tieline_relay.errors import PeerFault
+from tieline_relay.keys import labelled
 from tieline_relay.sync import limits
 from tieline_relay.sync.envelope import read_header
 
@@ -23,7 +25,7 @@ def parcel(world, pair):
 
 @pytest.fixture
 def card(world, pair):
-    world.pass_time(limits.HEARTBEAT)
+    outdate_cards(pair[0])
     return cards(world.intercept(*pair), pair[1])[0]
 
 
@@ -66,6 +68,47 @@ def test_no_device_can_sign_anothers_sealed_bytes_as_its_own(world, pair, parcel
     parcel.signature = c.keys.sign("envelope", c.roster.mesh, parcel.header)
     b.receive(c, carrying(parcel))
     assert b.texts() == []
+
+
+def resealed(parcel, sender, sealed, protocol=2):
+    """With other sealed bytes, properly signed."""
+    told = header(parcel)
+    told.protocol, told.digest = protocol, hashlib.sha256(sealed).digest()
+    signed = told.SerializeToString()
+    return Envelope(header=signed, signature=sender.keys.sign("envelope", told.mesh, signed), sealed=sealed)
+
+
+def test_envelopes_share_a_key_until_their_sender_restarts_and_never_a_nonce(world, pair, parcel):
+    a, b = pair
+    a.send("another", to=b)
+    (second,) = parcels(world.intercept(a, b))
+    a.crash()
+    world.link(a, b)
+    third = parcels(world.intercept(a, b))[0]
+    parts = [SealedContents.FromString(each.sealed) for each in (parcel, second, third)]
+    assert parts[0].key == parts[1].key != parts[2].key and len({each.nonce for each in parts}) == 3
+    b.receive(a, carrying(third, parcel, second))
+    assert b.texts() == ["a secret", "another"]
+
+
+@pytest.mark.parametrize("part", ["key", "nonce", "encrypted"])
+@pytest.mark.parametrize("value", [b"", bytes(12)])
+def test_contents_that_do_not_fit_their_key_are_dropped_and_stop_nothing(pair, parcel, part, value):
+    a, b = pair
+    parts = SealedContents.FromString(parcel.sealed)
+    setattr(parts, part, value)
+    b.receive(a, carrying(resealed(parcel, a, parts.SerializeToString())))
+    assert b.texts() == []
+    b.receive(a, carrying(parcel))
+    assert b.texts() == ["a secret"]
+
+
+def test_a_parcel_that_an_earlier_release_left_at_a_carrier_still_opens(pair, parcel):
+    a, b = pair
+    context = labelled("envelope", a.roster.mesh, f"{a.device}\0{b.device}".encode())
+    sealed = b.keys.public.seal(context, opened(parcel, a, b).SerializeToString())
+    b.receive(a, carrying(resealed(parcel, a, sealed, protocol=1)))
+    assert b.texts() == ["a secret"]
 
 
 @pytest.mark.parametrize("items", [0, 1])
@@ -173,7 +216,7 @@ def test_a_carrier_keeps_only_a_small_card_for_a_machine_that_is_gone(world, apa
     world.link(a, relay)
     world.link(b, relay)
     world.run()
-    world.pass_time(limits.HEARTBEAT)
+    outdate_cards(a)
     card = cards(world.intercept(a, relay), b)[-1]
     world.leave(b)
     card.sealed += bytes(limits.RECEIPT_BYTES)

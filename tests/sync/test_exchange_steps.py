@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from tests.sync.frames import cards, carrying, header, opened, parcels, sealer
+from tests.sync.frames import cards, carrying, header, opened, outdate_cards, parcels, sealer
 from tieline_proto.lanes_pb2 import Contents, Holding, Traffic
 from tieline_relay.records import Role
 from tieline_relay.sync import limits, link, news, station
@@ -102,7 +102,7 @@ def test_a_frame_whose_card_shows_its_carrier_revoked_is_read_no_further(world, 
     world.run()
     a.send("hello")
     (parcel,) = parcels(world.intercept(a, relay), b)
-    world.pass_time(limits.HEARTBEAT)
+    outdate_cards(a)
     (card,) = cards(world.intercept(a, relay), b)
     world.revoke(world.admin, relay)
     telling = Contents(records=world.admin.roster.missing_from(b.roster.records))
@@ -172,7 +172,7 @@ def test_cards_and_parcels_are_added_until_the_frame_is_full(world, apart, monke
     assert (len(frame.parcels), frame.probe) == (sent, 0)
     monkeypatch.undo()
     world.run()
-    world.pass_time(limits.HEARTBEAT)
+    outdate_cards(a)
     a.exchange.settle(relay.device)
     monkeypatch.setattr(link, "FRAME_BYTES", room)
     frame = a.exchange.next_traffic(relay.device, a.now()) or Traffic()
@@ -228,7 +228,7 @@ def test_a_new_revocation_goes_ahead_of_records_that_were_ranked_before_it(world
 def test_an_envelope_brings_no_more_records_than_a_frame_may(world, monkeypatch):
     monkeypatch.setattr(news, "MAX_NEW_RECORDS", 2)
     world.add("a", "b")
-    assert len(news.RosterNews(world.admin.roster).for_peer([]).for_card) == 2
+    assert len(news.RosterNews(world.admin.roster).beyond([]).for_card) == 2
 
 
 def test_holdings_for_the_carrier_itself_or_for_no_lane_or_from_a_guest_count_for_nothing(world, pair):

@@ -21,13 +21,13 @@ def test_a_parcel_waits_until_cards_have_brought_all_revocations_but_the_last(wo
     known = set(world.admin.roster.records)
     world.add("e", "f")
     told = news.RosterNews(world.admin.roster)
-    assert told.for_peer(known).for_parcel == []
+    assert told.beyond(known).for_parcel == []
     for thief in thieves:
         world.revoke(world.admin, thief)
     told.roster_changed()
-    (first,), for_parcel = told.for_peer(known)
+    (first,), for_parcel = told.beyond(known)
     assert revokes(first) and for_parcel is None
-    (last,) = told.for_peer({*known, record_id(first)}).for_parcel
+    (last,) = told.beyond({*known, record_id(first)}).for_parcel
     assert revokes(last) and last != first
 
 
@@ -40,8 +40,8 @@ def test_the_token_of_a_revocations_signer_goes_ahead_of_other_records(world):
     (token,) = signer.roster.missing_from(earlier)
     world.revoke(signer, thief)
     told = news.RosterNews(signer.roster)
-    assert told.for_peer(known) == ([token], None)
-    (revocation,) = told.for_peer({*known, record_id(token)}).for_parcel
+    assert told.beyond(known) == ([token], None)
+    (revocation,) = told.beyond({*known, record_id(token)}).for_parcel
     assert revokes(revocation)
 
 
@@ -50,4 +50,4 @@ def test_records_are_added_until_they_reach_the_limit(world, monkeypatch):
     world.add("c", "d", "e")
     missing = world.admin.roster.missing_from(known)
     monkeypatch.setattr(news, "RECORD_BYTES", missing[0].ByteSize() + missing[1].ByteSize())
-    assert news.RosterNews(world.admin.roster).for_peer(known).for_card == missing[:2]
+    assert news.RosterNews(world.admin.roster).beyond(known).for_card == missing[:2]

@@ -23,11 +23,13 @@ from tieline_proto.lanes_pb2 import (
 from tieline_relay.keys import digest
 from tieline_relay.limits import MAX_RECORDS
 from tieline_relay.membership import Standing
+from tieline_relay.roster import Roster
 from tieline_relay.sync import limits, outbound
 from tieline_relay.sync.cards import PeerCards
 from tieline_relay.sync.cursors import tag
 from tieline_relay.sync.envelope import Sealer, as_proof
 from tieline_relay.sync.link import LaneFlow, OpenFrame
+from tieline_relay.sync.news import RosterNews
 from tieline_relay.sync.peer import Peer
 
 NOW = 1_000.0
@@ -47,7 +49,7 @@ class Sender:
         self.journal = mock.Mock(wraps=memory)
         self.sealer = Sealer(keys_of("a"), "mesh")
         self.outbound = outbound.Outbound(self.journal, self.sealer)
-        self.cards = PeerCards(self.journal, self.sealer, self.outbound)
+        self.cards = PeerCards(self.journal, self.sealer, self.outbound, RosterNews(Roster("mesh")))
         member = SimpleNamespace(
             device=keys_of("b").device, keys=keys_of("b").public, standing=Standing.MEMBER
         )
@@ -78,7 +80,7 @@ class Sender:
         return self.lane.carried.get("relay", 0)
 
     def issue(self, now=NOW):
-        card = self.cards.issue(self.peer, [], [], now)
+        card = self.cards.issue(self.peer, now)
         return Sealer(keys_of("b"), "mesh").open(keys_of("a").public, header(card), card)
 
     def hear(self, version, held=None, now=NOW, boot=b"its", **note):

@@ -28,7 +28,7 @@ from tieline_relay.spool.base import Spool
 from tieline_relay.sync.exchange import Exchange
 from tieline_relay.sync.hitches import Trouble
 from tieline_relay.sync.journal import LaneJournal
-from tieline_relay.sync.limits import LINGER
+from tieline_relay.sync.limits import GATHER, LINGER, MAX_GATHER
 from tieline_relay.sync.link import split_off_files
 from tieline_relay.tables import MeshTables
 
@@ -62,6 +62,7 @@ class Hub:
         self._enforced = self.view()
         self._change = asyncio.Event()
         self._lingering: asyncio.TimerHandle | None = None
+        self._only_carries = journal is None
         self._closed = False
         self._checks_left = limits.MAX_NEW_RECORDS
 
@@ -105,7 +106,8 @@ class Hub:
     def linger(self) -> None:
         """Something is ready to send, and may wait a moment for more."""
         if self.links and not self._lingering:
-            self._lingering = asyncio.get_running_loop().call_later(LINGER, self.wake)
+            seconds = min(GATHER * len(self.links), MAX_GATHER) if self._only_carries else LINGER
+            self._lingering = asyncio.get_running_loop().call_later(seconds, self.wake)
         self.changed()
 
     def changed(self) -> None:

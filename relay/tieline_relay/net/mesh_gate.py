@@ -1,7 +1,7 @@
 """Bounds on the devices of one mesh, once they have proved their keys. `gate` bounds them before that."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sized
 from contextlib import contextmanager
 
 from tieline_proto import link_pb2
@@ -46,8 +46,7 @@ class MeshGate:
 
 
 def check_parts(traffic: Traffic, devices: int) -> None:
-    most = max(
-        len(traffic.cards), len(traffic.parcels), len(traffic.holdings), len(traffic.contacts.contacts)
-    )
-    if most > limits.MAX_FRAME_PARTS + 2 * devices:
+    envelopes: tuple[Sized, ...] = traffic.cards, traffic.parcels, traffic.holdings, traffic.contacts.contacts
+    beats: tuple[Sized, ...] = traffic.beats, traffic.carried_beats, traffic.unheld, traffic.unread
+    if max(map(len, (*envelopes, *beats))) > limits.MAX_FRAME_PARTS + 2 * devices:
         raise PeerFault("it sent a frame with too many parts")

@@ -52,7 +52,8 @@ _STEPS = [
     -- Sealed bytes do not compress.
     ALTER TABLE parcels ALTER envelope SET STORAGE EXTERNAL;
     ALTER TABLE cards ALTER envelope SET STORAGE EXTERNAL;
-    """
+    """,
+    "ALTER TABLE cards ADD COLUMN beat bytea, ADD COLUMN beat_at float8",
 ]
 VERSION = len(_STEPS)
 LOCKS = 0x7469_6500  # the first key of the advisory lock on the schema; the next is that of meshes

@@ -1,9 +1,10 @@
 """The spool's interface. tests/sync/spool_contract.py holds every store to it."""
 
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from tieline_proto.lanes_pb2 import Card, Envelope, Holding, Parcel
+from tieline_proto.lanes_pb2 import Beat, Card, Envelope, Holding, Parcel
 from tieline_relay.keys import DeviceId, MeshId
 
 
@@ -57,6 +58,11 @@ class Spool(Protocol):
     def put_card(self, pair: Pair, card: Card, envelope: Envelope, now: float) -> Envelope | None:
         """Keeps a card and drops the parcels that it covers, or returns the rival that outranks it."""
 
+    def put_beats(
+        self, mesh: MeshId, sender: DeviceId, beats: Mapping[DeviceId, Beat], now: float
+    ) -> list[DeviceId]:
+        """Keeps each with the card that it is for, and gives the recipients that have no such card here."""
+
     def flush(self) -> None: ...
 
     def parcels(self, pair: Pair, lane: int, after: int, size: int, now: float) -> list[tuple[int, Envelope]]:
@@ -74,6 +80,9 @@ class Spool(Protocol):
 
     def cards_for(self, mesh: MeshId, recipient: DeviceId) -> dict[DeviceId, int]:
         """The version of each sender's card."""
+
+    def beats_for(self, mesh: MeshId, recipient: DeviceId, now: float) -> list[Beat]:
+        """One for each sender's card: its latest, or else one that has only its version."""
 
     def note_linked(self, mesh: MeshId, device: DeviceId, process: str, until: float) -> None: ...
 

@@ -1,16 +1,16 @@
 """The spool's rules, in SQL that SQLite and PostgreSQL both run. A store adds tables and a connection."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 
-from tieline_proto.lanes_pb2 import Card, Envelope, Header, Holding, Mark, Parcel
+from tieline_proto.lanes_pb2 import Beat, Card, Envelope, Header, Holding, Mark, Parcel
 from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.spool.base import Pair, PutResult, SpoolChange
 from tieline_relay.sync.cursors import covers, standing
 from tieline_relay.sync.envelope import as_proof
 from tieline_relay.sync.journal import NotStored
-from tieline_relay.sync.limits import MAX_SPANS, PAIR_QUOTA
+from tieline_relay.sync.limits import MAX_NUMBER, MAX_SPANS, PAIR_QUOTA, TAG_BYTES
 from tieline_relay.tables import Row
 
 _PAIR = "mesh = ? AND sender = ? AND recipient = ?"
@@ -82,8 +82,8 @@ class SqlSpool(ABC):
         body = _bytes_of(envelope)
         with self._writing(pair.mesh):
             if len(body) > CARD_PLACE or not self._run(
-                f"UPDATE cards SET version = ?, kept_at = ?, envelope = ? WHERE {_PAIR} AND version < ?"
-                " RETURNING version",
+                f"UPDATE cards SET version = ?, kept_at = ?, envelope = ?, beat = NULL"
+                f" WHERE {_PAIR} AND version < ? RETURNING version",
                 *(card.version, now, body, *pair, card.version),
             ):
                 if (rival := self.card(pair, now)) and _card_in(rival).version >= card.version:
@@ -104,6 +104,18 @@ class SqlSpool(ABC):
                 elif cursor.epoch == epoch:
                     self._remove(back, lane, "upto <= ?", standing(cursor).position)
             return None
+
+    def put_beats(
+        self, mesh: MeshId, sender: DeviceId, beats: Mapping[DeviceId, Beat], now: float
+    ) -> list[DeviceId]:
+        sql = f"UPDATE cards SET beat = ?, beat_at = ? WHERE {_PAIR} AND version = ? RETURNING version"
+        unheld = []
+        with self._writing(mesh):
+            for recipient, beat in beats.items():
+                body = Beat(at=beat.at, proof=beat.proof[:TAG_BYTES]).SerializeToString()
+                if not self._run(sql, body, now, mesh, sender, recipient, min(beat.version, MAX_NUMBER)):
+                    unheld.append(recipient)
+        return unheld
 
     def parcels(self, pair: Pair, lane: int, after: int, size: int, now: float) -> list[tuple[int, Envelope]]:
         last = after
@@ -160,6 +172,15 @@ class SqlSpool(ABC):
     def cards_for(self, mesh: MeshId, recipient: DeviceId) -> dict[DeviceId, int]:
         sql = "SELECT sender, version FROM cards WHERE mesh = ? AND recipient = ? ORDER BY sender"
         return {row[0]: row[1] for row in self._run(sql, mesh, recipient)}
+
+    def beats_for(self, mesh: MeshId, recipient: DeviceId, now: float) -> list[Beat]:
+        sql = "SELECT sender, version, beat, beat_at FROM cards WHERE mesh = ? AND recipient = ?"
+        beats = []
+        for sender, version, body, kept_at in self._run(f"{sql} ORDER BY sender", mesh, recipient):
+            beats.append(beat := Beat.FromString(body or b""))
+            beat.device, beat.version = bytes.fromhex(sender), version
+            beat.held = _whole(now - kept_at) if body else 0
+        return beats
 
     def note_linked(self, mesh: MeshId, device: DeviceId, process: str, until: float) -> None:
         with self._writing(mesh):
@@ -263,8 +284,12 @@ def _bytes_of(envelope: Envelope) -> bytes:
 
 def _held(body: bytes, seconds: float) -> Envelope:
     envelope = Envelope.FromString(body)
-    envelope.held = min(int(abs(seconds)), 2**32 - 1)
+    envelope.held = _whole(seconds)
     return envelope
+
+
+def _whole(seconds: float) -> int:
+    return min(int(abs(seconds)), 2**32 - 1)
 
 
 def _card_in(envelope: Envelope) -> Card:

@@ -32,7 +32,8 @@ CREATE TABLE contacts (
     mesh TEXT, device TEXT, process TEXT NOT NULL, linked_until REAL NOT NULL,
     PRIMARY KEY (mesh, device)
 ) STRICT, WITHOUT ROWID;
-"""
+""",
+    "ALTER TABLE cards ADD COLUMN beat BLOB; ALTER TABLE cards ADD COLUMN beat_at REAL;",
 ]
 _PRAGMAS = (
     "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"

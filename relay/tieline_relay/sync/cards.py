@@ -2,16 +2,15 @@
 
 import math
 import secrets
-from collections.abc import Sequence
 
-from tieline_proto.lanes_pb2 import Card, Contents, Envelope, Header, Note
-from tieline_proto.mesh_pb2 import Record
+from tieline_proto.lanes_pb2 import Beat, Card, Contents, Envelope, Header, Note
 from tieline_relay.keys import digest
-from tieline_relay.limits import MAX_RECORDS
 from tieline_relay.membership import Standing
+from tieline_relay.sync import beats
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.journal import LaneJournal
-from tieline_relay.sync.limits import LANES, MAX_NUMBER, TAG_BYTES
+from tieline_relay.sync.limits import HEARTBEAT, LANES, MAX_NUMBER, SECRET_BYTES, STALE, TAG_BYTES
+from tieline_relay.sync.news import RosterNews
 from tieline_relay.sync.outbound import Outbound
 from tieline_relay.sync.peer import Peer, rising
 
@@ -19,23 +18,25 @@ _REASON_CHARACTERS = 200
 
 
 class PeerCards:
-    def __init__(self, journal: LaneJournal, sealer: Sealer, outbound: Outbound) -> None:
+    def __init__(self, journal: LaneJournal, sealer: Sealer, outbound: Outbound, news: RosterNews) -> None:
         self._journal = journal
         self._sealer = sealer
         self._outbound = outbound
+        self._news = news
         self._boot = secrets.token_bytes(TAG_BYTES)
 
-    def issue(
-        self, peer: Peer, records: Sequence[Record], record_ids: Sequence[bytes], now: float
-    ) -> Envelope:
+    def issue(self, peer: Peer, now: float) -> Envelope:
         """A new card. One for a device that is gone has only cursors, for its carriers to read."""
         contents = Contents()
         if peer.member.standing is Standing.MEMBER:
-            contents = Contents(records=records, note=self._note(peer, record_ids, now))
-        peer.version, peer.issued_at = rising(peer.version, now), now
+            contents = Contents(records=self._news.for_peer(peer).for_card, note=self._note(peer, now))
+        peer.version, peer.issued_at, peer.secret = rising(peer.version, now), now, contents.note.secret
         card = Card(version=peer.version, boot=self._boot, cursors=peer.cursors)
         peer.card = self._sealer.seal(peer.member.keys, Header(card=card), contents)
         return peer.card
+
+    def beat(self, peer: Peer, now: float) -> Beat:
+        return beats.make(peer.member.device, peer.version, peer.secret, now + peer.its_lead)
 
     def refresh_presence(self, peer: Peer) -> None:
         presence = self._journal.presence(peer.member)
@@ -51,15 +52,34 @@ class PeerCards:
         """Reads a card that came straight from its writer, or after `held` seconds with a carrier."""
         record = peer.record
         self._take_echoes(peer, card, note, now)
-        if card.version <= record.seen_version:
-            if card.boot != record.seen_boot:
-                peer.card = None
-            return
-        for cursor in card.cursors[: len(LANES)]:
-            self._outbound.take_cursor(peer, cursor, now)
-        record.seen_version, record.seen_boot = card.version, card.boot
-        record.record_ids[:] = note.record_ids[: 2 * MAX_RECORDS]
+        if card.boot != record.seen_boot:
+            peer.card = None
+        if card.version > record.seen_version:
+            for cursor in card.cursors[: len(LANES)]:
+                self._outbound.take_cursor(peer, cursor, now)
+            record.seen_version, record.seen_boot, peer.its_secret = card.version, card.boot, None
+            self._news.hear(peer, note)
+        if (card.version, card.boot) == (record.seen_version, record.seen_boot) and peer.its_secret is None:
+            self._take_note(peer, note, held, now)
+            peer.its_secret = note.secret[:SECRET_BYTES]
+
+    def take_beat(self, peer: Peer, beat: Beat, now: float) -> bool:
+        """False if it is for a card that has yet to be read here."""
+        seen, is_recent = peer.record.seen_version, bool(beat.proof) and beat.held < HEARTBEAT + STALE
+        if beat.version < seen:
+            return not is_recent  # If it is recent, its writer has forgotten a later one.
+        if beat.version > seen or peer.its_secret is None:
+            return False
+        if beats.is_true(beat, peer.its_secret):
+            peer.heard(min(now - beat.held, beat.at), now)
+            self._outbound.cursors_stand(peer, now)
+            if is_recent and beat.at < now - beat.held - STALE:
+                peer.card = None  # Its clock is behind, and a card's date tells it by how much.
+        return True
+
+    def _take_note(self, peer: Peer, note: Note, held: float | None, now: float) -> None:
         peer.its_refusals = {n: note.refusals[n][:_REASON_CHARACTERS] for n in LANES if n in note.refusals}
+        peer.its_lead = max(0.0, note.at - now) if math.isfinite(note.at) else 0.0
         if held is not None:
             peer.heard(min(now - held, self._written_after(peer, note)), now)
         peer.presence_echoed = note.seen_presence
@@ -89,7 +109,7 @@ class PeerCards:
         echoes_latest = (note.seen_boot, note.seen_version) == (self._boot, peer.version)
         return max(note.at if math.isfinite(note.at) else 0.0, peer.issued_at if echoes_latest else 0.0)
 
-    def _note(self, peer: Peer, record_ids: Sequence[bytes], now: float) -> Note:
+    def _note(self, peer: Peer, now: float) -> Note:
         if peer.presence is None:
             peer.presence = self._journal.presence(peer.member)
         note = Note(
@@ -98,9 +118,10 @@ class PeerCards:
             seen_version=peer.record.seen_version,
             seen_boot=peer.record.seen_boot,
             seen_presence=peer.presence_held,
-            record_ids=record_ids,
             refusals=peer.refusals,
+            secret=secrets.token_bytes(SECRET_BYTES),
         )
+        self._news.tell(peer, note)
         if note.presence_digest != peer.presence_echoed:
             note.presence = peer.presence
         return note

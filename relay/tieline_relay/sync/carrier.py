@@ -2,9 +2,10 @@
 
 import secrets
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from tieline_proto.lanes_pb2 import Contact, Envelope, Header, Holding, Span, Traffic
+from tieline_proto.lanes_pb2 import Beat, Contact, Envelope, Header, Holding, Span, Traffic
 from tieline_relay.keys import DeviceId, MeshId
 from tieline_relay.membership import Membership, Standing
 from tieline_relay.spool.base import Pair, PutResult, Spool, SpoolChange
@@ -36,6 +37,7 @@ class _Caller:
     proofs: dict[DeviceId, Envelope] = field(default_factory=dict)
     # What it is being handed
     cards_due: bool = True
+    beats_due: bool = True
     lanes_due: set[int] = field(default_factory=lambda: set(limits.LANES))
     cards_handed: dict[DeviceId, int] = field(default_factory=dict)
     handovers: dict[LaneOf, LaneHandover] = field(default_factory=lambda: defaultdict(LaneHandover))
@@ -97,9 +99,8 @@ class Carrier:
             caller.report_due = True
             if caller.inventory_at is not None and abs(now - caller.inventory_at) >= limits.HEARTBEAT:
                 caller.inventory_at, caller.contacts_told, caller.noted = None, None, False
-                caller.cards_due = caller.contacts_due = True
+                caller.cards_due = caller.beats_due = caller.contacts_due = True
                 caller.lanes_due.update(limits.LANES)
-                caller.cards_handed.clear()
             for (_, lane), handover in caller.handovers.items():
                 if handover.window.gives_up(now):
                     handover.restart()
@@ -122,6 +123,15 @@ class Carrier:
             caller.proofs[pair.recipient] = as_proof(rival)
         else:
             self.spool_changed(SpoolChange(*pair))
+
+    def keep_beats(self, sender: DeviceId, beats: Mapping[DeviceId, Beat], now: float) -> list[DeviceId]:
+        """They go on with each recipient's next inventory. Gives the recipients whose cards are not here."""
+        return self._spool.put_beats(self._mesh, sender, beats, now)
+
+    def hand_again(self, recipient: DeviceId, senders: Iterable[DeviceId]) -> None:
+        caller = self._callers[recipient]
+        for sender in senders:
+            caller.cards_due |= caller.cards_handed.pop(sender, None) is not None
 
     def keep_parcel(self, header: Header, envelope: Envelope, now: float) -> None:
         pair, parcel = self._pair(header), header.parcel
@@ -220,7 +230,9 @@ class Carrier:
                 frame.traffic.cards.append(card)
                 frame.room -= card.ByteSize()
                 caller.cards_handed[sender] = version
-        caller.cards_due = False
+        if caller.beats_due:
+            frame.traffic.carried_beats.extend(self._spool.beats_for(self._mesh, device, now))
+        caller.cards_due = caller.beats_due = False
 
     def add_parcels(self, device: DeviceId, lane: int, frame: OpenFrame, now: float) -> None:
         caller = self._callers[device]

@@ -17,7 +17,7 @@ from tieline_relay.membership import Membership
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
 from tieline_relay.spool.base import Spool, SpoolChange
-from tieline_relay.sync import routes
+from tieline_relay.sync import beats, routes
 from tieline_relay.sync.carrier import Carrier
 from tieline_relay.sync.envelope import read_header
 from tieline_relay.sync.faults import contained
@@ -104,13 +104,16 @@ class Exchange:
         if self._usable(peer, now) is not link:
             return False
         link.settling.hear(traffic)
+        self._carry_beats(link, traffic, now)
         if self._station is None:
-            return False
+            return traffic.unhurried and not any(each.settling.wanted for each in self._links.values())
         for (header, contents), held in cards:
             with contained():
                 self._station.take_card(link, header, contents, held, now)
         self._station.take_parcels(link, parcels, traffic.more)
+        self._station.take_beats(link, traffic, now)
         if self._carries(peer, now):
+            self._station.take_carried_beats(link, traffic, now)
             self._station.take_holdings(link, traffic, now)
             if traffic.HasField("contacts"):
                 link.contacts = {DeviceId(c.device): c.linked for c in traffic.contacts.contacts}
@@ -119,7 +122,8 @@ class Exchange:
         awaited = traffic.probe or any(
             each.unfinished or each.settling.wanted for each in self._links.values()
         )
-        return not (carried or awaited or traffic.HasField("contacts") or traffic.ByteSize() > LINGER_BYTES)
+        link.awaited |= traffic.ByteSize() > LINGER_BYTES
+        return not (carried or awaited or link.awaited or traffic.HasField("contacts"))
 
     def next_traffic(self, peer: DeviceId, now: float, *, files: bool = True) -> Traffic | None:
         """The next frame for the link. Once returned it counts as sent.
@@ -147,8 +151,12 @@ class Exchange:
             if carrying:
                 with contained():
                     self._carrier.add_parcels(peer, lane, frame, now)
+        link.add_lacks(frame)
         link.settling.close(frame)
-        link.unfinished = frame.unfinished
+        if self._station and (frame.traffic.cards or frame.traffic.parcels):
+            settling = frame.traffic.probe or frame.traffic.settled
+            frame.traffic.unhurried = not (frame.hurried or frame.unfinished or link.awaited or settling)
+        link.unfinished, link.awaited = frame.unfinished, False
         return frame.traffic if frame.traffic.ListFields() else None
 
     def tick(self, now: float) -> None:
@@ -263,6 +271,15 @@ class Exchange:
             self._carrier.keep_parcel(header, envelope, now)
         else:
             self._carrier.turn_away(header)
+
+    def _carry_beats(self, link: LinkState, traffic: Traffic, now: float) -> None:
+        if (traffic.beats or traffic.unread) and self._carries(self.device, now):
+            self._carrier.hand_again(link.peer, map(DeviceId, traffic.unread))
+            view = self.roster.view(now)
+            named = ((beats.device_of(beat), beat) for beat in traffic.beats)
+            if carried := {to: beat for to, beat in named if to != self.device and view.current(to)}:
+                with contained():
+                    link.unheld.update(self._carrier.keep_beats(link.peer, carried, now))
 
     def _carries(self, device: DeviceId, now: float) -> bool:
         member = self.roster.view(now).current(device)

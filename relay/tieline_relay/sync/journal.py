@@ -1,6 +1,7 @@
 """What the protocol needs of a node. Events are opaque bytes here."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -19,6 +20,7 @@ class Outgoing(NamedTuple):
     id: str
     body: bytes
     history: bool
+    can_wait: bool = False  # no wake-up depends on it
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,9 @@ class LaneJournal(Protocol):
 
     def apply(self, peer: Member, items: Sequence[Item], cursor: Cursor, behind: bool) -> None:
         """Applies the events and moves the cursor in one durable transaction."""
+
+    def together(self) -> AbstractContextManager[None]:
+        """What is applied inside shares one durable transaction, and is undone if that fails."""
 
     def presence(self, peer: Member) -> bytes:
         """The seats and rooms that the peer may see."""

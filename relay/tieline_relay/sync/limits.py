@@ -16,6 +16,8 @@ MAX_NUMBER = 1 << 62  # positions, epochs and versions fit any database's intege
 TAG_BYTES = 12
 TRAIL_MARKS = 16  # of a cursor, for a restored sender to find where the two histories part
 MAX_SPANS = 64  # in one holding; the sender refills what is not listed
+SECRET_BYTES = 16  # of a card
+MAX_ROSTERS = 8  # earlier states of this device's roster that a card may still name by their digest
 MAX_BOOTS = 8  # remembered of one device, to tell a clone from a restart
 
 # Unconfirmed bytes of one lane on one link
@@ -25,12 +27,15 @@ QUEUE_DELAY = 0.25  # the window shrinks once it delays what follows it by more 
 
 # Receipts, marks and presence wait this long for each other, so that they delay no wake-up and share a frame.
 LINGER = 0.02
+# A relay gathers them too, as every device answers a room entry: so long for each link, and at most.
+GATHER, MAX_GATHER = 0.002, 0.1
 LINGER_BYTES = 64 << 10  # a larger frame is answered at once, as its sender's window may be waiting
 
 RESEND_AFTER = 15.0  # without a receipt; it doubles each time
 MAX_RESEND_AFTER = 240.0
-HEARTBEAT = 120.0  # between cards, and between a carrier's inventories
-IN_CONTACT = 2.5 * HEARTBEAT  # a card that came by carrier shows a live path for this long
+HEARTBEAT = 120.0  # between a card's beats, and between a carrier's inventories, which pass them on
+IN_CONTACT = 2.5 * HEARTBEAT  # a card or beat that came by carrier shows a live path for this long
+STALE = 30.0  # an older card is written anew for a new link, or it could run out before its first beat came
 TRANSIT = 5.0  # allowed for the way from a carrier, in judging whether it took a parcel before an expiry
 CLONE_REMEMBERED = 86_400.0  # after the last sign of a second twin
 

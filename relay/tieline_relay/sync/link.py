@@ -48,6 +48,7 @@ class OpenFrame:
         self.traffic = Traffic()
         self.room = FRAME_BYTES
         self.unfinished = False  # something had to stay behind
+        self.hurried = False  # it has an event that must not wait
         self.unreceipted = False  # the other end has not yet said that it stored all that it was sent
 
 
@@ -102,9 +103,19 @@ class LinkState:
     settling: Settling = field(default_factory=Settling)
     doubted: bool = False  # it is open but silent, and nothing is routed over it
     unfinished: bool = False  # its last frame left something behind
+    awaited: bool = False  # the other end may be held up until the next frame
     # This node as a sender
     flows: dict[LaneOf, LaneFlow] = field(default_factory=lambda: defaultdict(LaneFlow))
     contacts: dict[DeviceId, bool] = field(default_factory=dict)  # the peer's, and whether each is linked
     recipients: list[DeviceId] = field(default_factory=list)  # those routed this way
     cards_sent: dict[DeviceId, int] = field(default_factory=dict)
+    beat_at: float | None = None  # when those last had their beats, or else when the first went
+    unread: set[DeviceId] = field(default_factory=set)  # writers whose cards the carrier is to hand again
+    unheld: set[DeviceId] = field(default_factory=set)  # recipients of the peer's cards that are not here
     receipts_owed: set[DeviceId] = field(default_factory=set)  # senders whose parcels came this way
+
+    def add_lacks(self, frame: OpenFrame) -> None:
+        if self.unheld or self.unread:
+            frame.traffic.unheld.extend(sorted(self.unheld))
+            frame.traffic.unread.extend(sorted(self.unread))
+            self.unheld, self.unread = set(), set()

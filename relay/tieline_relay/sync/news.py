@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from tieline_proto.lanes_pb2 import Note
 from tieline_proto.mesh_pb2 import Record, Statement
-from tieline_relay.limits import MAX_NEW_RECORDS
+from tieline_relay.keys import digest
+from tieline_relay.limits import MAX_NEW_RECORDS, MAX_RECORDS
 from tieline_relay.records import RecordId, record_id
 from tieline_relay.roster import Roster
-from tieline_relay.sync.limits import RECORD_BYTES
+from tieline_relay.sync.limits import MAX_ROSTERS, RECORD_BYTES
+from tieline_relay.sync.peer import Peer
 
 
 class News(NamedTuple):
@@ -19,11 +22,37 @@ class RosterNews:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._ranks: dict[RecordId, int] | None = None
+        self._states: dict[bytes, list[RecordId]] = {}  # the roster's ids of late, by their digest
+        self.roster_changed()
 
     def roster_changed(self) -> None:
         self._ranks = None
+        self._digest = digest_of(self._roster.records)
+        self._states.pop(self._digest, None)
+        self._states[self._digest] = list(self._roster.records)
+        if len(self._states) > MAX_ROSTERS:
+            del self._states[next(iter(self._states))]
 
-    def for_peer(self, known: Iterable[bytes]) -> News:
+    def tell(self, peer: Peer, note: Note) -> None:
+        """Says which records this device holds."""
+        if peer.its_records == self._digest:
+            note.records_digest = self._digest
+        else:
+            note.record_ids.extend(self._roster.records)
+
+    def hear(self, peer: Peer, note: Note) -> None:
+        """Learns which records the peer holds. Under a digest that is not known here, it may hold none."""
+        before = peer.its_records
+        if not note.records_digest or note.records_digest != before:
+            ids = self._states.get(note.records_digest) or note.record_ids[: 2 * MAX_RECORDS]
+            peer.record.record_ids[:], peer.its_records = ids, digest_of(ids)
+        if peer.its_records != before and self.for_peer(peer).for_card:
+            peer.card = None
+
+    def for_peer(self, peer: Peer) -> News:
+        return News([], []) if peer.its_records == self._digest else self.beyond(peer.record.record_ids)
+
+    def beyond(self, known: Iterable[bytes]) -> News:
         held = set(known)
         missing = self._roster.missing_from(held)
         if len(_fitting(missing)) == len(missing):
@@ -52,6 +81,10 @@ class RosterNews:
                 if not ranks[name] and (signer := facts.tokens.get(RecordId(statement.authority))):
                     signers.add(signer.device)
         return ranks | dict.fromkeys(map(record_id, self._roster.evidence(signers)), 0)
+
+
+def digest_of(ids: Iterable[bytes]) -> bytes:
+    return digest(b"".join(sorted(ids)))
 
 
 def _fitting(records: Sequence[Record]) -> list[Record]:

@@ -65,7 +65,8 @@ class Outbound:
             return
         contents = Contents(records=records)
         scope, refill = peer.record.scope, record.refill
-        for position, event_id, body, history in batch.events:
+        for position, event_id, body, history, can_wait in batch.events:
+            frame.hurried |= not can_wait
             item = contents.items.add(event=body, history=history)
             item.mark.position, item.mark.tag = position, tag(scope, event_id)
             if position <= refill:
@@ -103,6 +104,12 @@ class Outbound:
         record.refill = max(record.refill, safe.position)
         record.confirmed = min(record.confirmed, safe.position) if peer.cloned(now) else safe.position
         peer.unsaved = True
+
+    def cursors_stand(self, peer: Peer, now: float) -> None:
+        """The peer repeats its last word, which is a receipt once it is no longer taken for a twin's."""
+        if not peer.cloned(now):
+            for record in peer.lanes:
+                record.confirmed = record.cursor.position
 
     def outrun(self, peer: Peer, lane: int, epoch: int, now: float) -> None:
         """Jumps past an epoch that this node once used and has forgotten."""

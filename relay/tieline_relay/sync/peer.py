@@ -51,11 +51,15 @@ class Peer:
     boots: Boots = field(default_factory=Boots)
     presence_held: bytes = b""  # the digest of its presence, as stored here
     presence_echoed: bytes = b""  # the digest of ours, as stored there
+    its_secret: bytes | None = None  # of its latest card, once all of that is stored here
+    its_records: bytes = b""  # the digest of `record.record_ids`
+    its_lead: float = 0.0  # its clock is at least this far ahead
     its_refusals: dict[int, str] = field(default_factory=dict)
     # Our cards
     card: Envelope | None = None  # None once it is out of date
     version: int = 0
     issued_at: float = 0.0
+    secret: bytes = b""
     presence: bytes | None = None
     refusals: dict[int, str] = field(default_factory=dict)
 

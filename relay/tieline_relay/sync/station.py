@@ -1,8 +1,11 @@
 """A node's own end of its lanes: what it sends to each peer and by which link, and what it takes in."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import NamedTuple
 
 from tieline_proto.lanes_pb2 import (
+    Beat,
     Contents,
     Cursor,
     Envelope,
@@ -19,18 +22,38 @@ from tieline_relay.keys import DeviceId, DeviceKeys
 from tieline_relay.membership import Member, Membership, Standing
 from tieline_relay.records import Role
 from tieline_relay.roster import Roster
-from tieline_relay.sync import cursors
+from tieline_relay.sync import beats, cursors
 from tieline_relay.sync.cards import PeerCards
 from tieline_relay.sync.envelope import Sealer
 from tieline_relay.sync.faults import contained
 from tieline_relay.sync.journal import LaneJournal, NotStored
-from tieline_relay.sync.limits import FRAME_EVENTS, HEARTBEAT, LANES, MAIL, TRANSIT
+from tieline_relay.sync.limits import FRAME_EVENTS, HEARTBEAT, LANES, MAIL, STALE, TRANSIT
 from tieline_relay.sync.link import LinkState, OpenFrame
-from tieline_relay.sync.news import RosterNews
+from tieline_relay.sync.news import RosterNews, digest_of
 from tieline_relay.sync.outbound import Outbound
 from tieline_relay.sync.peer import Peer
 
 Opened = tuple[Header, Contents]
+
+
+class _Step(NamedTuple):
+    """What a frame brings of one lane."""
+
+    peer: Peer
+    items: list[Item]
+    cursor: Cursor
+    behind: bool
+
+
+def _step(peer: Peer, lane: int, run: Sequence[Opened], more: bool) -> _Step | None:
+    cursor, behind = peer.cursors[lane], more
+    items: list[Item] = []
+    for header, contents in run:
+        if advanced := cursors.advance(cursor, header.parcel, contents.items):
+            cursor = advanced[0]
+            items += advanced[1]
+            behind = more or header.parcel.upto.position < header.parcel.head
+    return None if cursor is peer.cursors[lane] else _Step(peer, items, cursor, behind)
 
 
 class Station:
@@ -44,7 +67,7 @@ class Station:
         self._news = RosterNews(roster)
         self._sealer = Sealer(keys, roster.mesh)
         self._outbound = Outbound(journal, self._sealer)
-        self._cards = PeerCards(journal, self._sealer, self._outbound)
+        self._cards = PeerCards(journal, self._sealer, self._outbound, self._news)
         self._saved = dict(journal.load())
         self._presence_changed = False
         self._now = 0.0
@@ -85,8 +108,8 @@ class Station:
 
     def tick(self, links: Iterable[LinkState], now: float) -> None:
         for peer in self.peers.values():
-            if abs(now - peer.issued_at) >= HEARTBEAT:
-                peer.card = None
+            if abs(now - peer.issued_at) >= HEARTBEAT and peer.cloned(now):
+                peer.card = None  # Twins show themselves by answering new cards.
         for link in links:
             for (device, lane), flow in link.flows.items():
                 if device in self.peers:
@@ -121,21 +144,32 @@ class Station:
                 if frame.room <= 0:
                     frame.unfinished = True
                     return
-                ids = list(self._roster.records)
-                card = peer.card or self._cards.issue(
-                    peer, self._news.for_peer(peer.record.record_ids).for_card, ids, now
-                )
+                card = peer.card
+                if card is None or abs(now - peer.issued_at) >= STALE:
+                    card = self._cards.issue(peer, now)
                 frame.traffic.cards.append(card)
                 frame.room -= card.ByteSize()
                 link.cards_sent[device] = peer.version
         link.receipts_owed.clear()
+        self._add_beats(link, frame, now)
+
+    def _add_beats(self, link: LinkState, frame: OpenFrame, now: float) -> None:
+        if link.beat_at is None:
+            link.beat_at = now
+        elif abs(now - link.beat_at) >= HEARTBEAT:
+            link.beat_at = now
+            frame.traffic.beats.extend(
+                self._cards.beat(self.peers[device], now) for device in link.recipients
+            )
 
     def add_parcels(self, link: LinkState, lane: int, frame: OpenFrame, now: float) -> None:
         head = self._journal.head(lane) if link.recipients else 0
         for device in link.recipients:
             peer, flow = self.peers[device], link.flows[device, lane]
+            if not head and flow.window.empty:
+                continue
             while self._outbound.waiting(peer, lane, flow, head, now):
-                records = self._news.for_peer(peer.record.record_ids).for_parcel
+                records = self._news.for_peer(peer).for_parcel
                 if records is None:
                     break
                 if frame.room <= 0 or not flow.window.room:
@@ -170,6 +204,23 @@ class Station:
                 peer, header.card, contents.note, None if header.sender == link.peer else held, now
             )
 
+    def take_beats(self, link: LinkState, traffic: Traffic, now: float) -> None:
+        """Those that the link's other end made for this device, and what it says of this device's."""
+        for beat in traffic.beats:
+            if beats.device_of(beat) == self._device and not self._take_beat(link.peer, beat, now):
+                link.unheld.add(self._device)
+        for device in set(traffic.unheld).intersection(link.recipients):
+            self.peers[DeviceId(device)].card = None
+
+    def take_carried_beats(self, link: LinkState, traffic: Traffic, now: float) -> None:
+        for beat in traffic.carried_beats:
+            if not self._take_beat(writer := beats.device_of(beat), beat, now):
+                link.unread.add(writer)
+
+    def _take_beat(self, writer: DeviceId, beat: Beat, now: float) -> bool:
+        peer = self.peers.get(writer)
+        return peer is None or self._cards.take_beat(peer, beat, now)
+
     def take_own_card(self, proof: Envelope) -> None:
         """A carrier returns the card that it keeps in place of ours."""
         header = self._sealer.own(proof)
@@ -177,19 +228,32 @@ class Station:
             self._cards.outrun(peer, header.card.version, header.card.boot)
 
     def take_parcels(self, link: LinkState, parcels: Sequence[Opened], more: bool) -> None:
-        """Applies the parcels of each lane in one transaction."""
+        """Applies the parcels in one transaction, or if that fails, those of each lane in one."""
         lanes: dict[tuple[int, str], list[Opened]] = {}
         room = FRAME_EVENTS
         for header, contents in parcels:
             if (room := room - len(contents.items)) < 0:
                 break
             lanes.setdefault((header.parcel.lane, header.sender), []).append((header, contents))
+        steps = []
         for (lane, sender), run in sorted(lanes.items()):
             if peer := self.peers.get(DeviceId(sender)):
                 peer.card = None
                 link.receipts_owed.add(peer.member.device)
                 with contained():
-                    self._apply(peer, lane, run, more)
+                    if step := _step(peer, lane, run, more):
+                        steps.append(step)
+        if len(steps) > 1:
+            with suppress(NotStored, PeerFault):
+                self._apply(steps, self._journal.together())
+                return
+        for step in steps:
+            with contained():
+                try:
+                    self._apply([step], nullcontext())
+                except NotStored as error:
+                    step.peer.refusals[step.cursor.lane] = str(error)
+                    raise
 
     def take_holdings(self, link: LinkState, traffic: Traffic, now: float) -> None:
         holdings = list(traffic.holdings)
@@ -208,27 +272,18 @@ class Station:
                     flow = link.flows[device, holding.lane]
                     self._outbound.take_holding(self.peers[device], link.peer, flow, holding, now)
 
-    def _apply(self, peer: Peer, lane: int, run: Sequence[Opened], more: bool) -> None:
-        cursor, behind = peer.cursors[lane], more
-        items: list[Item] = []
-        for header, contents in run:
-            if step := cursors.advance(cursor, header.parcel, contents.items):
-                cursor = step[0]
-                items += step[1]
-                behind = more or header.parcel.upto.position < header.parcel.head
-        if cursor is peer.cursors[lane]:
-            return
-        try:
-            self._journal.apply(peer.member, items, cursor, behind)
-        except NotStored as error:
-            peer.refusals[lane] = str(error)
-            raise
-        peer.cursors[lane] = cursor
-        peer.refusals.pop(lane, None)
+    def _apply(self, steps: Sequence[_Step], transaction: AbstractContextManager[None]) -> None:
+        with transaction:
+            for peer, items, cursor, behind in steps:
+                self._journal.apply(peer.member, items, cursor, behind)
+        for peer, _, cursor, _ in steps:
+            peer.cursors[cursor.lane] = cursor
+            peer.refusals.pop(cursor.lane, None)
 
     def _new_peer(self, member: Member) -> Peer:
         stored: Mapping[int, Cursor] = {
             cursor.lane: cursor for cursor in self._journal.cursors(member.device)
         }
         record = self._saved.pop(member.device, None) or PeerRecord(lanes=[LaneRecord() for _ in LANES])
-        return Peer(member, record, [stored.get(lane) or Cursor(lane=lane) for lane in LANES])
+        ours = [stored.get(lane) or Cursor(lane=lane) for lane in LANES]
+        return Peer(member, record, ours, its_records=digest_of(record.record_ids))

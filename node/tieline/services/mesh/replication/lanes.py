@@ -101,7 +101,7 @@ class Lanes:
                 if size <= 0:
                     return Batch(events, more=True)
                 history = not row.addressed and scope.is_history(row.position, row.at)
-                events.append(Outgoing(row.position, row.id, row.body, history))
+                events.append(Outgoing(row.position, row.id, row.body, history, row.kind == "marks"))
                 size -= len(row.body)
         return Batch(events, more=False)
 
@@ -137,6 +137,11 @@ class Lanes:
             self._ctx.tables.buckets.spend(owner, spent, now)
 
         self._receiving.take(device, lane, items, behind, finish)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        with _stored(), self._ctx.store.transaction():
+            yield
 
     @_stored()
     def presence(self, peer: Member) -> bytes:
