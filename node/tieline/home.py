@@ -2,7 +2,8 @@
 
 import os
 
-from tieline.errors import Unavailable
+from tieline.errors import Forbidden, Unavailable
+from tieline.profiles import DEFAULT, LIST, PROFILES
 
 _ELSEWHERE = "Set TIELINE_HOME to a folder of yours."
 _SHARED_DISKS = ("nfs", "cifs", "smb", "afs", "lustre", "gpfs", "ceph", "beegfs", "gluster", "sshfs")
@@ -13,8 +14,14 @@ class Home:
     SET_ASIDE = "before-restore-"  # How the folders in which `restore` keeps a former state are named.
 
     def __init__(self, path: str | None = None) -> None:
-        chosen = path or os.environ.get("TIELINE_HOME", "").strip() or usual_folder()
-        self.path = os.path.realpath(os.path.expanduser(chosen))
+        """With no path, that of the working folder's profile. Raises if this process may use none."""
+        self._chosen_for = "" if path else _working_folder()
+        self.path = os.path.realpath(os.path.expanduser(path or _choose(self._chosen_for)))
+        above, name = os.path.split(self.path)
+        is_profile = os.path.basename(above) == PROFILES and os.path.exists(f"{above}/{LIST}")
+        self.profile = name if is_profile else DEFAULT
+        # The default profile's state folder. It also holds what all profiles share.
+        self.main = os.path.dirname(above) if is_profile else self.path
         self.config = self.file("config.toml")
         self.database = self.file("tieline.db")
         self.reserve = self.file("reserve")
@@ -32,6 +39,19 @@ class Home:
             self.sockets = f"/tmp/tieline-{os.getuid()}-{sha256(os.fsencode(self.path)).hexdigest()[:16]}"
         self.grpc_socket = os.path.join(self.sockets, "grpc.sock")
         self.http_socket = os.path.join(self.sockets, "http.sock")
+
+    @classmethod
+    def given(cls) -> "Home":
+        """The one that the environment names, or the usual one, whatever the working folder."""
+        return cls(os.environ.get("TIELINE_HOME", "").strip() or usual_folder())
+
+    def of_profile(self, name: str) -> "Home":
+        return Home(self.main if name == DEFAULT else os.path.join(self.main, PROFILES, name))
+
+    def check_still_chosen(self) -> None:
+        """A client may run for days, and its folder be given to another profile meanwhile."""
+        if self._chosen_for and has_profiles(self) and _choose(self._chosen_for) != self.path:
+            raise Forbidden(f"{self._chosen_for} belongs to another profile now. Restart this session.")
 
     def file(self, name: str) -> str:
         return os.path.join(self.path, name)
@@ -70,6 +90,29 @@ class Home:
         """A socket folder under /tmp has a name that another user could take first."""
         if os.lstat(folder).st_uid != os.getuid():
             raise Unavailable(f"{folder} belongs to another user.", fix=_ELSEWHERE)
+
+
+def has_profiles(home: Home) -> bool:
+    return any(
+        os.path.lexists(f"{main}/{PROFILES}") for main in (home.main, os.path.expanduser("~/.tieline"))
+    )
+
+
+def _choose(folder: str) -> str:
+    if not has_profiles(given := Home.given()):
+        return given.path
+    if not folder:
+        raise Unavailable("The working folder no longer exists. Change to another.")
+    from tieline.profiles.choosing import choose
+
+    return given.of_profile(choose(given.main, given.profile, folder)).path
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
 
 
 def this_machine() -> str:

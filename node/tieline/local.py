@@ -175,6 +175,7 @@ class Local:
         timeout: float | None = PATIENCE,
     ) -> Response:
         """Starts a node if none runs, and replaces an older one. With `start` off it does neither."""
+        self.home.check_still_chosen()
         fields = {"host": "localhost", "content-type": "application/json", "content-length": len(body)}
         fields |= {PROCESS_HEADER: self.process, BUILD_HEADER: self.build if start else "", **(headers or {})}
         head = f"POST {path} HTTP/1.1\r\n" + "".join(f"{name}: {value}\r\n" for name, value in fields.items())

@@ -67,11 +67,13 @@ class Identity(_message.Message):
     HOST_FIELD_NUMBER: _builtins.int
     ROOMS_FIELD_NUMBER: _builtins.int
     UNREAD_FIELD_NUMBER: _builtins.int
+    PROFILE_FIELD_NUMBER: _builtins.int
     seat: _builtins.str
     address: _builtins.str
     project: _builtins.str
     host: _builtins.str
     unread: _builtins.int
+    profile: _builtins.str
     @_builtins.property
     def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -83,10 +85,11 @@ class Identity(_message.Message):
         host: _builtins.str = ...,
         rooms: _abc.Iterable[_builtins.str] | None = ...,
         unread: _builtins.int = ...,
+        profile: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "host", b"host", "project", b"project", "rooms", b"rooms", "seat", b"seat", "unread", b"unread"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "host", b"host", "profile", b"profile", "project", b"project", "rooms", b"rooms", "seat", b"seat", "unread", b"unread"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,6 +30,7 @@ def test_a_conversation_in_json_has_the_promised_keys(lab):
         "host": "desk",
         "rooms": ["main"],
         "unread": 0,
+        "profile": "default",
     }
     sent = lead.json("send", "Question", "Où est le café?", "--to", "API")
     assert has(sent, "id ts from notices") and (sent["wakes"], sent["queued"]) == (["api#dev"], False)

@@ -179,7 +179,7 @@ def follow(
 
 def _node(args: Arguments) -> local.Local:
     environment = {**os.environ, "TIELINE_OPERATOR": "1"} if getattr(args, "operator", False) else None
-    return local.Local(Home(), local.describe(environment))
+    return local.Local(getattr(args, "home", None) or Home(), local.describe(environment))
 
 
 def _encoded(request: Json) -> bytes:

@@ -53,6 +53,7 @@ class Channel:
         metadata = {local.PROCESS_HEADER: self._node.process, "x-tieline-request": local.request_id()}
         is_stream, losses = _METHODS[method].server_streaming, 0
         while True:
+            self._node.home.check_still_chosen()
             request = _request(method, fields())
             if not (shared := self._shared) or not shared.has_node():
                 shared = self._shared = _Connection(self._node)

@@ -48,7 +48,7 @@ def _in_foreground(request: str, switches: list[str]) -> int:
 
 def _serve(request: str | None, switches: list[str]) -> bool:
     """Returns when the node has stopped, or False at once if another serves the folder."""
-    home = Home()
+    home = Home.given()
     try:
         home.make()
         lock = filelock.FileLock(home.lock)

@@ -16,7 +16,7 @@ def main() -> None:
     from tieline.home import Home
     from tieline.runner.start import launched
 
-    asyncio.run(launched(Home(), sys.argv[1], int(sys.argv[2])))
+    asyncio.run(launched(Home.given(), sys.argv[1], int(sys.argv[2])))
 
 
 if __name__ == "__main__":

@@ -1,12 +1,16 @@
 """What every service stands on: the store, the clock, the settings and the peers."""
 
 import asyncio
+import os
 import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from tieline import version
+from tieline.home import Home
+from tieline.profiles import DEFAULT
 from tieline.services.peers import Alone, Peers
 from tieline.settings import Settings
 from tieline.store.database import Store
@@ -60,6 +64,15 @@ class Context:
         self.journal_grew = Signal()
         self.presence_changed = Signal()  # Of local seats and rooms: the card is out of date.
         self.card_heard = Signal()
+
+    @cached_property
+    def home(self) -> Home | None:
+        """None for a store that is kept in memory."""
+        return Home(folder) if (folder := os.path.dirname(self.store.path)) else None
+
+    @property
+    def profile(self) -> str:
+        return self.home.profile if self.home else DEFAULT
 
     def card_is_stale(self) -> None:
         self.store.after_commit(self.presence_changed.fire)

@@ -19,6 +19,7 @@ from tieline.cli.agent.exchange import INVALID_REQUEST, PARSE_ERROR, Exchange, W
 from tieline.cli.agent.handshakes import Handshake
 from tieline.cli.agent.lines import Lines
 from tieline.harnesses import HARNESSES, RUN_VARIABLE
+from tieline.home import Home, has_profiles
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,8 +32,16 @@ def main(arguments: list[str]) -> int:
         print(f"tieline: use `tieline mcp`, alone or with one of {', '.join(HARNESSES)}.", file=sys.stderr)
         return 2
     try:
+        if has_profiles(Home.given()) and not os.environ.get(RUN_VARIABLE):
+            from tieline.profiles import sessions
+
+            sessions.enter(Home.given().main, harness)
         bridge = Bridge(harness)
-    except errors.TielineError as error:
+    except errors.Forbidden as error:
+        from tieline.cli.agent import closed
+
+        return closed.serve(str(error))
+    except (errors.TielineError, OSError) as error:
         print(f"tieline: {error}", file=sys.stderr)
         return 1
     _signal.signal(_signal.SIGTERM, _signal.default_int_handler)

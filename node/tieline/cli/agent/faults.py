@@ -2,12 +2,16 @@
 
 import time
 
+from tieline.errors import TielineError
 from tieline.home import Home
 
 
 def log(source: str, fault: str) -> None:
     try:
-        home = Home()
+        try:
+            home = Home()
+        except TielineError:  # It may use no profile, and the fault says why.
+            home = Home.given()
         home.make()
         with open(home.log, "a", encoding="utf-8") as file:
             file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} WARNING {source}: {fault[:1000]}\n")

@@ -24,7 +24,7 @@ class Handshake:
     """One opening request. Its answer depends only on the protocol's version and on tieline's build."""
 
     def __init__(self, node: local.Local, name: str) -> None:
-        self._build, self._path = node.build, node.home.file(f"mcp/{name}.json")
+        self._build, self._path = node.build, os.path.join(node.home.main, "mcp", f"{name}.json")
 
     @classmethod
     def of(cls, node: local.Local, method: object, params: "dict[str, Any]") -> "Handshake | None":
@@ -48,5 +48,5 @@ class Handshake:
 
 def prime() -> None:
     """Has the answers ready for this build. If that fails, the first connection waits for the node."""
-    Home().make()
+    Home(Home.given().main).make()
     renewal.run([sys.executable, "-P", "-m", "tieline.cli.agent.priming"])

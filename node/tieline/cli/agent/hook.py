@@ -11,6 +11,7 @@ from tieline import limits, local
 from tieline.cli.agent import renewal, tickets
 from tieline.cli.agent.faults import log
 from tieline.harnesses import HARNESSES, RUN_VARIABLE
+from tieline.home import Home, has_profiles
 
 _ANSWER_SECONDS = 3.0
 _WHOLE_SECONDS = 10  # With time to start the node, and short of where a harness kills a hook.
@@ -30,6 +31,8 @@ def main(arguments: list[str]) -> int:
         if len(event) > limits.STDIN_BYTES:
             log(f"hook {harness}", f"an event is limited to {limits.STDIN_BYTES >> 20} MiB")
             return 0
+        if has_profiles(Home.given()) and not _is_on_the_bus(harness, event):
+            return 0
         if flags:
             from tieline.cli.agent import dialog, waiter
 
@@ -39,6 +42,17 @@ def main(arguments: list[str]) -> int:
     except (Exception, KeyboardInterrupt) as error:
         log(f"hook {harness}", repr(error))
     return 0
+
+
+def _is_on_the_bus(harness: str, event: bytes) -> bool:
+    from tieline.profiles import choosing, sessions
+
+    sessions.enter(Home.given().main, harness, event)
+    try:
+        Home()
+    except choosing.OffTheBus:
+        return False
+    return True
 
 
 def _report(harness: str, event: bytes) -> None:

@@ -15,10 +15,11 @@ from starlette.types import Message
 from tieline import local
 from tieline.cli.agent.handshakes import Handshake
 from tieline.doors.mcp.sdk import Sdk
+from tieline.home import Home
 
 
 async def prime() -> None:
-    node, sdk = local.Local(), Sdk(_no_call)
+    node, sdk = local.Local(Home.given()), Sdk(_no_call)
     await sdk.ready.wait()
     for method, params in _openings():
         if handshake := Handshake.of(node, method, params):

@@ -8,7 +8,7 @@ import time
 from tieline import local
 from tieline.cli.agent import renewal, tickets
 from tieline.cli.agent.faults import log
-from tieline.errors import TielineError
+from tieline.errors import Forbidden, TielineError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ WAKE = 2  # The exit status by which a hook starts a turn.
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.2, 30.0
 _NOTHING_TO_WAIT_FOR = 204
 _RETRIES = (0, 1, 3)  # Seconds before each attempt at a command.
-_START = "from tieline import home, launch; launch.start(home.Home())"
+_START = "import sys; from tieline import home, launch; launch.start(home.Home(sys.argv[1]))"
 
 
 def wait(harness: str, event: bytes) -> int:
@@ -78,6 +78,8 @@ def orders(
                     return
         except local.NotRunning:
             pause = 1.0
+        except Forbidden:
+            return  # Its folder has gone to another profile.
         except TielineError:
             pause = min(pause * 2, _LONGEST_PAUSE)
         time.sleep(pause)
@@ -85,7 +87,8 @@ def orders(
 
 def ensure_node(node: local.Local) -> None:
     """Starts it from another process: what that takes would double this one's memory for a whole session."""
+    node.home.check_still_chosen()
     if connection := local.connect(node.home):
         connection.close()
     else:
-        renewal.run([sys.executable, "-P", "-c", _START])
+        renewal.run([sys.executable, "-P", "-c", _START, node.home.path])

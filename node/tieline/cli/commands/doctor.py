@@ -10,6 +10,7 @@ from tieline.cli.frame import Arguments, Json, command
 from tieline.errors import TielineError, Unavailable
 from tieline.harness.install import checking, setup
 from tieline.home import Home
+from tieline.profiles.choosing import OffTheBus
 from tieline.rules.text import safe
 
 GROUP = "Start"
@@ -32,7 +33,17 @@ def doctor(args: Arguments) -> int:
 
 
 def _node(args: Arguments) -> list[Json]:
-    home = Home()
+    try:
+        home = Home()
+    except OffTheBus as error:
+        return [{"check": "profile", "level": "ok", "text": str(error), "fix": None}]
+    except TielineError as error:
+        return [{"check": "profile", "level": "fault", "text": error.cause, "fix": error.fix or None}]
+    in_use = f"The profile in use is {home.profile}. `tieline profile` lists them."
+    return [{"check": "profile", "level": "ok", "text": in_use, "fix": None}, *_node_of(args, home)]
+
+
+def _node_of(args: Arguments, home: Home) -> list[Json]:
     try:
         _knock(home)
         return list(frame.call(args, "Doctor").result["findings"])

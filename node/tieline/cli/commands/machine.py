@@ -27,7 +27,7 @@ def up(args: Arguments) -> None:
     if args.foreground:
         switches = {"--json": args.json, "--take-over": args.take_over}
         arguments = launch.command(json.dumps(request), *(name for name, on in switches.items() if on))
-        os.execv(arguments[0], arguments)
+        os.execve(arguments[0], arguments, {**os.environ, "TIELINE_HOME": Home().path})
     request["environment"] = {
         name: value for name, value in os.environ.items() if name.startswith("TIELINE_")
     }
@@ -63,7 +63,7 @@ def stats(args: Arguments) -> None:
 
 
 def stop(args: Arguments) -> frame.Answer:
-    home = Home()
+    home = getattr(args, "home", None) or Home()
     try:
         answer = frame.call(args, "Down", start=False)
     except local.NotRunning:

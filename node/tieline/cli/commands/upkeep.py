@@ -5,11 +5,10 @@ from pathlib import Path
 
 import filelock
 
-from tieline import local
-from tieline.cli import frame
+from tieline.cli import frame, person
 from tieline.cli.commands import machine
 from tieline.cli.frame import Arguments, arg, command, flag
-from tieline.errors import Conflict, Forbidden, TielineError
+from tieline.errors import Conflict
 from tieline.home import Home
 
 GROUP = "Upkeep"
@@ -37,7 +36,7 @@ def restore(args: Arguments) -> None:
     from tieline.services.upkeep.backup import unpack
 
     home = Home()
-    _check_person(home)
+    person.check(home, "A restore")
     home.make()
     with tempfile.TemporaryDirectory(prefix=f"{Home.SET_ASIDE}unpacked-", dir=home.path) as folder:
         unpack(frame.path(args.file), unpacked := Home(folder))
@@ -63,17 +62,3 @@ def prune(args: Arguments) -> None:
     Path(Home().reserve).unlink(missing_ok=True)  # On a full disk the node may need the room even to start.
     answer = frame.call(args, "Prune", {"older_than": args.older_than, "force": args.force}, waits=True)
     frame.show(args, answer.result, answer.text)
-
-
-def _check_person(home: Home) -> None:
-    """A restore needs no node. One that runs knows more of who is calling, so it is asked too."""
-    from tieline.harness.session import descent
-    from tieline.rules.authority import Kind, check
-    from tieline.services.seats.sessions import Process
-
-    is_agent = descent.is_agents(Process.parse(local.describe()), home, lambda _: False)
-    try:
-        frame.call(Arguments(operator=True), "Whoami", start=False)
-    except TielineError as error:
-        is_agent |= isinstance(error, Forbidden)
-    check(Kind.AGENT if is_agent else Kind.PERSON, Kind.PERSON, "A restore")

@@ -17,7 +17,8 @@ from tieline_proto import node_pb2 as api
 
 def identity(me: api.Identity, _: Voice) -> str:
     rooms = ", ".join(me.rooms) or "none"
-    return f"{me.seat}\nFrom other machines: {me.address}\nRooms: {rooms}\nUnread: {me.unread}"
+    facts = {"From other machines": me.address, "Rooms": rooms, "Unread": me.unread, "Profile": me.profile}
+    return "\n".join([me.seat, *(f"{name}: {fact}" for name, fact in facts.items())])
 
 
 def exports(credentials: api.Credentials, _: Voice) -> str:

@@ -66,10 +66,10 @@ def gather_copies(path: Path) -> None:
 def _folder(path: Path) -> Path:
     real = os.path.realpath(path)
     name = f"{os.path.basename(real).lstrip('.')[:100]}-{checksum(os.fsencode(real))[:12]}"
-    return Path(Home().file("settings")) / name
+    return Path(Home.given().main, "settings") / name
 
 
 def _made(path: Path) -> Path:
-    Home().make()
+    Home(Home.given().main).make()
     _folder(path).mkdir(0o700, parents=True, exist_ok=True)
     return _folder(path)

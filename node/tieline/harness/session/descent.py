@@ -63,5 +63,5 @@ def _is_harness(command: list[str]) -> bool:
 
 def _uses(home: Home, variables: Mapping[str, str]) -> bool:
     if chosen := variables.get("TIELINE_HOME", "").strip():
-        return Home(chosen).path == home.path
-    return variables.get("HOME") == os.environ.get("HOME") and Home(usual_folder()).path == home.path
+        return Home(chosen).main == home.main
+    return variables.get("HOME") == os.environ.get("HOME") and Home(usual_folder()).path == home.main

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from tieline import durations, limits
 from tieline.errors import Conflict, Forbidden, Invalid, TooLarge
+from tieline.profiles import choosing
 from tieline.rules import choices, entries, names, tasks, text, waking
 from tieline.rules.names import Place
 from tieline.rules.waking import Reason
@@ -34,6 +35,9 @@ class Drafting:
     def draft(self, seat: Seat, request: api.SendRequest, *, reply: bool = False, own: bool = False) -> Entry:
         kind = entries.checked_type(request.type) if request.type or not (reply or request.direct) else ""
         text.check(request.text, request.tldr)
+        if home := self.ctx.home:
+            for path in request.attach[: limits.ATTACHMENTS]:
+                choosing.check_file(home.main, home.profile, path)
         if request.room and request.direct:
             raise Invalid("A direct entry has no room. Give a room or --direct, not both.")
         parent = self.entries.find(seat, request.re) if request.re or reply else None

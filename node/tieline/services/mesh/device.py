@@ -99,7 +99,10 @@ class Device:
     def check_free(self) -> None:
         if self.enrolment and (others := self.enrolment.others()):
             company = names.listed(member.host for member in others)
-            raise Conflict(f"This machine is in a mesh with {company}. Run `tieline leave` first.")
+            raise Conflict(
+                f"This machine is in a mesh with {company}. Run `tieline leave` first. "
+                "To be in both, run `tieline profile add NAME DIR`, and then this in DIR."
+            )
 
     def admin(self) -> Enrolment:
         """This node's enrolment as an admin, in a new mesh if it has none."""

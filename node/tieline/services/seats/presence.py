@@ -65,6 +65,7 @@ class Presence:
     def whoami(self, seat: Seat) -> api.Identity:
         host = self.ctx.peers.me().name
         return api.Identity(
+            profile=self.ctx.profile,
             seat=seat.name,
             address=names.written(seat.name, host),
             project=seat.project,
