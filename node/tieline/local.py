@@ -151,6 +151,8 @@ class Response:
 
 class Local:
     def __init__(self, home: Home | None = None, process: str = "") -> None:
+        if "TIELINE_JOB" in os.environ:
+            raise Invalid("With TIELINE_JOB set there is no node, and only `tieline send` and `ask` work.")
         self.home = home or Home()
         self.process = process or describe()
         self.build = version.build()

@@ -40,6 +40,7 @@ class _ReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reason.ValueTy
     REASON_EXPIRED_CODE: _Reason.ValueType  # 8
     REASON_CLOSED_CODE: _Reason.ValueType  # 9
     REASON_ROSTER_FULL: _Reason.ValueType  # 10
+    REASON_SLIPS_FULL: _Reason.ValueType  # 11
 
 class Reason(_Reason, metaclass=_ReasonEnumTypeWrapper):
     """A number, never a sentence, so that no stranger's words reach a terminal."""
@@ -55,6 +56,7 @@ REASON_USED_CODE: Reason.ValueType  # 7
 REASON_EXPIRED_CODE: Reason.ValueType  # 8
 REASON_CLOSED_CODE: Reason.ValueType  # 9
 REASON_ROSTER_FULL: Reason.ValueType  # 10
+REASON_SLIPS_FULL: Reason.ValueType  # 11
 Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 @_typing.final
@@ -81,6 +83,8 @@ class Frame(_message.Message):
     INTRODUCTION_FIELD_NUMBER: _builtins.int
     PIECE_FIELD_NUMBER: _builtins.int
     TAKEN_FIELD_NUMBER: _builtins.int
+    SLIP_FIELD_NUMBER: _builtins.int
+    SLIP_ANSWER_FIELD_NUMBER: _builtins.int
     introduction: _builtins.bytes
     """Records that place the listener, sealed to the device that enquired"""
     taken: _builtins.int
@@ -117,6 +121,10 @@ class Frame(_message.Message):
     def enquiry(self) -> Global___Enquiry: ...
     @_builtins.property
     def piece(self) -> Global___Piece: ...
+    @_builtins.property
+    def slip(self) -> Global___Slip: ...
+    @_builtins.property
+    def slip_answer(self) -> Global___SlipAnswer: ...
     def __init__(
         self,
         *,
@@ -138,12 +146,14 @@ class Frame(_message.Message):
         introduction: _builtins.bytes = ...,
         piece: Global___Piece | None = ...,
         taken: _builtins.int = ...,
+        slip: Global___Slip | None = ...,
+        slip_answer: Global___SlipAnswer | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "piece", b"piece", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "taken", b"taken", "traffic", b"traffic"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "piece", b"piece", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "slip", b"slip", "slip_answer", b"slip_answer", "taken", b"taken", "traffic", b"traffic"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "piece", b"piece", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "taken", b"taken", "traffic", b"traffic"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["adoption", b"adoption", "answer", b"answer", "challenge", b"challenge", "enquiry", b"enquiry", "hello", b"hello", "introduction", b"introduction", "inventory", b"inventory", "join", b"join", "kind", b"kind", "meet", b"meet", "newcomer", b"newcomer", "piece", b"piece", "ping", b"ping", "pong", b"pong", "proof", b"proof", "records", b"records", "refusal", b"refusal", "slip", b"slip", "slip_answer", b"slip_answer", "taken", b"taken", "traffic", b"traffic"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "challenge", "proof", "inventory", "records", "refusal", "traffic", "ping", "pong", "join", "answer", "meet", "newcomer", "adoption", "enquiry", "introduction", "piece", "taken"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["hello", "challenge", "proof", "inventory", "records", "refusal", "traffic", "ping", "pong", "join", "answer", "meet", "newcomer", "adoption", "enquiry", "introduction", "piece", "taken", "slip", "slip_answer"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -421,6 +431,7 @@ class Code(_message.Message):
     CONTACTS_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
     PROOF_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
     secret: _builtins.bytes
     device: _builtins.bytes
     """the inviter, or the newcomer that offers itself"""
@@ -436,6 +447,10 @@ class Code(_message.Message):
     """as in a JoinRequest"""
     @_builtins.property
     def contacts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Contact]: ...
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Target]:
+        """of a job's secret"""
+
     def __init__(
         self,
         *,
@@ -446,14 +461,42 @@ class Code(_message.Message):
         contacts: _abc.Iterable[Global___Contact] | None = ...,
         id: _builtins.bytes = ...,
         proof: _builtins.bytes = ...,
+        targets: _abc.Iterable[Global___Target] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contacts", b"contacts", "device", b"device", "expires", b"expires", "id", b"id", "mesh", b"mesh", "proof", b"proof", "secret", b"secret"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contacts", b"contacts", "device", b"device", "expires", b"expires", "id", b"id", "mesh", b"mesh", "proof", b"proof", "secret", b"secret", "targets", b"targets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Code: _TypeAlias = Code  # noqa: Y015
+
+@_typing.final
+class Target(_message.Message):
+    """A project that a job may write to."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MACHINE_FIELD_NUMBER: _builtins.int
+    PROJECT_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
+    machine: _builtins.bytes
+    project: _builtins.str
+    host: _builtins.str
+    def __init__(
+        self,
+        *,
+        machine: _builtins.bytes = ...,
+        project: _builtins.str = ...,
+        host: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "machine", b"machine", "project", b"project"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Target: _TypeAlias = Target  # noqa: Y015
 
 @_typing.final
 class Contact(_message.Message):
@@ -670,3 +713,81 @@ class Adoption(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Adoption: _TypeAlias = Adoption  # noqa: Y015
+
+@_typing.final
+class Slip(_message.Message):
+    """From a CI job to a listener, and from that listener to the machine that it is for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VERSION_FIELD_NUMBER: _builtins.int
+    MESH_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
+    MACHINE_FIELD_NUMBER: _builtins.int
+    SEALED_FIELD_NUMBER: _builtins.int
+    SIGNATURE_FIELD_NUMBER: _builtins.int
+    HELD_MS_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
+    mesh: _builtins.str
+    job: _builtins.str
+    machine: _builtins.str
+    sealed: _builtins.bytes
+    """a key for the answer, then the request; empty to ask for the machine's public keys"""
+    signature: _builtins.bytes
+    """over `machine`, a zero byte and `sealed`"""
+    held_ms: _builtins.int
+    """how long the listener has held it"""
+    def __init__(
+        self,
+        *,
+        version: _builtins.int = ...,
+        mesh: _builtins.str = ...,
+        job: _builtins.str = ...,
+        machine: _builtins.str = ...,
+        sealed: _builtins.bytes = ...,
+        signature: _builtins.bytes = ...,
+        held_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["held_ms", b"held_ms", "job", b"job", "machine", b"machine", "mesh", b"mesh", "sealed", b"sealed", "signature", b"signature", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Slip: _TypeAlias = Slip  # noqa: Y015
+
+@_typing.final
+class SlipAnswer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SLIP_FIELD_NUMBER: _builtins.int
+    SEALED_FIELD_NUMBER: _builtins.int
+    KEYS_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    slip: _builtins.bytes
+    sealed: _builtins.bytes
+    """a nonce, then the machine's answer in AES-256-GCM under the slip's key"""
+    held: _builtins.bool
+    """it is on the listener's disk, and the machine has not answered yet"""
+    refusal: Global___Reason.ValueType
+    @_builtins.property
+    def keys(self) -> _mesh_pb2.PublicKeys: ...
+    def __init__(
+        self,
+        *,
+        slip: _builtins.bytes = ...,
+        sealed: _builtins.bytes = ...,
+        keys: _mesh_pb2.PublicKeys | None = ...,
+        held: _builtins.bool = ...,
+        refusal: Global___Reason.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["held", b"held", "keys", b"keys", "outcome", b"outcome", "refusal", b"refusal", "sealed", b"sealed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["held", b"held", "keys", b"keys", "outcome", b"outcome", "refusal", b"refusal", "sealed", b"sealed", "slip", b"slip"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["sealed", "keys", "held", "refusal"]  # noqa: Y015
+    _WhichOneofArgType_outcome: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
+
+Global___SlipAnswer: _TypeAlias = SlipAnswer  # noqa: Y015

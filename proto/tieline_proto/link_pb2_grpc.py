@@ -45,7 +45,7 @@ class MeshServicer:
     """Missing associated documentation comment in .proto file."""
 
     def Link(self, request_iterator, context):
-        """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join` or `meet`.
+        """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join`, `meet` or `slip`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -34,13 +34,13 @@ class MeshStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> MeshAsyncStub: ...
     Link: _grpc.StreamStreamMultiCallable[_link_pb2.Frame, _link_pb2.Frame]
-    """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join` or `meet`."""
+    """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join`, `meet` or `slip`."""
 
 @_typing.type_check_only
 class MeshAsyncStub(MeshStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Link: _aio.StreamStreamMultiCallable[_link_pb2.Frame, _link_pb2.Frame]  # type: ignore[assignment]
-    """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join` or `meet`."""
+    """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join`, `meet` or `slip`."""
 
 class MeshServicer(metaclass=_abc_1.ABCMeta):
     @_abc_1.abstractmethod
@@ -49,6 +49,6 @@ class MeshServicer(metaclass=_abc_1.ABCMeta):
         request_iterator: _MaybeAsyncIterator[_link_pb2.Frame],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_link_pb2.Frame], _abc.AsyncIterator[_link_pb2.Frame]]:
-        """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join` or `meet`."""
+        """The dialler's first frame says what it has come for: `hello`, `enquiry`, `join`, `meet` or `slip`."""
 
 def add_MeshServicer_to_server(servicer: MeshServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

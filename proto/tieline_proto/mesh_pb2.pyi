@@ -32,6 +32,8 @@ class _RoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Role.ValueType],
     ROLE_MEMBER: _Role.ValueType  # 2
     ROLE_GUEST: _Role.ValueType  # 3
     ROLE_RELAY: _Role.ValueType  # 4
+    ROLE_JOB: _Role.ValueType  # 5
+    """all the CI jobs that hold one secret; it never links"""
 
 class Role(_Role, metaclass=_RoleEnumTypeWrapper): ...
 
@@ -40,6 +42,8 @@ ROLE_ADMIN: Role.ValueType  # 1
 ROLE_MEMBER: Role.ValueType  # 2
 ROLE_GUEST: Role.ValueType  # 3
 ROLE_RELAY: Role.ValueType  # 4
+ROLE_JOB: Role.ValueType  # 5
+"""all the CI jobs that hold one secret; it never links"""
 Global___Role: _TypeAlias = Role  # noqa: Y015
 
 @_typing.final
@@ -166,7 +170,7 @@ class Token(_message.Message):
     def keys(self) -> Global___PublicKeys: ...
     @_builtins.property
     def room_tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
-        """a guest's rooms, hashed, as relays hold the roster too"""
+        """a guest's rooms or a job's projects, hashed, as relays hold the roster too"""
 
     def __init__(
         self,

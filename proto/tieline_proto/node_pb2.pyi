@@ -2573,6 +2573,7 @@ class InviteRequest(_message.Message):
     VALID_FIELD_NUMBER: _builtins.int
     TOKEN_EXPIRES_FIELD_NUMBER: _builtins.int
     REUSABLE_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     role: _builtins.str
     """admin, guest, or member if empty."""
@@ -2581,6 +2582,10 @@ class InviteRequest(_message.Message):
     reusable: _builtins.bool
     @_builtins.property
     def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Make the secret of CI jobs that may write to these projects, and no invite."""
+
     def __init__(
         self,
         *,
@@ -2590,10 +2595,11 @@ class InviteRequest(_message.Message):
         valid: _builtins.float = ...,
         token_expires: _builtins.float = ...,
         reusable: _builtins.bool = ...,
+        jobs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "reusable", b"reusable", "role", b"role", "rooms", b"rooms", "token_expires", b"token_expires", "valid", b"valid"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "jobs", b"jobs", "reusable", b"reusable", "role", b"role", "rooms", b"rooms", "token_expires", b"token_expires", "valid", b"valid"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2632,6 +2638,7 @@ class Code(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
     ID_FIELD_NUMBER: _builtins.int
+    PROJECTS_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     expires_at: _builtins.str
     host: _builtins.str
@@ -2642,6 +2649,10 @@ class Code(_message.Message):
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def projects(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that a job's secret may write to."""
+
     def __init__(
         self,
         *,
@@ -2651,10 +2662,11 @@ class Code(_message.Message):
         notices: _abc.Iterable[_builtins.str] | None = ...,
         host: _builtins.str | None = ...,
         id: _builtins.str | None = ...,
+        projects: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_id", b"_id", "host", b"host", "id", b"id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_id", b"_id", "addresses", b"addresses", "code", b"code", "expires_at", b"expires_at", "host", b"host", "id", b"id", "notices", b"notices"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_host", b"_host", "_id", b"_id", "addresses", b"addresses", "code", b"code", "expires_at", b"expires_at", "host", b"host", "id", b"id", "notices", b"notices", "projects", b"projects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__host: _TypeAlias = _typing.Literal["host"]  # noqa: Y015
     _WhichOneofArgType__host: _TypeAlias = _typing.Literal["_host", b"_host"]  # noqa: Y015

@@ -46,6 +46,13 @@ class Member:
 class Membership:
     members: Mapping[DeviceId, Member]
     needs_upgrade: bool
+    # The secrets of CI jobs. They are kept apart, so that nothing links or syncs with one.
+    jobs: Mapping[DeviceId, Member] = field(default_factory=dict)
+
+    @property
+    def devices(self) -> Mapping[DeviceId, Member]:
+        """All that can be listed and revoked."""
+        return {**self.members, **self.jobs}
 
     def current(self, device: DeviceId) -> Member | None:
         """The device, if it may link and be sent mail. A roster that is not understood admits nobody."""
@@ -54,8 +61,8 @@ class Membership:
 
     def named(self, host: str) -> list[Member]:
         """The device shown by this name, or else all that claim it bare."""
-        shown = [member for member in self.members.values() if member.host == host]
-        return shown or [member for member in self.members.values() if member.token.host == host]
+        shown = [member for member in self.devices.values() if member.host == host]
+        return shown or [member for member in self.devices.values() if member.token.host == host]
 
 
 @dataclass
@@ -140,7 +147,8 @@ def evaluate(facts: Facts, now: float) -> Membership:
         )
         for token in best
     }
-    return Membership(members, needs_upgrade=bool(facts.not_understood - cut))
+    jobs = {token.device: members.pop(token.device) for token in best if token.role is Role.JOB}
+    return Membership(members, bool(facts.not_understood - cut), jobs)
 
 
 def _hosts(tokens: list[Token], present: set[DeviceId]) -> dict[DeviceId, str]:

@@ -26,6 +26,7 @@ class Role(StrEnum):
     MEMBER = "member"
     GUEST = "guest"
     RELAY = "relay"
+    JOB = "job"
 
 
 WIRE_ROLES = {
@@ -33,6 +34,7 @@ WIRE_ROLES = {
     Role.MEMBER: mesh_pb2.ROLE_MEMBER,
     Role.GUEST: mesh_pb2.ROLE_GUEST,
     Role.RELAY: mesh_pb2.ROLE_RELAY,
+    Role.JOB: mesh_pb2.ROLE_JOB,
 }
 ROLES = {number: role for role, number in WIRE_ROLES.items()}
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay.errors import Refused
 from tieline_relay.keys import DeviceId, DeviceKeys, RootKey
-from tieline_relay.membership import Member, Standing
+from tieline_relay.membership import Member, Membership, Standing
 from tieline_relay.records import Role, Signer, Token, record_id
 from tieline_relay.roster import Roster
 
@@ -32,14 +32,14 @@ def plan_revocation(
     With the root key, the device that revokes stays and becomes an admin, so that the mesh still has one.
     """
     view = roster.view(now)
-    host = view.members[target].host
+    host = view.devices[target].host
     if target == keys.device:
         raise Refused(f"{host} is this machine. Run `tieline leave`, or revoke it from another.")
     if root and root.mesh != roster.mesh:
         raise Refused("That recovery key belongs to another mesh. Give the one made for this mesh.")
     named = [token for token in roster.facts.tokens.values() if token.device == target]
     cut_before = roster.facts.cut(sparing={token.id for token in named})
-    kept = [_keepable(roster, view.members[device], target, cut_before, now) for device in sorted(keep)]
+    kept = [_keepable(roster, view.devices[device], target, cut_before, now) for device in sorted(keep)]
 
     reissued: list[Record] = []
     if root:
@@ -58,14 +58,20 @@ def plan_revocation(
     trial = Roster(roster.mesh, roster.records.values())
     trial.merge([record])
     after = trial.view(now)
-    if after.members[target].standing is not Standing.REVOKED or not all(map(after.current, keep)):
+    staying = _present(after)
+    if after.devices[target].standing is not Standing.REVOKED or not staying.issuperset(keep):
         raise Refused("The roster cannot take this revocation. Keep fewer devices, and pair the rest again.")
-    fallen = [member for device, member in view.members.items() if view.current(device) and device != target]
+    fallen = sorted(_present(view) - staying - {target})
     return Plan(
         record,
-        [after.members[device] for device in sorted(keep)],
-        [member for member in fallen if not after.current(member.device)],
+        [after.devices[device] for device in sorted(keep)],
+        [view.devices[device] for device in fallen],
     )
+
+
+def _present(view: Membership) -> set[DeviceId]:
+    jobs = {device for device, job in view.jobs.items() if job.standing is Standing.MEMBER}
+    return jobs.union(filter(view.current, view.members))
 
 
 def _live(roster: Roster, named: list[Token]) -> list[Token]:
@@ -80,7 +86,7 @@ def _check_power(roster: Roster, me: DeviceId, named: list[Token], now: float) -
     able = set.intersection(*({above.device for above in token.above()} for token in live))
     admins = {device for device in able if (member := view.current(device)) and member.role is Role.ADMIN}
     if me not in admins:
-        host = view.members[named[0].device].host
+        host = view.devices[named[0].device].host
         others = " or ".join(sorted(view.members[device].host for device in admins))
         step = f"Run this on {others}, or add" if others else "Only the recovery key can: add"
         raise Refused(

@@ -41,6 +41,7 @@ CALLS = [
     ("Invite", AGENT, {"role": "guest"}),
     ("Invite", PERSON, {"role": " Admin"}),
     ("Invite", PERSON, {"reusable": True}),
+    ("Invite", PERSON, {"jobs": ["api"]}),
     ("Adopt", PERSON, {"role": "admin"}),
     ("Revoke", PERSON, {"recovery_key": "k"}),
     ("Trust", PERSON, {"host": "box", "allow": ["start"]}),
@@ -106,7 +107,7 @@ def test_each_kind_of_caller_may_call_just_its_methods(lab, kind):
         assert wanted in said and bool(said) == bool(wanted), (method, request)
 
 
-@pytest.mark.parametrize("role", ["admin", "member", "guest", "relay"])
+@pytest.mark.parametrize("role", ["admin", "member", "guest", "relay", "job"])
 def test_each_role_may_emit_just_its_events(role):
     for kind, roles in EVENTS.items():
         event = events_pb2.Event(version=1, id="0123456789abcdef", **{kind: {}})

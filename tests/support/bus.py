@@ -96,6 +96,9 @@ class Node:
             if other is not self
         }
 
+    def jobs(self):
+        return {}
+
     def progress(self, device, lane, seq):
         other = next(node for node in self.bus.nodes if node.name == device)
         return "delivered" if seq in other.taken.get(self.name, ()) else "unsent"

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tieline import limits
-from tieline.doors import hooks, http, mcp, page, rpc
+from tieline.doors import hooks, http, jobs, mcp, page, rpc, staging
 from tieline.doors.api import Api
 from tieline.doors.node import Node
 from tieline.doors.port import Port
@@ -64,6 +64,8 @@ class _Protocol(HttpToolsProtocol):
 async def open_doors(node: Node, port: socket.socket | None, stack: AsyncExitStack) -> None:
     """The HTTP socket opens last and closes first: clients take it as the sign that the node is up."""
     api = Api(node)
+    staging.clear(node.home)
+    node.core.mailroom.serve_job = jobs.Door(node, api).serve
     stack.push_async_callback((tools := mcp.Door(node, api)).close)
     stack.push_async_callback(rpc.stop, node, await rpc.serve(node, api), _GRACE)
     if port:

@@ -25,6 +25,7 @@ _BY_ROLE = {
     "admin": {Power.WAKE, Power.INTERRUPT},
     "member": {Power.WAKE, Power.INTERRUPT},
     "guest": {Power.WAKE},
+    "job": {Power.WAKE},
 }
 
 

@@ -21,6 +21,7 @@ NODE = "tieline"
 SHELL = "shell"
 
 _RUN_SEAT = re.compile(r"#run-[0-9a-f]{8,16}\Z")
+_JOB_SEAT = re.compile(r"#job-[0-9a-f]{8}\Z")
 _ENTRY_ID = re.compile(r"[0-9a-f]{16}")
 # Accents, and the marks and letters that show nothing by themselves, such as the one that follows an emoji.
 _UNSEEN = re.compile(
@@ -93,6 +94,15 @@ def first_ask(run: str) -> str:
 def is_run(seat: str) -> bool:
     """Whether it is the seat of an agent that was started for one ask, and that takes no other work."""
     return "#run-" in seat and _RUN_SEAT.search(seat) is not None
+
+
+def job_seat(name: str, device: str) -> str:
+    return f"{slug(name) or 'job'}#job-{device[:8]}"
+
+
+def is_job(seat: str) -> bool:
+    """Whether it is the seat as which the CI jobs of one secret write."""
+    return "#job-" in seat and _JOB_SEAT.search(seat) is not None
 
 
 def is_addressable(text: str) -> bool:

@@ -77,8 +77,8 @@ def is_promise(words: str) -> bool:
 
 
 def is_shell(seat: str) -> bool:
-    """The seat that a project's plain shells and cron jobs share. No agent is behind it."""
-    return seat.endswith(f"#{names.SHELL}")
+    """The seat that a project's plain shells and cron jobs share, or CI jobs. No agent is behind it."""
+    return seat.endswith(f"#{names.SHELL}") or names.is_job(seat)
 
 
 def is_agent(seat: str) -> bool:

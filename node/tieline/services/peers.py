@@ -39,6 +39,9 @@ class Peers(Protocol):
     def hosts(self) -> Mapping[str, Host]:
         """By device: every other node that is or was in the mesh. Relays are left out."""
 
+    def jobs(self) -> Mapping[str, Host]:
+        """By device: the secrets of CI jobs that may write to a project here."""
+
     def progress(self, device: str, lane: int, seq: int) -> Progress:
         """How far this node's event at that journal position has come towards the device."""
 
@@ -53,6 +56,9 @@ class Alone:
         return Host("", self.name)
 
     def hosts(self) -> Mapping[str, Host]:
+        return {}
+
+    def jobs(self) -> Mapping[str, Host]:
         return {}
 
     def progress(self, device: str, lane: int, seq: int) -> Progress:

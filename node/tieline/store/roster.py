@@ -58,7 +58,7 @@ class RosterStore(MeshTables):
 
     def forget_mesh(self) -> None:
         with self._store.transaction():
-            for table in ("identities", "records", "joins", "invites", "admissions", "tunnels"):
+            for table in ("identities", "records", "joins", "slips", "invites", "admissions", "tunnels"):
                 self._store.run(f"DELETE FROM {table}")
             self._store.set_meta("join_refusal", None)
             self._store.set_meta("roster_unconfirmed", None)

@@ -12,6 +12,7 @@ from tieline_proto.link_pb2 import Frame
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay import limits, retry
 from tieline_relay.errors import MeshError, PeerFault, Unreachable
+from tieline_relay.jobs.desk import SlipDesk
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId
 from tieline_relay.log import note
 from tieline_relay.membership import Membership
@@ -57,6 +58,7 @@ class Hub:
         self.roster = Roster(mesh, stored)
         self.exchange = Exchange(keys, self.roster, spool, journal, learn=self._learn_in_frame)
         self.desk = Desk(keys.device, self.roster, tables, self.links, redeem)
+        self.slips = SlipDesk(keys, self.roster, tables, self.links)
         self._tables = tables
         self._saved = set(map(record_id, stored))
         self._enforced = self.view()
@@ -146,6 +148,7 @@ class Hub:
             if link.wire.held or not link.wire.outflow.window.empty:
                 self.exchange.link_busy(link.peer, self._now())
         self.exchange.tick(self._now())
+        self.slips.refresh(self._now())
         self.wake()
 
     def drop_links(self, why: str) -> None:
@@ -156,6 +159,7 @@ class Hub:
         """From here on nothing touches the stores, not even a handshake that is under way."""
         if not self._closed:
             self._closed = True
+            self.slips.close()
             self.drop_links("this end is stopping")
             self.exchange.tick(self._now())
 
@@ -226,6 +230,7 @@ class Hub:
             note("link_up", mesh=self.roster.mesh, device=peer, address=link.wire.where)
             self.exchange.link_up(peer, self._now())
             self.desk.link_up(link, self._now())
+            self.slips.refresh(self._now())
             self.wake()
             await link.run(self._next_frame, self._take_frame)
         except MeshError as error:
@@ -329,6 +334,10 @@ class Hub:
                 self._learn_frame(frame.records.records)
                 link.known.update(map(record_id, frame.records.records))
                 link.known.intersection_update(self.roster.records)
+            case "slip":
+                self.slips.passed_on(link, frame.slip, self._now())
+            case "slip_answer":
+                self.slips.answered(link, frame.slip_answer, self._now())
             case "join":
                 self.desk.passed_on(link, frame.join, self._now())
             case "answer" if newcomer := self.desk.answered(link.peer, frame.answer):

@@ -66,7 +66,7 @@ class Reception(link_pb2_grpc.MeshServicer):
             note("dropped", logging.DEBUG, source=where, reason=str(error) or "too slow")
 
     async def _receive(self, wire: Wire) -> tuple[Hub, DeviceId, bytes] | None:
-        """Serves a newcomer to the end, or a dialler until it has proved to be a member."""
+        """Serves a newcomer or a job to the end, or a dialler until it has proved to be a member."""
         frame = await wire.read()
         match frame.WhichOneof("kind"):
             case "hello":
@@ -84,6 +84,11 @@ class Reception(link_pb2_grpc.MeshServicer):
                 if not (hub := self._hub_of(MeshId(frame.join.mesh))):
                     raise TurnedAway(link_pb2.REASON_WRONG_CODE)
                 await wire.write(link_pb2.Frame(answer=await hub.desk.ask(frame.join, time.time())))
+            case "slip":
+                check_version(frame.slip.version)
+                if not (hub := self._hub_of(MeshId(frame.slip.mesh))):
+                    raise TurnedAway(link_pb2.REASON_STRANGER)
+                await wire.write(link_pb2.Frame(slip_answer=await hub.slips.ask(frame.slip, time.time())))
             case "meet":
                 await be_adopted(wire, frame.meet, self._offers)
             case _:

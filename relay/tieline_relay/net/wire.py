@@ -13,6 +13,7 @@ from tieline_proto.link_pb2 import Frame
 from tieline_proto.mesh_pb2 import Record
 from tieline_relay import limits
 from tieline_relay.errors import PeerFault, Refused, Unreachable
+from tieline_relay.jobs import limits as job_limits
 from tieline_relay.net.budget import WorkBudget
 from tieline_relay.net.pieces import CutFrame, Outflow
 from tieline_relay.sync.hitches import Trouble
@@ -38,6 +39,10 @@ _REASONS = {
     link_pb2.REASON_EXPIRED_CODE: f"This code has expired. {_NEW_CODE}",
     link_pb2.REASON_CLOSED_CODE: f"This invite was cancelled, or closed by a revocation. {_NEW_CODE}",
     link_pb2.REASON_ROSTER_FULL: f"The roster is full at {limits.MAX_RECORDS} records. Start a new mesh.",
+    link_pb2.REASON_SLIPS_FULL: (
+        f"It holds its limit of {job_limits.MAX_HELD:,} entries of one secret, or"
+        f" {job_limits.MAX_HELD_BYTES >> 20} MiB in all, until their machine is back."
+    ),
 }
 
 

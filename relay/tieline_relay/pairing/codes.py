@@ -1,4 +1,4 @@
-"""The strings that people carry between machines: pairing codes and the recovery key."""
+"""The strings that people carry between machines: pairing codes, jobs' secrets and the recovery key."""
 
 import base64
 import hmac
@@ -10,7 +10,7 @@ from itertools import islice
 
 from google.protobuf.message import DecodeError
 
-from tieline_proto.link_pb2 import Code, Contact
+from tieline_proto.link_pb2 import Code, Contact, Target
 from tieline_relay import limits
 from tieline_relay.errors import Refused
 from tieline_relay.keys import DeviceId, RootKey, digest, labelled
@@ -18,7 +18,7 @@ from tieline_relay.net.dial import Direct
 from tieline_relay.records import are_addresses
 
 _CHECK_BYTES = 4
-_START = re.compile(r"(invite|offer|recovery)([0-9]+)x")
+_START = re.compile(r"(invite|offer|recovery|job)([0-9]+)x")
 _MOST_STARTS = 16  # tried in one pasted text
 
 
@@ -26,17 +26,20 @@ class Kind(StrEnum):
     INVITE = "invite"
     OFFER = "offer"
     RECOVERY = "recovery"
+    JOB = "job"
 
 
 _USES = {
     Kind.INVITE: "an invite. Give it to `tieline join` on the new machine.",
     Kind.OFFER: "an offer. Give it to `tieline adopt` on an admin's machine.",
     Kind.RECOVERY: "a recovery key. Keep it for `tieline revoke --recovery-key`.",
+    Kind.JOB: "a job's secret. Give it to the job as TIELINE_JOB, and run `tieline send` or `ask` there.",
 }
 _SOURCES = {
     Kind.INVITE: "a pairing code. Get one from `tieline invite HOST` on an admin's machine.",
     Kind.OFFER: "a pairing code. Get one from `tieline offer` or `tieline relay` on the other machine.",
     Kind.RECOVERY: "a recovery key. Give the file that holds what `tieline recovery-key` printed.",
+    Kind.JOB: "a job's secret. Get one from `tieline invite NAME --job PROJECT` on an admin's machine.",
 }
 
 
@@ -99,7 +102,13 @@ def routes(listener: Contact, ca_file: str) -> list[Direct]:
 
 
 def write_code(
-    kind: Kind, secret: bytes, device: DeviceId, expires_at: float, contacts: list[Contact], mesh: str = ""
+    kind: Kind,
+    secret: bytes,
+    device: DeviceId,
+    expires_at: float,
+    contacts: list[Contact],
+    mesh: str = "",
+    targets: Iterable[Target] = (),
 ) -> str:
     code = Code(
         secret=secret,
@@ -107,6 +116,7 @@ def write_code(
         mesh=bytes.fromhex(mesh),
         expires=round(expires_at),
         contacts=contacts[: limits.MAX_CODE_CONTACTS],
+        targets=targets,
     )
     return _write(kind, code.SerializeToString())
 

@@ -54,6 +54,13 @@ _STEPS = [
     ALTER TABLE cards ALTER envelope SET STORAGE EXTERNAL;
     """,
     "ALTER TABLE cards ADD COLUMN beat bytea, ADD COLUMN beat_at float8",
+    f"""
+    CREATE TABLE slips (
+        mesh {_ID}, id bytea, job {_ID} NOT NULL, machine {_ID} NOT NULL, since float8 NOT NULL,
+        size integer NOT NULL, answer bytea, slip bytea,
+        PRIMARY KEY (mesh, id)
+    )
+    """,
 ]
 VERSION = len(_STEPS)
 LOCKS = 0x7469_6500  # the first key of the advisory lock on the schema; the next is that of meshes

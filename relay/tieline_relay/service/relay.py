@@ -135,6 +135,7 @@ class Relay:
         if hub := self.hubs.get(mesh):
             hub.learn(self._store.records(mesh))
             hub.desk.refresh(time.time())
+            hub.slips.refresh(time.time())
         else:
             self._build(mesh)
 

@@ -23,7 +23,13 @@ CREATE TABLE records (mesh TEXT, id BLOB, record BLOB NOT NULL, PRIMARY KEY (mes
 CREATE TABLE joins (
     mesh TEXT, id BLOB, request BLOB NOT NULL, since REAL NOT NULL, answer BLOB, PRIMARY KEY (mesh, id)
 ) STRICT;
-"""
+""",
+    """
+CREATE TABLE slips (
+    mesh TEXT, id BLOB, job TEXT NOT NULL, machine TEXT NOT NULL, since REAL NOT NULL, size INTEGER NOT NULL,
+    answer BLOB, slip BLOB, PRIMARY KEY (mesh, id)
+) STRICT;
+""",
 ]
 
 

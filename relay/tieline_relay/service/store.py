@@ -93,5 +93,5 @@ class RelayStore(MeshTables):
         """Its code goes too, as the mesh that took a code may use it again."""
         with self._writing(mesh):
             self._run("DELETE FROM offers WHERE taken_by = ?", mesh)
-            for table in ("meshes", "records", "joins"):
+            for table in ("meshes", "records", "joins", "slips"):
                 self._run(f"DELETE FROM {table} WHERE mesh = ?", mesh)

@@ -29,14 +29,21 @@ _VALID = arg("--valid", metavar="D", type=duration, default=0, help="how long th
     *_TERMS,
     _VALID,
     flag("--reusable", "any number of machines may join with it, each with a suffix to its name"),
+    frame.several(
+        "--job", metavar="PROJECT", help="make a secret for CI jobs that write to this, good for 90d"
+    ),
 )
 def invite(args: Arguments) -> None:
     """Make a code with which another machine joins.
 
-    Whoever has the code can join, so pass it on as you would a password.
+    Whoever has the code can join, so pass it on as you would a password. With --job nothing joins: a CI job
+    that has the secret in TIELINE_JOB can send to that project, and ask it.
     """
     request = {"host": args.host, "valid": args.valid, "reusable": args.reusable, **_terms(args)}
-    _show_code(args, frame.call(args, "Invite", request).result, "the new machine", "join")
+    result = frame.call(args, "Invite", request | {"jobs": args.job}).result
+    if args.job:
+        return _show_secret(args, result)
+    return _show_code(args, result, "the new machine", "join")
 
 
 @command(
@@ -231,6 +238,18 @@ def _show_code(args: Arguments, result: Json, where: str, verb: str) -> None:
         print(safe("\n".join([f"On {where}, run `tieline {verb} CODE`.", *advice])), file=sys.stderr)
 
 
+def _show_secret(args: Arguments, result: Json) -> None:
+    """Only the secret goes to stdout, so that it can be piped to a CI's store of them."""
+    frame.show(args, result, result["code"])
+    advice = [
+        f"Give that to the jobs as TIELINE_JOB. They can write to {', '.join(result['projects'])}.",
+        f"They dial {', '.join(result['addresses'])}.",
+        f"It is good until {result['expires_at'][:19]}Z, or until `tieline revoke {result['host']}`.",
+    ]
+    if not args.json:
+        print(safe("\n".join([*advice, *result["notices"]])), file=sys.stderr)
+
+
 def _invite_row(invite: Json) -> list[str]:
     role = " ".join([invite["role"], *invite["rooms"]])
     use = f"reusable, {invite['joined']} joined" if invite["reusable"] else "once"
@@ -261,6 +280,9 @@ def _list(args: Arguments, result: Json, *, everyone: bool = False) -> None:
 
 
 def _state(peer: Json) -> str:
+    if peer["role"] == "job":
+        until = f", expires {peer['expires_at'][:16]}Z" if peer["expires_at"] else ""
+        return f"a secret of CI jobs{until}" if peer["standing"] == "member" else str(peer["standing"])
     heard = f"heard {spoken(peer['age_seconds'])} ago" if peer["heard_at"] else "never heard"
     if peer["role"] == "relay" and not peer["heard_at"]:
         heard = "not heard since this node started"

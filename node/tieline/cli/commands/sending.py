@@ -1,5 +1,6 @@
 """Writing entries, and following what becomes of them."""
 
+import os
 import sys
 
 from tieline import errors, local
@@ -69,9 +70,13 @@ def send(args: Arguments) -> None:
 
     With no --to it is a broadcast, and only a QUESTION or REQUEST wakes the room.
     """
-    _report(
-        args, _post(args, "Send", {"type": args.type or " ", "to": args.to, "re": args.re, "any": args.any})
-    )
+    request = _request(args, {"type": args.type or " ", "to": args.to, "re": args.re, "any": args.any})
+    if _is_a_job(args):
+        from tieline.cli import job
+
+        sent = job.send(request)
+        return frame.show(args, sent.result, sent.text)
+    return _report(args, frame.call(args, "Send", request))
 
 
 @command(
@@ -91,7 +96,7 @@ def reply(args: Arguments) -> None:
 
     It is an ANSWER to the entry's sender, in the entry's room. To an ask with choices, a number picks one.
     """
-    _report(args, _post(args, "Reply", {"re": args.id, "outcome": args.outcome or ""}))
+    _report(args, frame.call(args, "Reply", _request(args, {"re": args.id, "outcome": args.outcome or ""})))
 
 
 @command(
@@ -110,7 +115,13 @@ def ask(args: Arguments) -> None:
     After a time-out the question stays open, and its answer comes to the inbox.
     """
     left = local.remaining(args.timeout)
-    sent = _post(args, "Send", {"type": "QUESTION", "to": [args.name], "any": args.any})
+    question = _request(args, {"type": "QUESTION", "to": [args.name], "any": args.any})
+    if _is_a_job(args):
+        from tieline.cli import job
+
+        answer = job.ask(question, args.timeout)
+        return frame.show(args, answer.result, answer.text)
+    sent = frame.call(args, "Send", question)
     if sys.stderr.isatty():
         print(sent.text, file=sys.stderr)
     request = {"id": sent.result["id"], "timeout": left(), "peek": True}
@@ -121,7 +132,7 @@ def ask(args: Arguments) -> None:
             f"The node stopped or failed. The question stays open: see `tieline status {request['id']}`."
         ) from error
     frame.show(args, answer.result, answer.text)
-    mark_read(args, [answer.result])
+    return mark_read(args, [answer.result])
 
 
 @command(_ID, OPERATOR)
@@ -155,7 +166,11 @@ def withdraw(args: Arguments) -> None:
     frame.run(args, "Withdraw", {"id": args.id, "erase": args.erase})
 
 
-def _post(args: Arguments, method: str, request: Json) -> Answer:
+def _is_a_job(args: Arguments) -> bool:
+    return "TIELINE_JOB" in os.environ and not args.operator
+
+
+def _request(args: Arguments, request: Json) -> Json:
     request |= {name: value for name in _COPIED if (value := getattr(args, name))}
     request |= {"text": frame.text(args.text), "tldr": frame.text(args.tldr)}
     request["new"] = getattr(args, "new", False)
@@ -164,7 +179,7 @@ def _post(args: Arguments, method: str, request: Json) -> Answer:
     if args.branch is not None:
         request |= {"branch": args.branch, "folder": frame.path(".")}
     request["request_id"] = args.request_id
-    return frame.call(args, method, request)
+    return request
 
 
 def _report(args: Arguments, sent: Answer) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tieline import limits
 from tieline.errors import Invalid
-from tieline.rules import commits, entries, text
+from tieline.rules import commits, entries, names, text
 from tieline.rules.waking import Wake
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
@@ -56,7 +56,7 @@ class Views:
             replaces=body.replaces or None,
             replaced_by=filed.replaced_by,
             expires_at=None if filed.expires_at is None else entries.stamp(filed.expires_at),
-            evidence="remote" if filed.author else "local",
+            evidence="remote" if filed.author or names.is_job(filed.seat) else "local",
             received_at=entries.stamp(filed.received_at),
             age_seconds=min(max(0, int(self.ctx.now() - filed.dated)), 2**32 - 1),
             attachments=[

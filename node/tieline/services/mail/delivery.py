@@ -157,7 +157,7 @@ class Delivering:
     ) -> Letter:
         state, tables = self.entries.state(filed), self.ctx.tables
         reason = self.waking.decide(entry, seat, addressed=addressed, stale=state in entries.STALE)
-        if reason is None and not self.trust.may(filed.author, Power.WAKE):
+        if reason is None and not self.trust.may(self.trust.behind(filed), Power.WAKE):
             reason = Reason.DENIED
         interrupts = entry.interrupt and self.trust.may(filed.author, Power.INTERRUPT)
         if reason is None and was_read:
@@ -168,6 +168,7 @@ class Delivering:
             reason = Reason.CAP
             self._note_cap(filed)
         meant = reason != Reason.BYSTANDER
+        has_reader = not names.is_job(seat.name)  # A job reads no inbox, and what is unread is never pruned.
         letter = Letter(
             filed.id,
             seat.name,
@@ -178,8 +179,8 @@ class Delivering:
             arrival=filed.seq,
             pressing=waking.is_pressing(reason),
             interrupt=interrupts,
-            unread=True,
-            owed=meant and state == "open" and entry.hush != Reason.ACKNOWLEDGEMENT,
+            unread=has_reader,
+            owed=has_reader and meant and state == "open" and entry.hush != Reason.ACKNOWLEDGEMENT,
             inherited=inherited,
         )
         tables.inbox.add(letter)

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from tieline.errors import Unavailable
 from tieline.services.mesh.redeeming import redeem
+from tieline.services.mesh.replication.expelling import expel_job
 from tieline.services.mesh.replication.lanes import Lanes
 from tieline.services.mesh.replication.mailroom import Mailroom
 from tieline.services.mesh.replication.replica import Replication
@@ -49,6 +50,7 @@ class Enrolment:
             redeem=lambda request, now: redeem(self.hub, tables, request, now),
             on_membership=self._follow,
         )
+        self.hub.slips.serve = lambda job, request, held: mailroom.serve_job(job, request, held)
         self.replication = Replication(mailroom, lanes, self.hub.exchange, self.hub.wake, self.hub.linger)
         self.dialler = Dialler(self.hub, mailroom.ctx.settings.ca_file, tables.tunnels())
         self._standings: dict[DeviceId, Standing] = {}
@@ -73,7 +75,7 @@ class Enrolment:
         self._note_adopter(new=new)
         self._mailroom.ctx.journal_grew.callbacks.append(self._hurry)
         if not new:
-            self._standings = {device: member.standing for device, member in self.hub.view().members.items()}
+            self._standings = {device: member.standing for device, member in self.hub.view().devices.items()}
         self.hub.tick()
         self._follow(self.hub.view())
 
@@ -114,13 +116,16 @@ class Enrolment:
 
     def _follow(self, view: Membership) -> None:
         self.dialler.review()
-        news = [m for device, m in view.members.items() if self._standings.get(device) is not m.standing]
+        news = [m for device, m in view.devices.items() if self._standings.get(device) is not m.standing]
         with suppress(Unavailable, NotStored):  # The next change of the roster tries again.
             with self._mailroom.ctx.store.transaction():
                 for member in news:
                     who = "This machine" if member.device == self.keys.device else member.host
                     about = f"{member.role}, {fingerprint(member.device)}"
                     self._mailroom.journal.note("pairing", f"{who} ({about}) {FATES[member.standing]}.")
+                for job in view.jobs.values():
+                    if job.standing is Standing.REVOKED:
+                        expel_job(self._mailroom, job)
             if self.me in news and self.me.standing is not Standing.MEMBER:
                 self.give_up(f"this machine {FATES[self.me.standing]}")
             self._standings |= {member.device: member.standing for member in news}

@@ -1,5 +1,6 @@
 """An admin's invites: making, listing and cancelling them."""
 
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -32,7 +33,7 @@ class Inviting:
         self.device.check_may_admit()
         host, terms = host_name(request.host), Terms.asked(request, self.device.mailroom.rooms)
         expires_at = self.device.ctx.now() + (durations.checked(request.valid) or limits.CODE_LIFE)
-        contacts = self._contacts()
+        contacts = self.contacts()
         notices = [] if self.device.enrolment else [FOUNDED]
         hub, secret = self.device.admin().hub, codes.new_secret()
         self.device.tables.add_invite(
@@ -96,20 +97,21 @@ class Inviting:
             raise Conflict(f"Several invites are for {word}. Name one of {ids}.")
         return found[0]
 
-    def _contacts(self) -> list[Contact]:
-        """Who takes the newcomer's request: this machine, then relays, then others that are linked."""
+    def contacts(self, first: Container[str] = ()) -> list[Contact]:
+        """Who takes a request: this machine, those `first`, relays, then others that are linked."""
         contacts = list(filter(None, [self.listening.contact()]))
         if enrolment := self.device.enrolment:
             links = enrolment.hub.links
             for member in sorted(
-                enrolment.others(), key=lambda m: (m.role != Role.RELAY, m.device not in links)
+                enrolment.others(),
+                key=lambda m: (m.device not in first, m.role != Role.RELAY, m.device not in links),
             ):
                 if member.listener and member.listener.addresses and member.role is not Role.GUEST:
                     contacts.append(codes.contact(member.listener.addresses, member.listener.certificate))
         if not contacts:
             raise Invalid(
                 self.listening.fault
-                or "The new machine would have nothing to dial. Run `tieline up --listen 0.0.0.0:7447` first,"
+                or "Its holder would have nothing to dial. Run `tieline up --listen 0.0.0.0:7447` first,"
                 " or adopt a relay."
             )
         return contacts[: limits.MAX_CODE_CONTACTS]

@@ -14,6 +14,7 @@ from tieline.services.mesh.adopting import Adopting
 from tieline.services.mesh.device import Device, host_name
 from tieline.services.mesh.enrolment import FATES
 from tieline.services.mesh.inviting import Inviting
+from tieline.services.mesh.jobs import JobSecrets
 from tieline.services.mesh.joining import Joining
 from tieline.services.mesh.leaving import Leaving
 from tieline.services.mesh.listening import Listening
@@ -55,6 +56,7 @@ class Mesh:
         self._report = report = Report(device, listening)
         self._syncing = Syncing(listening)
         self._inviting = Inviting(device, listening)
+        self._job_secrets = JobSecrets(device, self._inviting)
         self._adopting = Adopting(device, report)
         self._joining = Joining(device, report)
         self._revoking = Revoking(device, report)
@@ -143,6 +145,9 @@ class Mesh:
             }
         return ChainMap(cast(Any, present), former) if former else present
 
+    def jobs(self) -> Mapping[str, Host]:
+        return self.replication.peers.jobs() if self.replication else {}
+
     def progress(self, device: str, lane: int, seq: int) -> Progress:
         if progress := self._device.former.progress(device, lane, seq):
             return progress
@@ -152,7 +157,7 @@ class Mesh:
 
     async def invite(self, request: api.InviteRequest) -> api.Code:
         with _translated():
-            return self._inviting.invite(request)
+            return await self._job_secrets.make(request) if request.jobs else self._inviting.invite(request)
 
     async def invites(self, request: api.Empty) -> api.InviteList:
         return self._inviting.listing()

@@ -33,7 +33,7 @@ class Report:
         notices = [finding.text + " " + finding.fix for finding in self._own_faults()]
         if not (enrolment := self.device.enrolment):
             return api.PeerList(this_machine=api.Peer(host=self.device.own_name), notices=notices)
-        members = [m for m in enrolment.hub.view().members.values() if m.device != enrolment.keys.device]
+        members = [m for m in enrolment.hub.view().devices.values() if m.device != enrolment.keys.device]
         members.sort(key=lambda member: (member.standing is not Standing.MEMBER, member.host))
         return api.PeerList(
             peers=[self.describe(enrolment, member) for member in members],
@@ -54,7 +54,7 @@ class Report:
             addresses=[text.opening(at, LINE) for at in member.listener.addresses] if member.listener else [],
             rooms=sorted(room for room in rooms if room in member.rooms),
         )
-        if member.device == enrolment.keys.device:
+        if member.device == enrolment.keys.device or member.role is Role.JOB:
             return peer
         state = hub.exchange.peer(member.device, now)
         peer.linked, peer.in_contact = state.linked, state.in_contact

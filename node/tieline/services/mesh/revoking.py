@@ -47,7 +47,7 @@ class Revoking:
             notices.append(
                 f"Not known to have heard yet: {names.listed(unaware)}. Each does at its next sync."
             )
-        after = hub.view().members
+        after = hub.view().devices
         return api.Revoked(
             revoked=[self.report.describe(enrolment, after[member.device]) for member in (target, *plan.cut)],
             kept=[self.report.describe(enrolment, member) for member in plan.kept],
@@ -92,7 +92,7 @@ class Revoking:
 def _by_fingerprint(view: Membership, typed: str) -> Member | None:
     digits = re.sub(r"[\s:-]", "", typed.lower())
     found = [
-        m for device, m in view.members.items() if digits in (device, fingerprint(device).replace("-", ""))
+        m for device, m in view.devices.items() if digits in (device, fingerprint(device).replace("-", ""))
     ]
     return found[0] if len(found) == 1 else None
 
@@ -109,7 +109,7 @@ def _by_name(view: Membership, typed: str) -> Member:
     host = names.checked(typed, "host")
     found = view.named(host)
     if not found:
-        known = (member.host for member in view.members.values())
+        known = (member.host for member in view.devices.values())
         raise NotFound(f"No machine is named {host}. {names.near(host, known)}")
     if len(found) > 1:
         raise Conflict(

@@ -33,7 +33,8 @@ class Projects:
     def add(self, seat: Seat, request: api.AddOnCallRequest) -> api.OnCallList:
         """The project is that of the caller's seat."""
         terms = _completed(request.terms, seat)
-        devices = [self.directory.device(names.checked(host, "host")) for host in request.hosts]
+        hosts = [names.checked(host, "host") for host in request.hosts]
+        devices = [self.trust.job_named(host) or self.directory.device(host) for host in hosts]
         devices = devices or [host.device for host in self.trust.holders(Power.APPROVE)]
         if request.check_only:
             return api.OnCallList(projects=[api.OnCallProject(project=terms.project, terms=terms)])

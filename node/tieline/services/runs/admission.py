@@ -105,7 +105,7 @@ class Admission:
     def _origin(self, filed: Filed) -> str:
         """An agent on call can start no more than the machine that started it."""
         asker = None if filed.author else self.ctx.tables.runs.of_seat(filed.seat)
-        return asker.origin if asker else filed.author
+        return asker.origin if asker else self.trust.behind(filed)
 
     def _refusal(self, filed: Filed, entry: Entry, terms: api.Terms | None, *, was_read: bool) -> str:
         here = self.directory.host(HERE).name

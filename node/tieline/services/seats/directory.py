@@ -159,7 +159,8 @@ class Directory:
     def _host(self, device: str) -> Host:
         if device == HERE:
             return self.ctx.peers.me()
-        return self.ctx.peers.hosts().get(device) or Host(device, f"device-{device[:8]}", standing="left")
+        known = self.ctx.peers.hosts().get(device) or self.ctx.peers.jobs().get(device)
+        return known or Host(device, f"device-{device[:8]}", standing="left")
 
     def _on(self, device: str | None, seats: Iterable[AnySeat | None]) -> list[AnySeat]:
         """With no device named, those of any but a guest, which could take any project's name."""

@@ -36,6 +36,14 @@ class Seats:
             self.ctx.tables.seats.add(seat := Seat(names.OPERATOR, ""))
         return seat
 
+    def of_job(self, name: str, device: str) -> Seat:
+        """It is never present, so no broadcast reaches it and no list shows it. Its holder is the secret."""
+        if not (seat := self.get(name := names.job_seat(name, device))):
+            seat = Seat(name, names.project_of(name), headless=True, holder=device, away_from=0)
+            seat.seen_at = self.ctx.now()
+            self.ctx.tables.seats.add(seat)
+        return seat
+
     def by_token(self, token: str) -> Seat:
         if not (seat := self.ctx.tables.seats.by_token(token)):
             raise Unauthenticated("That is not a seat's token. `tieline env` prints yours.")
@@ -92,6 +100,8 @@ class Seats:
             project, found = self.projects.locate(session.cwd)
         folder = found.site.top
         name = f"{project}#{wanted or (names.seat_id(session.key) if session.key else names.SHELL)}"
+        if names.is_job(name):
+            raise Forbidden(f"A name like {name} is kept for CI jobs. Choose another TIELINE_SEAT.")
         if known := self.get(name):
             if wanted and not known.named and name != f"{project}#{names.SHELL}":
                 raise Forbidden(

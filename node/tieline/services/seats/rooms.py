@@ -45,7 +45,7 @@ class Rooms:
         return room
 
     def check_member(self, seat: Seat, room: str) -> None:
-        if seat.name != names.OPERATOR and not self.holds(seat, room):
+        if seat.name != names.OPERATOR and not (self.holds(seat, room) or names.is_job(seat.name)):
             raise Invalid(f"You are not in the room {room}. Run `tieline rooms join {room}` first.")
 
     def learn(self, room: str) -> None:

@@ -10,6 +10,7 @@ from tieline.rules.names import HERE
 from tieline.services.context import Context
 from tieline.services.journal import Journal
 from tieline.services.peers import Host
+from tieline.store.entries import Filed
 from tieline_proto import events_pb2 as events
 from tieline_proto import node_pb2 as api
 
@@ -24,8 +25,20 @@ class Trust:
     def may(self, device: str, power: Power, project: str = EVERY_PROJECT) -> bool:
         if device == HERE:
             return True
-        host = self.ctx.peers.hosts().get(device)
+        host = self.ctx.peers.hosts().get(device) or self.ctx.peers.jobs().get(device)
         return host is not None and authority.may(self._device(host), power, project)
+
+    def behind(self, filed: Filed) -> str:
+        """The device by whose powers an entry acts. A job's entry is written here, with none of ours."""
+        if filed.author or not names.is_job(filed.seat):
+            return filed.author
+        seat = self.ctx.tables.seats.get(filed.seat)
+        return seat.holder if seat else filed.seat
+
+    def job_named(self, name: str) -> str | None:
+        return next(
+            (host.device for host in self._members() if (host.role, host.name) == ("job", name)), None
+        )
 
     def is_denied(self, power: Power, *, by: str) -> bool:
         """Whether that machine denies the power to this one, as far as is known."""
@@ -56,6 +69,8 @@ class Trust:
             raise Invalid(
                 f"{host.name} is a guest, and a guest reads no dialogs. Pair it as a member for that."
             )
+        if host.role == "job" and (beyond := allow & {Power.APPROVE, Power.INTERRUPT}):
+            raise Invalid(f"{host.name} is a job's secret, which cannot {min(beyond)}.")
         for power in sorted(allow | deny):
             self.ctx.tables.trust.choose(host.device, power, allowed=power in allow)
             self.journal.note("trust", f"{host.name} is {'allowed' if power in allow else 'denied'} {power}.")
@@ -84,7 +99,8 @@ class Trust:
         )
 
     def _members(self) -> list[Host]:
-        members = [host for host in self.ctx.peers.hosts().values() if host.standing == "member"]
+        known = [*self.ctx.peers.hosts().values(), *self.ctx.peers.jobs().values()]
+        members = [host for host in known if host.standing == "member"]
         return sorted(members, key=lambda host: host.name)
 
     def _named(self, typed: str) -> Host:

@@ -25,6 +25,7 @@ _NOTICES = {
     "headless": "Headless, so not woken: {}. It waits in the inbox.",
     "denied": "Not woken, as its machine denies `wake` to this one: {}. It waits in the inbox.",
     "gone": "Gone: {}. The entry is kept in case the session is resumed or its name is taken again.",
+    "job": "{} is a CI job. It gets only the text of the answer that it waits for, and no file.",
     "person": "It waits for a person: {}.",
     "held": "Busy, so the wake-up is held until the seat is free: {}.",
     "interrupt": "Busy: {}. It is shown after the current tool call, or else when the turn ends.",
@@ -142,6 +143,8 @@ class Forecasting:
     def _remark(self, entry: Entry, seat: AnySeat, reason: Reason | None) -> str | None:
         if seat.liveness == "gone":
             return "gone"
+        if names.is_job(seat.name):
+            return "job"
         if entry.type == "ANSWER" and entry.re in self.waiters.awaits.get(seat.place, ()):
             return None
         match self.waiters.outlook(seat, reason):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tieline.services.mesh.hitches import explain
 from tieline.services.mesh.restoring import CONFIRM, UNCONFIRMED
 from tieline.services.peers import Host, Progress
+from tieline_relay.jobs.slips import scope
 from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Member
 from tieline_relay.records import Role
@@ -28,6 +29,10 @@ class MeshPeers(Mapping[str, Host]):
 
     def hosts(self) -> Mapping[str, Host]:
         return self
+
+    def jobs(self) -> Mapping[str, Host]:
+        jobs, here = self._exchange.roster.view(self._now()).jobs, scope(self._exchange.device)
+        return {device: _host(job, False, False, None) for device, job in jobs.items() if here in job.rooms}
 
     def progress(self, device: str, lane: int, seq: int) -> Progress:
         progress = self._exchange.progress(DeviceId(device), lane, seq)

@@ -9,6 +9,7 @@ from tieline.services.mesh.replication.intake import Intake
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.remote import SeatCards
 from tieline.services.seats.rooms import Rooms
+from tieline_relay.jobs.desk import Serve, not_serving
 
 
 @dataclass
@@ -20,3 +21,4 @@ class Mailroom:
     cards: SeatCards
     intake: Intake
     bounces: Bounces
+    serve_job: Serve = not_serving  # Until the doors are open.
