@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-from bench import bulk, growth, latency, oncall, processes
+from bench import bulk, growth, latency, oncall, processes, stalls
 from bench.references import References, is_isolated
 from tests.support.machines import PATH, Lab
 
@@ -20,7 +20,7 @@ ROWS = {
     for row in (
         *(processes.hook, processes.send, latency.wake, latency.wake_direct, latency.wake_relay),
         *(bulk.catch_up, bulk.writers, bulk.recovery, processes.idle, growth.warm, growth.tenfold),
-        oncall.on_call,
+        *(oncall.on_call, stalls.stalls),
     )
 }
 

@@ -15,5 +15,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
     seen = [letter for letter in cell if unicodedata.category(letter) not in ("Mn", "Me", "Cf")]
     return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in seen)

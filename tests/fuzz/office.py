@@ -82,6 +82,7 @@ async def _post(scene, path, body, variables, headers):
 
 
 async def _read_everything(scene):
+    scene.node.machine.stopping.clear()  # After a `Down`, streams would end before their first line.
     for method in "Whoami", "Pending", "Calls", "Rooms":
         await scene.call(method)
     for method in "Pending", "Stats", "Log":

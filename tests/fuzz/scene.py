@@ -102,6 +102,8 @@ class Scene:
         async def receive():
             if unread:
                 return {"type": "http.request", "body": unread.pop()}
+            if patience and path == "/v1/Log":
+                await asyncio.Event().wait()  # It ends by itself, after as many turns as its slices take.
             for _ in range(_TURNS):
                 await asyncio.sleep(0)
             return {"type": "http.disconnect"}

@@ -19,11 +19,13 @@ from tieline import launch, settings
 from tieline.daemon import assembly, listeners, timers
 from tieline.doors import messages, methods, text
 from tieline.doors.node import Node
+from tieline.errors import Unavailable
 from tieline.home import Home
 from tieline.services.context import Context
 from tieline.services.mesh.mesh import Mesh
 from tieline.services.oncall.supervisor import Supervisor
 from tieline.services.upkeep import folder
+from tieline.store import steps
 from tieline_proto.node_pb2 import UpRequest
 
 _LOG_BYTES = 5 * 1024 * 1024
@@ -85,6 +87,8 @@ async def _assemble(home: Home, stack: AsyncExitStack) -> tuple[Node, socket.soc
     core = assembly.core(ctx)
     ctx.peers = mesh = Mesh(home, core.mailroom)
     stack.push_async_callback(core.waves.close)
+    with suppress(Unavailable):  # Before any link could send what a crash left of a withdrawn file.
+        await steps.write(ctx.store, core.asks.erasing.sweep)
     await mesh.start()
     stack.push_async_callback(mesh.close)
     listener, port = listeners.bind_port(ctx)

@@ -24,8 +24,8 @@ def running(node: Node, hold: folder.Hold) -> AbstractContextManager[None]:
             node.machine.stopping.set()  # No client can reach it, so it makes way for one that they can.
             return
         node.mesh.tick()
-        store.checkpoint()
         await store.write(core.sweep)
+        await store.move_log()
 
     async def round_() -> None:
         await asyncio.to_thread(folder.keep_reserve, node.home)

@@ -1,8 +1,10 @@
 """Runs a method of the Node service as its row says. The gRPC, HTTP and MCP doors all go through here."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 from google.protobuf.message import Message
 
@@ -13,12 +15,13 @@ from tieline.doors.node import Node
 from tieline.errors import Conflict, Forbidden, TielineError, Unavailable
 from tieline.rules import text
 from tieline.rules.authority import Kind
-from tieline.store.slow import patiently
+from tieline.store import steps
 
 
 class Api:
     def __init__(self, node: Node) -> None:
         self._node, self._core, self._store = node, node.core, node.core.ctx.store
+        self._under_way = WeakValueDictionary[str, asyncio.Lock]()  # Long changes, by their requests' keys.
 
     async def call(self, method: Method, caller: Caller, request: Any) -> Any:
         try:
@@ -60,28 +63,38 @@ class Api:
         return Invocation(self._node, caller, getattr(request, method.about) if method.about else "")
 
     def view(self, method: Method, on: Invocation, request: Any) -> Any:
+        """Whole, for a caller with no event loop."""
         with self._store.reading():
             return method.handler(on, request)
 
     def change(self, method: Method, on: Invocation, request: Any) -> Any:
         """Runs inside a write."""
         on.start_again()
-        key = getattr(request, "request_id", "") or on.caller.key
+        key = _key(on, request)
         return self._core.replays.once(
             on.seat, key, method.name, request, method.result_type, lambda: method.handler(on, request)
         )
 
     async def _run(self, method: Method, on: Invocation, request: Any) -> Any:
         if method.runs is Runs.CHANGE:
-            return await self._store.write(lambda: self.change(method, on, request))
+            try:
+                return await self._change(method, on, request)
+            finally:
+                for tidy in on.once.tidying:
+                    with suppress(Unavailable):
+                        await steps.write(self._store, tidy)
         await self._take_seat(method, on)
         if method.runs is not Runs.VIEW:
             return await method.handler(on, request)
+        return await steps.view(self._store, lambda: method.handler(on, request))
 
-        async def view() -> Any:
-            return self.view(method, on, request)
-
-        return await patiently(view)
+    async def _change(self, method: Method, on: Invocation, request: Any) -> Any:
+        if not method.long:
+            return await self._store.write(lambda: self.change(method, on, request))
+        # A repeat must find the first result, which only the last step stores.
+        lock, key = asyncio.Lock(), _key(on, request)
+        async with self._under_way.setdefault(key, lock) if key else lock:
+            return await steps.write(self._store, lambda: self.change(method, on, request))
 
     async def _take_seat(self, method: Method, on: Invocation) -> None:
         if method.runs is not Runs.MACHINE:
@@ -101,3 +114,7 @@ class Api:
         if note := method.on_refusal:
             with suppress(TielineError):
                 await self._store.write(lambda: note(Invocation(self._node, caller), request, error))
+
+
+def _key(on: Invocation, request: Any) -> str:
+    return getattr(request, "request_id", "") or on.caller.key

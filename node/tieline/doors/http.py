@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp
 
+from tieline import pace
 from tieline.doors import callers, curl, messages, methods, refusals, text, web
 from tieline.doors.api import Api
 from tieline.doors.methods import METHODS
@@ -59,7 +60,9 @@ async def _call(node: Node, api: Api, request: Request, on_socket: bool) -> Resp
     work = api.call(method, caller, asked)
     if method.waits:
         work = refusals.while_running(node, work, web.hung_up(request.receive))
-    return JSONResponse(shape(await work))
+    result = await work
+    body = await pace.run(lambda: b"".join(messages.encoded(shape(result))))
+    return Response(body, media_type="application/json")
 
 
 def _with_text(method: str, result: Message) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The API's messages as JSON. Protobuf's own mapping quotes 64-bit numbers and omits what is unset."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
@@ -9,16 +9,52 @@ from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import Message
 
+from tieline import pace
 from tieline.errors import Invalid
 
 M = TypeVar("M", bound=Message)
+_PIECE = 64 * 1024  # Characters of a string that are encoded at once.
+_FEW = 8  # Items of a list that are.
+_dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 def to_json(message: Message) -> dict[str, Any]:
+    pace.pause()
     return {
         key: None if optional and not message.HasField(name) else convert(getattr(message, name))
         for key, name, optional, convert in _fields(message.DESCRIPTOR)
     }
+
+
+def encoded(value: Any) -> Iterator[bytes]:
+    """JSON in pieces, with a pause at each."""
+    pace.pause()
+    if not _is_long(value):
+        yield _dumps(value).encode()
+    elif isinstance(value, str):
+        yield b'"'
+        for start in range(0, len(value), _PIECE):
+            pace.pause()
+            yield _dumps(value[start : start + _PIECE])[1:-1].encode()
+        yield b'"'
+    elif isinstance(value, list):
+        for number, item in enumerate(value):
+            yield b"," if number else b"["
+            yield from encoded(item)
+        yield b"]"
+    else:
+        for number, (key, item) in enumerate(value.items()):
+            yield f"{',' if number else '{'}{_dumps(key)}:".encode()
+            yield from encoded(item)
+        yield b"}"
+
+
+def _is_long(value: Any) -> bool:
+    if (kind := type(value)) is str:
+        return len(value) > _PIECE
+    if kind is list:
+        return len(value) > _FEW or any(map(_is_long, value))
+    return kind is dict and any(map(_is_long, value.values()))
 
 
 def parse_object(body: bytes) -> dict[str, Any]:

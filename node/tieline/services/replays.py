@@ -11,6 +11,7 @@ from tieline import limits
 from tieline.errors import Conflict, TooLarge
 from tieline.rules import names
 from tieline.services.context import Context
+from tieline.store import steps
 from tieline.store.outbox import Remembered
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
@@ -41,9 +42,9 @@ class Replays:
                     "Give each message its own."
                 )
             return kind.FromString(earlier.result)
-        before = self.ctx.store.changes()
+        before = steps.own_changes(self.ctx.store)
         result = work()
-        if self.ctx.store.changes() != before:
+        if steps.own_changes(self.ctx.store) != before:
             entry = result.id if isinstance(result, api.Sent) else ""
             done = Remembered(digest, entry, result.SerializeToString())
             self.ctx.tables.requests.add(seat.name, key, done, self.ctx.now())

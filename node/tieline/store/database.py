@@ -1,4 +1,4 @@
-"""The one connection, its transactions, and group commit.
+"""The connection that writes, its transactions and group commit, and the connections of views.
 
 Work runs on the event loop, whole and without awaiting, and a transaction never spans a turn of the loop.
 So whatever is read outside a transaction is on disk, and may be acted on.
@@ -8,12 +8,13 @@ import asyncio
 import logging
 import os
 import stat
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine, Hashable, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 import apsw
 
+from tieline import pace
 from tieline.errors import Unavailable
 from tieline.store.migrate import migrate
 from tieline.store.slow import patiently
@@ -31,6 +32,9 @@ DISK_FAULTS = (
     apsw.BusyError,
 )
 _LOG_PAGES, _MOST_LOG_PAGES = 500, 6_000  # A checkpoint is due; one cannot wait for the timer.
+_BUSY = 2_000  # Milliseconds that another connection is waited for.
+_VIEW_CACHE = -1_000  # KiB, as SQLite writes it.
+_VIEW_STEPS = 1_000  # Of SQLite's program, between two chances for a view to pause.
 _UNCHECKED_GROWTH = 1 << 20  # Bytes that the file may owe to its log before the free space is looked at.
 _TIGHT = 1 << 30  # Free bytes below which another program might take that room before the next checkpoint.
 
@@ -46,11 +50,14 @@ class Store:
         self._callbacks: list[Callable[[], None]] = []
         self._memo: dict[Hashable, Any] = {}
         self._log_pages = 0
+        self._must_empty_log = False
         self._is_reading = False
+        self._spare: apsw.Connection | None = None
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._file = None if path == MEMORY else os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
             self.connection = apsw.Connection(path, statementcachesize=400)
-            self.connection.set_busy_timeout(2_000)
+            self.connection.set_busy_timeout(_BUSY)
             migrate(self.connection, path)
             self.connection.set_wal_hook(self._logged)
             self._page_size: int = self.connection.pragma("page_size")
@@ -58,6 +65,10 @@ class Store:
             raise self.refusal(error) from error
 
     def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        if self._spare:
+            self._spare.close()
         self.connection.close()
         # Closing any descriptor of a file drops SQLite's locks on it, so this one goes last.
         if self._file is not None:
@@ -78,10 +89,16 @@ class Store:
         return self.connection.last_insert_rowid()
 
     def rows(self, sql: str, *values: Any) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql, values).fetchall()
+        return self.each(sql, *values).fetchall()
+
+    def each(self, sql: str, *values: Any) -> apsw.Cursor:
+        """The rows one at a time. Outside a view, take them all before anything else is done."""
+        if self._is_reading:
+            pace.pause()
+        return self.connection.execute(sql, values)
 
     def column(self, sql: str, *values: Any) -> list[Any]:
-        return [row[0] for row in self.connection.execute(sql, values)]
+        return [row[0] for row in self.each(sql, *values)]
 
     def value(self, sql: str, *values: Any) -> Any:
         """The first column of the first row, or None."""
@@ -105,7 +122,7 @@ class Store:
 
     def after_commit(self, callback: Callable[[], None]) -> None:
         """Calls back once the work under way is on disk, and never if it is rolled back."""
-        if self.connection.in_transaction:
+        if self.connection.in_transaction and not self._is_reading:
             self._callbacks.append(callback)
         else:
             callback()
@@ -115,14 +132,43 @@ class Store:
         return self.connection.total_changes()
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        """For a view, which takes no lock and may not write."""
-        self._memo.clear()
+    def reading(
+        self, snapshot: apsw.Connection | None = None, memo: dict[Hashable, Any] | None = None
+    ) -> Iterator[None]:
+        """For a view or one slice of it, which takes no lock and may not write."""
+        before = self.connection, self._memo, self._is_reading
+        self.connection, self._memo = snapshot or self.connection, {} if memo is None else memo
         self._is_reading = True
         try:
             yield
         finally:
-            self._is_reading = False
+            self.connection, self._memo, self._is_reading = before
+
+    @contextmanager
+    def snapshot(self) -> Iterator[apsw.Connection | None]:
+        """A connection that goes on seeing the database as it first did. A store in memory has none."""
+        if self._file is None:
+            yield None
+            return
+        connection, self._spare = self._spare or self._connect_view(), None
+        try:
+            connection.execute("BEGIN")
+            yield connection
+            connection.execute("COMMIT")
+        except BaseException:
+            connection.close()
+            raise
+        if self._spare:
+            self._spare.close()
+        self._spare = connection
+        if self._must_empty_log:
+            self.empty_log()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """A task that ends when the store closes."""
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -158,9 +204,10 @@ class Store:
 
     async def write(self, work: Callable[[], T]) -> T:
         """Runs `work` in a transaction shared with all that is waiting, and returns once that is on disk."""
-        return await patiently(lambda: self._queued(work))
+        return await patiently(lambda: self.write_once(work))
 
-    def _queued(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def write_once(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        """With no second attempt after a slow job."""
         loop = asyncio.get_running_loop()
         done: asyncio.Future[T] = loop.create_future()
         if not self._queue:
@@ -169,16 +216,39 @@ class Store:
         return done
 
     def checkpoint(self, past: int = _LOG_PAGES) -> None:
-        """Moves a long write-ahead log into the database. A timer does it, so that no send waits for it."""
+        """Moves a long write-ahead log into the database, when that cannot wait for `move_log`."""
         if self._log_pages > past:
             self._log_pages = 0
             with suppress(*DISK_FAULTS):  # The log keeps it all, and the next commit meets the fault itself.
                 self.connection.wal_checkpoint()
 
+    async def move_log(self, past: int = _LOG_PAGES) -> None:
+        """The same in a thread, so that nobody waits for it."""
+        if self._log_pages > past:
+            self._log_pages = 0
+            self._check_file()
+            await asyncio.to_thread(_checkpoint, self.path)
+        if self._must_empty_log:
+            self.empty_log()
+
     def empty_log(self) -> None:
-        """The write-ahead log holds what was deleted, until this."""
-        with suppress(*DISK_FAULTS):
-            self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        """The write-ahead log holds what was deleted, until this. If it is being read, that is put off."""
+        self._must_empty_log = False
+        self.connection.set_busy_timeout(0)
+        try:
+            self.connection.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        except DISK_FAULTS as error:
+            self._must_empty_log = isinstance(error, apsw.BusyError)
+        finally:
+            self.connection.set_busy_timeout(_BUSY)
+
+    async def log_emptied(self) -> None:
+        """Waits a while for an emptying that was put off."""
+        for _ in range(_BUSY // 20):
+            if not self._must_empty_log:
+                return
+            await asyncio.sleep(0.02)
+            self.empty_log()
 
     def refusal(self, error: Exception) -> Unavailable:
         if isinstance(error, apsw.FullError):
@@ -189,6 +259,18 @@ class Store:
             f"The database {self.path} cannot be used: {error}. "
             "Check its disk and permissions, or run `tieline down` and restore a backup."
         )
+
+    def _connect_view(self) -> apsw.Connection:
+        self._check_file()
+        try:
+            connection = apsw.Connection(self.path, flags=apsw.SQLITE_OPEN_READONLY)
+            connection.set_busy_timeout(_BUSY)
+            connection.pragma("cache_size", _VIEW_CACHE)
+            connection.pragma("temp_store", "memory")
+            connection.set_progress_handler(_pause, _VIEW_STEPS)
+        except DISK_FAULTS as error:
+            raise self.refusal(error) from error
+        return connection
 
     def _logged(self, _: apsw.Connection, __: str, pages: int) -> int:
         self._log_pages = pages
@@ -271,3 +353,14 @@ class Store:
         for callback in self.on_fault:
             callback()
         return refusal
+
+
+def _pause() -> bool:
+    pace.pause()
+    return False
+
+
+def _checkpoint(path: str) -> None:
+    with suppress(*DISK_FAULTS), closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)) as own:
+        own.pragma("fullfsync", True)
+        own.wal_checkpoint()

@@ -1,5 +1,8 @@
 """What is kept of entries that were taken back."""
 
+import json
+from collections.abc import Sequence
+
 from tieline.rules.names import HERE
 from tieline.store.table import Owner
 from tieline_proto.events_pb2 import Entry
@@ -24,6 +27,10 @@ class Erasures(Owner):
     def has(self, entry: str, author: str) -> bool:
         sql = "SELECT 1 FROM erased WHERE entry = ? AND device = '' AND author = ?"
         return bool(self._store.value(sql, entry, author))
+
+    def count_among(self, entries: Sequence[str]) -> int:
+        sql = "SELECT count(*) FROM json_each(?) CROSS JOIN erased ON entry = value AND device = ''"
+        return int(self._store.value(sql, json.dumps(entries)))
 
     def devices(self, entry: str) -> list[str]:
         return self._store.column("SELECT device FROM erased WHERE entry = ?", entry)

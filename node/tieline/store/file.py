@@ -6,9 +6,11 @@ from contextlib import closing, contextmanager
 
 import apsw
 
+from tieline import pace
+from tieline.store import steps
 from tieline.store.database import Store
 
-_PAGES = 256  # Handled between two turns of the loop.
+_PAGES = 128  # Given back in one step, and the longest that the log gets between steps.
 
 
 def size(store: Store) -> int:
@@ -40,10 +42,14 @@ def damage(path: str, *, thorough: bool = False) -> str:
 
 
 async def copy(store: Store, path: str) -> None:
-    """SQLite applies to the copy whatever the same connection commits meanwhile."""
-    with closing(apsw.Connection(path)) as target, target.backup("main", store.connection, "main") as backup:
-        while not backup.step(_PAGES):
-            await asyncio.sleep(0)
+    """The database as of one moment, while the node goes on writing."""
+
+    def whole(source: apsw.Connection) -> None:
+        with closing(apsw.Connection(path)) as target, target.backup("main", source, "main") as backup:
+            backup.step()
+
+    with store.snapshot() as source:
+        await asyncio.to_thread(whole, source or store.connection)
 
 
 @contextmanager
@@ -58,8 +64,9 @@ def deleting(store: Store) -> Iterator[None]:
 
 async def step(store: Store, work: Callable[[], object]) -> None:
     """One of many small writes. The log is kept short, so that all of them fit on a disk that is full."""
-    await store.write(work)
-    store.checkpoint(past=_PAGES // 2)
+    await steps.write(store, work)
+    await store.move_log(past=_PAGES)
+    await pace.give_way()
 
 
 async def shrink(store: Store) -> None:
@@ -67,3 +74,4 @@ async def shrink(store: Store) -> None:
     while store.value("PRAGMA freelist_count"):
         await step(store, lambda: store.rows(f"PRAGMA incremental_vacuum({_PAGES})"))
     store.empty_log()
+    await store.log_emptied()

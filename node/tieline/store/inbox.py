@@ -1,5 +1,7 @@
 """The inboxes of this machine's seats, and the mail that waits for a project's next seat."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -44,9 +46,13 @@ class InboxTable(Table[Letter]):
     def of_entry(self, entry: str, *, bystanders_too: bool = False) -> list[Letter]:
         return self._select("WHERE entry = ? AND (meant OR ?)", entry, bystanders_too)
 
-    def unread(self, seat: str, most: int) -> list[Letter]:
-        order = "ORDER BY pressing DESC, arrival LIMIT ?"
-        return self._select(f"INDEXED BY inbox_unread WHERE unread AND seat = ? {order}", seat, most)
+    def unread(self, seat: str, most: int, skip: int = 0) -> list[Letter]:
+        order = "ORDER BY pressing DESC, arrival LIMIT ? OFFSET ?"
+        return self._select(f"INDEXED BY inbox_unread WHERE unread AND seat = ? {order}", seat, most, skip)
+
+    def are_unread(self, seat: str, entries: Sequence[str]) -> bool:
+        sql = "SELECT count(*) FROM json_each(?) CROSS JOIN inbox ON entry = value AND seat = ? WHERE unread"
+        return bool(self._store.value(sql, json.dumps(entries), seat) == len(entries))
 
     def last_read(self, seat: str, most: int) -> list[Letter]:
         return self._select(

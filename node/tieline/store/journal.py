@@ -1,6 +1,7 @@
 """The journal, and the index of the file chunks in it. `lanes` reads it for peers."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from tieline.rules.names import HERE
@@ -63,7 +64,20 @@ class OldChunk(NamedTuple):
     at: float
 
 
+class Loose(NamedTuple):
+    """An entry whose many chunks are being stored, held back or erased. That takes several transactions."""
+
+    what: str
+    entry: str
+    author: str = HERE
+    room: str | None = None
+
+
 _LOGGED = "SELECT seq, author, at, kind, iif(kind = 'chunk', x'', body) FROM journal"
+
+
+def _audience(room: str | None, targets: str | None, admins: int) -> Audience:
+    return Audience(room, None if targets is None else frozenset(targets.split()), bool(admins))
 
 
 class JournalTable(Owner):
@@ -97,10 +111,11 @@ class JournalTable(Owner):
         return Event.FromString(self._store.value("SELECT body FROM journal WHERE seq = ?", seq))
 
     def audience(self, seq: int) -> Audience:
-        room, targets, admins = self._store.rows(
-            "SELECT room, targets, admins FROM journal WHERE seq = ?", seq
-        )[0]
-        return Audience(room, None if targets is None else frozenset(targets.split()), bool(admins))
+        return _audience(*self._store.rows("SELECT room, targets, admins FROM journal WHERE seq = ?", seq)[0])
+
+    def audiences(self, seqs: Sequence[int]) -> list[Audience]:
+        sql = "SELECT DISTINCT room, targets, admins FROM json_each(?) CROSS JOIN journal ON seq = value"
+        return [_audience(*row) for row in self._store.rows(sql, json.dumps(seqs))]
 
     def withdrawals(self, entry: str, after: int) -> list[int]:
         """The positions of this node's withdrawals of the entry."""
@@ -127,14 +142,14 @@ class JournalTable(Owner):
             self._store.value("SELECT seq FROM journal WHERE at < ? ORDER BY seq DESC LIMIT 1", at) or 0
         )
 
-    def after(self, seq: int, most: int) -> list[Logged]:
+    def after(self, seq: int, most: int) -> Iterator[Logged]:
+        """For a view. Each is read when it is asked for."""
         return self._logged("WHERE seq > ? ORDER BY seq LIMIT ?", seq, most)
 
     def notes(self, kind: str, most: int) -> list[Logged]:
         """This node's own, the latest first."""
-        return self._logged(
-            "WHERE author = '' AND lane IS NULL AND kind = ? ORDER BY seq DESC LIMIT ?", kind, most
-        )
+        own = "WHERE author = '' AND lane IS NULL AND kind = ? ORDER BY seq DESC LIMIT ?"
+        return list(self._logged(own, kind, most))
 
     def old(self, after: int, upto: int, cutoff: float) -> list[OldEvent]:
         """Chunks are left out."""
@@ -157,11 +172,9 @@ class JournalTable(Owner):
         gone = self._store.rows("DELETE FROM journal WHERE seq = ? RETURNING author, id", seq)
         return next(iter(gone), None)
 
-    def _logged(self, clauses: str, *values: object) -> list[Logged]:
-        found = self._store.rows(f"{_LOGGED} {clauses}", *values)
-        return [
-            Logged(seq, author, at, kind, Event.FromString(body)) for seq, author, at, kind, body in found
-        ]
+    def _logged(self, clauses: str, *values: object) -> Iterator[Logged]:
+        for seq, author, at, kind, body in self._store.each(f"{_LOGGED} {clauses}", *values):
+            yield Logged(seq, author, at, kind, Event.FromString(body))
 
 
 class Chunks(Owner):
@@ -185,6 +198,19 @@ class Chunks(Owner):
         """The journal position and size of a chunk."""
         sql = "SELECT seq, size FROM chunks WHERE hash = ? AND seq < ? ORDER BY seq DESC LIMIT 1"
         return next(iter(self._store.rows(sql, digest, before)), None)
+
+    def size_of(self, digests: Iterable[bytes]) -> int:
+        """The bytes of those that are here."""
+        size = "SELECT size FROM chunks WHERE hash = unhex(value) LIMIT 1"
+        listed = json.dumps([digest.hex() for digest in digests])
+        return int(self._store.value(f"SELECT total(({size})) FROM json_each(?)", listed))
+
+    def loose(self) -> list[Loose]:
+        return list(map(Loose._make, json.loads(self._store.meta("loose_chunks") or "[]")))
+
+    def set_loose(self, loose: Loose, is_so: bool) -> None:
+        others = [each for each in self.loose() if each != loose]
+        self._store.set_meta("loose_chunks", json.dumps(others + [loose] * is_so))
 
     def old(self, last: int, confirmed: int) -> list[OldChunk]:
         """Those up to `last`, or up to `confirmed` if they travel."""

@@ -87,6 +87,5 @@ class RequestTable(Owner):
         self._store.run("DELETE FROM requests WHERE entry = '' AND instr(result, ?)", entry.encode())
 
     def forget_orphans(self) -> None:
-        self._store.run(
-            "DELETE FROM requests WHERE entry NOT IN (SELECT id FROM entries UNION ALL SELECT id FROM parked)"
-        )
+        gone = "entry NOT IN (SELECT id FROM entries) AND entry NOT IN (SELECT id FROM parked)"
+        self._delete_in_steps("requests", ("seat", "key"), gone)

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from tieline.rules.names import OPERATOR
+from tieline.store import steps
 from tieline.store.table import Owner
 
-_MERGE_PAGES = 100  # Written in one transaction.
+_MERGE_PAGES = 16  # Written in one transaction.
 
 
 class WordIndex(Owner):
@@ -37,9 +38,13 @@ class WordIndex(Owner):
 
     async def compact(self) -> None:
         """Writes the index anew, in steps. A negative count starts the merge, and a positive one goes on."""
-        await self._store.write(lambda: self._merge(-_MERGE_PAGES))
-        while await self._store.write(lambda: self._merge(_MERGE_PAGES)):
-            pass
+
+        def merge() -> None:
+            self._merge(-_MERGE_PAGES)
+            while self._merge(_MERGE_PAGES):
+                steps.may_commit()
+
+        await steps.write(self._store, merge)
 
     def find(self, query: str, seat: str, rooms: Sequence[str], most: int, *, direct_too: bool) -> list[int]:
         """Journal positions, the latest first."""

@@ -6,6 +6,7 @@ from functools import cache
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
+from tieline.store import steps
 from tieline.store.database import Store
 
 R = TypeVar("R")
@@ -14,6 +15,18 @@ R = TypeVar("R")
 class Owner:
     def __init__(self, store: Store) -> None:
         self._store = store
+
+    def _delete_in_steps(self, table: str, key: tuple[str, ...], condition: str) -> None:
+        """Walks a long table by its primary key. In a stepped write, it commits as it goes."""
+        columns, marks = ", ".join(key), ", ".join("?" * len(key))
+        start = self._store.rows(f"SELECT {columns} FROM {table} ORDER BY {columns} LIMIT 1")
+        rest = f"FROM {table} WHERE ({columns}) >= ({marks})"
+        while start:
+            end = self._store.rows(f"SELECT {columns} {rest} ORDER BY {columns} LIMIT 1 OFFSET 50", *start[0])
+            bound = f"AND ({columns}) < ({marks})" if end else ""
+            self._store.run(f"DELETE {rest} {bound} AND {condition}", *start[0], *(end[0] if end else ()))
+            start = end
+            steps.may_commit()
 
 
 class Table(Owner, Generic[R]):
@@ -33,7 +46,7 @@ class Table(Owner, Generic[R]):
         self._store.run(f"DELETE FROM {self._name} {self._by_key}", *self._key_of(row))
 
     def _select(self, clauses: str, *values: Any) -> list[R]:
-        return [self._row(*found) for found in self._store.rows(self._query + clauses, *values)]
+        return [self._row(*found) for found in self._store.each(self._query + clauses, *values)]
 
     def _first(self, clauses: str, *values: Any) -> R | None:
         found = self._store.rows(f"{self._query}{clauses} LIMIT 1", *values)

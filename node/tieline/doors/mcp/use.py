@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tieline import limits
+from tieline import limits, pace
 from tieline.doors.api import Api
 from tieline.doors.callers import Caller
 from tieline.doors.methods import METHODS, render
@@ -34,7 +34,8 @@ class Use:
     since: float = 0  # Seconds since the first attempt, if a node stopped under it.
 
     async def words(self, method: str, **fields: Any) -> str:
-        return render(method, await self.result(method, **fields), VOICE)
+        result = await self.result(method, **fields)
+        return await pace.run(lambda: render(method, result, VOICE))
 
     async def result(self, method: str, **fields: Any) -> Any:
         row = METHODS[method]

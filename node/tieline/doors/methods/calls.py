@@ -26,7 +26,7 @@ def call(result: api.Call, voice: Voice) -> str:
 
 
 def listing(result: api.CallList, voice: Voice) -> str:
-    return "\n\n".join(call(each, voice) for each in result.calls) or "No calls."
+    return "\n\n".join("\n".join([call(each, voice), *each.notices]) for each in result.calls) or "No calls."
 
 
 ROWS = (

@@ -9,6 +9,7 @@ from tieline.doors.text.voice import Voice
 from tieline.rules.authority import Kind
 from tieline.services.operator import stats
 from tieline.services.upkeep import backup
+from tieline.store import steps
 from tieline_proto import node_pb2 as api
 
 
@@ -57,7 +58,7 @@ async def _log(on: Invocation, asked: api.LogRequest) -> AsyncGenerator[api.LogL
 
 
 async def _stats(on: Invocation, _: api.Empty) -> api.Statistics:
-    return stats.statistics(on.core.ctx)
+    return await steps.view(on.core.ctx.store, lambda: stats.statistics(on.core.ctx))
 
 
 async def _backup(on: Invocation, asked: api.BackupRequest) -> api.BackedUp:

@@ -8,6 +8,8 @@ from tieline.durations import spoken
 from tieline.errors import TielineError
 from tieline.rules import choices, names, text
 from tieline.rules.authority import Kind
+from tieline.services.mail.status import RECIPIENTS
+from tieline.store import steps
 from tieline_proto import node_pb2 as api
 
 
@@ -23,7 +25,7 @@ def sent(result: api.Sent, _: Voice) -> str:
 
 
 def trace(result: api.Trace, _: Voice) -> str:
-    rows = [_recipient(recipient) for recipient in result.recipients[:40]]
+    rows = [_recipient(recipient) for recipient in result.recipients[:RECIPIENTS]]
     if len(result.recipients) > len(rows):
         rows.append(f"  And {len(result.recipients) - len(rows)} more, which --json lists.")
     return "\n".join(
@@ -111,7 +113,7 @@ def _pending(on: Invocation, page: int) -> api.Board:
 def _withdraw(on: Invocation, asked: api.EntryRequest) -> api.Trace:
     filed = on.core.parking.released(on.seat, asked.id)
     on.core.asks.withdraw(on.seat, filed, erase=asked.erase)
-    return on.core.status.of(on.seat, filed.id)
+    return steps.viewed(on.core.ctx.store, lambda: on.core.status.of(on.seat, filed.id))
 
 
 def _working(on: Invocation, asked: api.WorkingRequest) -> api.Done:
@@ -128,6 +130,7 @@ ROWS = (
         sent,
         _who_sends,
         about="re",
+        long=True,
         on_refusal=_note_refusal,
     ),
     Method(
@@ -137,11 +140,12 @@ ROWS = (
         sent,
         _who_sends,
         about="re",
+        long=True,
         on_refusal=_note_refusal,
     ),
     Method("Status", Runs.VIEW, lambda on, asked: on.core.status.of(on.seat, asked.id), trace),
     Method("Pending", Runs.VIEW, lambda on, _: _pending(on, 1), board),
     Method("PendingPage", Runs.VIEW, lambda on, asked: _pending(on, asked.page), board),
-    Method("Withdraw", Runs.CHANGE, _withdraw, trace),
+    Method("Withdraw", Runs.CHANGE, _withdraw, trace, long=True),
     Method("Working", Runs.CHANGE, _working, about="id"),
 )

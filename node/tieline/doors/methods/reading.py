@@ -12,6 +12,7 @@ from tieline.errors import Conflict, Forbidden, TimedOut
 from tieline.rules import names, text
 from tieline.rules.authority import Kind
 from tieline.services.wake import person
+from tieline.store import steps
 from tieline_proto import node_pb2 as api
 
 
@@ -60,7 +61,8 @@ def _unread(on: Invocation, asked: api.UnreadRequest) -> api.Entries:
 async def _save(on: Invocation, asked: api.SaveRequest) -> api.Saved:
     await on.core.wants.complete(filed := on.core.entries.find(on.seat, asked.id))
     body = on.core.entries.body(filed)
-    return api.Saved(files=on.core.attachments.save(body, asked.folder))
+    files = await steps.write(on.core.ctx.store, lambda: on.core.attachments.save(body, asked.folder))
+    return api.Saved(files=files)
 
 
 async def _wait(on: Invocation, asked: api.WaitRequest) -> AsyncGenerator[api.Wakeup]:
@@ -86,9 +88,9 @@ async def _wait(on: Invocation, asked: api.WaitRequest) -> AsyncGenerator[api.Wa
 
 
 ROWS = (
-    Method("Inbox", Runs.CHANGE, _inbox, inbox),
-    Method("MarkRead", Runs.CHANGE, _mark_read),
-    Method("Unread", Runs.CHANGE, _unread, inbox),
+    Method("Inbox", Runs.CHANGE, _inbox, inbox, long=True),
+    Method("MarkRead", Runs.CHANGE, _mark_read, long=True),
+    Method("Unread", Runs.CHANGE, _unread, inbox, long=True),
     Method("History", Runs.VIEW, lambda on, asked: on.core.history.latest(on.seat, asked), history),
     Method("Search", Runs.STEPS, lambda on, asked: on.core.history.search(on.seat, asked), history),
     Method("Show", Runs.VIEW, lambda on, asked: on.core.history.show(on.seat, asked), entry, about="id"),

@@ -20,7 +20,7 @@ from tieline_proto import node_pb2 as api
 
 
 class Runs(Enum):
-    VIEW = auto()  # Outside any transaction. It writes nothing.
+    VIEW = auto()  # In slices, on a snapshot of the database. It writes nothing.
     CHANGE = auto()  # Whole, in the transaction that takes the caller's seat. A repeat gets its first result.
     STEPS = auto()  # A coroutine or a stream, once the seat is taken. It makes its own transactions.
     MACHINE = auto()  # The same, with no seat.
@@ -60,6 +60,7 @@ class Method:
     words: Callable[[Any, Voice], str] | None = None  # With none, only the result's notices are shown.
     who: Kind | Callable[[Any], Kind] = Kind.TOKEN  # The least caller, which may depend on the request.
     about: str = ""  # The request's field that names an entry which may be the operator's.
+    long: bool = False  # A change that may commit in steps, as `store/steps.py` explains.
     waits: bool = False  # It ends if its caller leaves or the node stops.
     once: bool = False  # It is not replayed and must not be done twice, so a repeat is refused.
     then: Callable[[Invocation, Any], Awaitable[Message]] | None = None  # Takes a change's result further.

@@ -1,5 +1,6 @@
 """An entry in words."""
 
+from tieline import pace
 from tieline.doors.text import commits
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
@@ -17,6 +18,7 @@ literal = text.literal
 
 
 def header(view: api.Entry) -> str:
+    pace.pause()
     what = view.type if view.kind == "message" else _KINDS.get(view.kind, f"CALL {view.kind}")
     route = f"from {view.sender}" + (f" to {names.listed(view.to, 3)}" if view.to else "")
     facts = (
@@ -37,6 +39,7 @@ def header(view: api.Entry) -> str:
 
 def aside(view: api.Entry) -> str:
     """For a reader that it is not addressed to, and that can `show` it if it cares."""
+    pace.pause()
     return f"Not for you: {view.type} {view.id} from {view.sender} to {names.listed(view.to, 1)}"
 
 

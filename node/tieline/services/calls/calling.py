@@ -110,17 +110,29 @@ class Calling:
         if request.id:
             filed = self.entries.find(seat, request.id)
             return api.CallList(calls=[self.view(seat, self._call(filed.thread or filed.id), whole=True)])
-        return api.CallList(
-            calls=[self.view(seat, call) for call in self._latest(seat, request.limit or _LISTED)]
-        )
+        result, room = api.CallList(), limits.REPLY_BYTES
+        for call in self._latest(seat, min(request.limit or _LISTED, room // limits.ENTRY_OVERHEAD)):
+            view = self.view(seat, call)
+            if (room := room - view.ByteSize()) < 0 and result.calls:
+                result.calls[-1].notices.append(
+                    "Earlier calls do not fit. `tieline history` has their lines."
+                )
+                break
+            result.calls.append(view)
+        return result
 
     def view(self, reader: Seat, call: Call, *, whole: bool = False) -> api.Call:
         table = self.ctx.tables.entries
         steps = [*filter(None, [table.get(call.id)]), *reversed(table.in_thread(call.id))]
         spoken = [s for s in steps if s.kind in ("ring", "voicemail", "answer", "line", "progress")]
-        lines = [self.views.entry(reader, step) for step in spoken if call.role(step.sender)]
-        result = self._head(call)
-        result.lines.extend(line if whole else views.clip(line) for line in lines if line.text)
+        result, lines, room = self._head(call), [], limits.REPLY_BYTES
+        for step in reversed(spoken):
+            if call.role(step.sender) and (line := self.views.entry(reader, step)).text:
+                if (room := room - (line if whole else views.clip(line)).ByteSize()) < 0:
+                    result.notices.append(f"Earlier lines do not fit: `tieline history --thread {call.id}`.")
+                    break
+                lines.append(line)
+        result.lines.extend(reversed(lines))
         return result
 
     def _head(self, call: Call) -> api.Call:

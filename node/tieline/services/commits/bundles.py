@@ -1,10 +1,10 @@
 """A bundle as attachments: into the journal's chunks, and out again into a file."""
 
-import asyncio
 import os
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -13,8 +13,11 @@ from tieline.errors import Unavailable
 from tieline.rules.commits import BUNDLE_NAME
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.bulk import Reader
+from tieline.store import steps
 from tieline.store.journal import Audience
-from tieline_proto.events_pb2 import Attachment, Chunk
+from tieline.store.slow import Once
+from tieline_proto.events_pb2 import Attachment
 
 T = TypeVar("T")
 
@@ -34,18 +37,22 @@ class Bundles:
     ctx: Context
     attachments: Attachments
 
-    def store(
-        self, bundle: BinaryIO, entry_id: str, audience: Audience, parts: list[Attachment], most: int = -1
-    ) -> bool:
-        """Adds up to `most` chunks of the file to `parts`. Says whether that was all."""
-        while most and (data := bundle.read(limits.CHUNK)):
+    def store(self, bundle: BinaryIO, entry_id: str, audience: Audience, read: Reader) -> list[Attachment]:
+        parts: list[Attachment] = []
+        is_split = os.fstat(bundle.fileno()).st_size > limits.ATTACHMENT
+        bundle.seek(0)
+        for data, digest in read(bundle):
             if not parts or parts[-1].size >= limits.ATTACHMENT:
-                is_split = os.fstat(bundle.fileno()).st_size > limits.ATTACHMENT
                 parts.append(Attachment(name=f"{BUNDLE_NAME}.{len(parts) + 1}" if is_split else BUNDLE_NAME))
-            parts[-1].chunks.append(self.attachments.send(Chunk(data=data, entry=entry_id), audience))
+            self.attachments.send(data, digest, entry_id, audience)
+            parts[-1].chunks.append(digest)
             parts[-1].size += len(data)
-            most -= 1
-        return bool(most)
+        return parts
+
+    def stow(self, bundle: BinaryIO, entry_id: str, audience: Audience, once: Once) -> list[Attachment]:
+        """For a send."""
+        take, size = partial(self.store, bundle, entry_id, audience), os.fstat(bundle.fileno()).st_size
+        return self.attachments.bulk.stow("commits", size, entry_id, take, once)
 
     def progress(self, parts: Iterable[Attachment]) -> tuple[int, int]:
         """The bytes that are here, and all."""
@@ -53,8 +60,6 @@ class Bundles:
         return sum(here for here, _ in sizes), sum(size for _, size in sizes)
 
     async def write_out(self, parts: Iterable[Attachment], path: Path) -> None:
-        tables = self.ctx.tables
         with path.open("wb") as file:
-            for digest in (digest for part in parts for digest in part.chunks):
-                if found := tables.chunks.latest(digest):
-                    await asyncio.to_thread(file.write, tables.journal.event(found[0]).chunk.data)
+            for part in parts:
+                await steps.write(self.ctx.store, partial(self.attachments.write_out, part, file))

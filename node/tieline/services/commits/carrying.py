@@ -1,7 +1,6 @@
 """Puts commits on an entry that is being sent."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
@@ -22,7 +21,7 @@ from tieline.store.journal import Audience
 from tieline.store.seats import Seat
 from tieline.store.slow import Once
 from tieline_proto import node_pb2 as api
-from tieline_proto.events_pb2 import Attachment, Entry, Event
+from tieline_proto.events_pb2 import Entry, Event
 
 _THREAD = 20  # Entries of a thread whose commits are looked at.
 
@@ -75,11 +74,10 @@ class Carrying:
         )
         return Load(*once.result("bundle", partial(bundles.made, job)))
 
-    def put(self, event: Event, load: Load, audience: Audience) -> None:
-        parts: list[Attachment] = []
-        with load.bundle or nullcontext():
-            if load.bundle:
-                self.bundles.store(load.bundle, event.id, audience, parts)
+    def put(self, event: Event, load: Load, audience: Audience, once: Once) -> None:
+        parts = self.bundles.stow(load.bundle, event.id, audience, once) if load.bundle else []
+        if load.bundle:
+            self.ctx.store.after_commit(load.bundle.close)
         event.entry.attachments.extend(parts)
         event.entry.commits.CopyFrom(load.packed.commits)
         event.entry.commits.parts = len(parts)

@@ -14,15 +14,15 @@ from tieline.rules.names import HERE
 from tieline.services.commits import bundles
 from tieline.services.commits.bundles import Bundles
 from tieline.services.context import Context
+from tieline.services.entries.bulk import read_in_steps
 from tieline.services.entries.index import Entries
 from tieline.services.journal import Journal
 from tieline.services.seats.directory import Directory
+from tieline.store import steps
 from tieline.store.commits import Owed
 from tieline.store.entries import Filed
 from tieline.store.journal import Audience
-from tieline_proto.events_pb2 import Attachment, Event, Rest
-
-_STEP = 8  # Chunks in one transaction.
+from tieline_proto.events_pb2 import Event, Rest
 
 log = logging.getLogger(__name__)
 
@@ -66,14 +66,11 @@ class Supplying:
         except TielineError as error:
             log.warning("The history behind entry %s cannot be packed: %s", filed.id, error)
             return Rest(refusal=Refusal.GONE)
-        parts: list[Attachment] = []
         with bundle or nullcontext():
             if refusal or not bundle:
                 return Rest(refusal=refusal or Refusal.GONE)
-            store = partial(self.bundles.store, bundle, filed.id, self._audience(owed), parts, _STEP)
-            while not await self.ctx.store.write(store):
-                continue
-        return Rest(parts=parts)
+            store = partial(self.bundles.store, bundle, filed.id, self._audience(owed), read_in_steps)
+            return Rest(parts=await steps.write(self.ctx.store, store))
 
     def _may_have(self, device: str, filed: Filed) -> bool:
         return (

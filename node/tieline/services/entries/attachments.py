@@ -3,18 +3,23 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
 from tieline import limits
-from tieline.errors import Invalid, TimedOut, TooLarge, Unavailable
+from tieline.errors import Invalid, NotFound, TimedOut, TooLarge, Unavailable
 from tieline.rules import text
 from tieline.rules.names import HERE
 from tieline.services.context import Context
+from tieline.services.entries.bulk import Bulk, Reader
 from tieline.services.journal import FILES, Journal
+from tieline.store import steps
 from tieline.store.journal import Audience, Piece
+from tieline.store.slow import Once
 from tieline_proto.events_pb2 import Attachment, Chunk, Entry, Event
 
 
@@ -23,22 +28,42 @@ class Attachments:
     ctx: Context
     journal: Journal
 
-    def attach(self, paths: list[str], entry_id: str, audience: Audience) -> list[Attachment]:
+    def __post_init__(self) -> None:
+        self.bulk = Bulk(self.ctx)
+
+    def attach(
+        self, paths: list[str], entry_id: str, audience: Audience, once: Once | None = None
+    ) -> list[Attachment]:
         if len(paths) > limits.ATTACHMENTS:
             raise TooLarge(f"An entry is limited to {limits.ATTACHMENTS} attachments. Send an archive.")
-        for path in paths:
-            _check(path)
-        return [self._take(path, entry_id, audience) for path in paths]
+        return self.bulk.stow(
+            "files",
+            sum(map(_checked_size, paths)),
+            entry_id,
+            lambda read: [self._take(path, entry_id, audience, read) for path in paths],
+            once,
+        )
 
-    def send(self, chunk: Chunk, audience: Audience) -> bytes:
-        return self.index(self.journal.append(Event(chunk=chunk), audience, FILES), chunk)
+    def send(self, data: bytes, digest: bytes, entry_id: str, audience: Audience) -> None:
+        seq = self.journal.append(Event(chunk=Chunk(data=data, entry=entry_id)), audience, FILES)
+        self.ctx.tables.chunks.add(digest, seq, len(data), entry_id)
 
-    def send_again(self, files: Iterable[Attachment], entry_id: str, audience: Audience) -> None:
-        """For a machine that the files did not first go to."""
+    def send_again(
+        self,
+        files: Iterable[Attachment],
+        entry_id: str,
+        audience: Audience,
+        then: Callable[[], None] = lambda: None,
+    ) -> None:
+        """For a machine that the files did not first go to. It asks for what a crash leaves unsent."""
         tables = self.ctx.tables
-        for digest in dict.fromkeys(digest for file in files for digest in file.chunks):
-            if found := tables.chunks.latest(digest):
-                self.send(Chunk(data=tables.journal.event(found[0]).chunk.data, entry=entry_id), audience)
+
+        def copy(digest: bytes) -> None:
+            filed = tables.entries.get(entry_id)
+            if (found := tables.chunks.latest(digest)) and not (filed and filed.state == "withdrawn"):
+                self.send(tables.journal.event(found[0]).chunk.data, digest, entry_id, audience)
+
+        self.bulk.each(list(dict.fromkeys(digest for file in files for digest in file.chunks)), copy, then)
 
     def pieces(self, entry_id: str, author: str, entry: Entry) -> list[Piece]:
         """The chunks that were sent for this very entry."""
@@ -51,7 +76,7 @@ class Attachments:
         return digest
 
     def arrived(self, file: Attachment) -> int:
-        return sum(size for _, size in filter(None, map(self.ctx.tables.chunks.latest, file.chunks)))
+        return self.ctx.tables.chunks.size_of(file.chunks)
 
     def confirmed(self, entry_id: str, entry: Entry, device: str) -> int:
         """How many bytes of the files of this node's entry the device has."""
@@ -75,21 +100,30 @@ class Attachments:
             os.makedirs(folder, exist_ok=True)
             for file in entry.attachments:
                 self._write(file, Path(folder), written)
-        except (OSError, ValueError) as error:
+        except BaseException as error:
             for path in written:
                 os.unlink(path)
-            raise Unavailable(f"Cannot save into {folder}: {error}. Choose another folder.") from error
+            if isinstance(error, OSError | ValueError):
+                raise Unavailable(f"Cannot save into {folder}: {error}. Choose another folder.") from error
+            raise
         return written
 
-    def _take(self, path: str, entry_id: str, audience: Audience) -> Attachment:
+    def write_out(self, file: Attachment, target: BinaryIO) -> None:
+        for digest in file.chunks:
+            if not (found := self.ctx.tables.chunks.latest(digest)):
+                raise NotFound("The files were erased or pruned while they were written. Ask for them anew.")
+            steps.in_thread(partial(target.write, self.ctx.tables.journal.event(found[0]).chunk.data))
+
+    def _take(self, path: str, entry_id: str, audience: Audience, read: Reader) -> Attachment:
         file = Attachment(name=os.path.basename(path))
         try:
             with open(path, "rb") as source:
-                while data := source.read(limits.CHUNK):
+                for data, digest in read(source):
                     file.size += len(data)
                     if file.size > limits.ATTACHMENT:
                         raise _too_large(path)
-                    file.chunks.append(self.send(Chunk(data=data, entry=entry_id), audience))
+                    self.send(data, digest, entry_id, audience)
+                    file.chunks.append(digest)
         except (OSError, ValueError) as error:
             raise _unreadable(path, error) from error
         return file
@@ -105,14 +139,13 @@ class Attachments:
             try:
                 with path.open("xb") as target:
                     written.append(str(path))
-                    for seq, _ in filter(None, map(self.ctx.tables.chunks.latest, file.chunks)):
-                        target.write(self.ctx.tables.journal.event(seq).chunk.data)
+                    self.write_out(file, target)
                 return
             except FileExistsError:
                 continue
 
 
-def _check(path: str) -> None:
+def _checked_size(path: str) -> int:
     """All that can be known of a file before any of it is stored."""
     if not os.path.isabs(path):
         raise Invalid(f"The attachment {path!r} is not an absolute path. Give a whole path.")
@@ -124,6 +157,7 @@ def _check(path: str) -> None:
         raise Invalid(f"{path} is not a regular file. Put a folder into an archive first.")
     if found.st_size > limits.ATTACHMENT:
         raise _too_large(path)
+    return found.st_size
 
 
 def _too_large(path: str) -> TooLarge:

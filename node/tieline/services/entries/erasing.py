@@ -8,13 +8,16 @@ from tieline.rules import entries, names, text
 from tieline.rules.names import HERE
 from tieline.services.context import Context
 from tieline.services.entries.attachments import Attachments
+from tieline.services.entries.bulk import STOWING
 from tieline.services.entries.index import Entries
 from tieline.services.journal import Journal
 from tieline.services.seats.directory import Directory
 from tieline.store.entries import Filed
-from tieline.store.journal import Audience
+from tieline.store.journal import Audience, Loose, Piece
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Entry, Event, Mark, Marks, Withdrawal
+
+_HOLDING, _ERASING, _OBEYING = "holding", "erasing", "obeying"
 
 
 @dataclass
@@ -28,8 +31,7 @@ class Erasing:
     def hold_back(self, filed: Filed) -> None:
         """From now on peers are sent a tombstone, and none of its files. It can still be read here."""
         entry, tables = self.entries.body(filed), self.ctx.tables
-        for piece in self.attachments.pieces(filed.id, HERE, entry):
-            tables.journal.keep_here(piece.seq - 1, piece.seq)
+        self._hold_files(filed.id, entry)
         tables.erasures.keep_original(filed.seq, entry)
         self._rewrite(filed, entries.tombstone(entry, erased=False))
 
@@ -38,16 +40,14 @@ class Erasing:
         journal = self.ctx.tables.journal
         pieces = self.attachments.pieces(filed.id, HERE, self.entries.body(filed))
         events = [*(piece.seq for piece in pieces), *journal.withdrawals(filed.id, filed.seq)]
-        return reduce(Audience.union, map(journal.audience, events), journal.audience(filed.seq))
+        return reduce(Audience.union, journal.audiences(events), journal.audience(filed.seq))
 
-    def erase(self, entry_id: str, author: str) -> None:
+    def erase(self, entry_id: str, author: str, room: str | None = None, *, confirm: bool = False) -> None:
         """The entry may never have come, or be pruned, while chunks of its files are here."""
         tables, filed = self.ctx.tables, self.ctx.tables.entries.get(entry_id)
         entry = self.entries.body(filed) if filed else Entry()
         tables.erasures.add(entry_id, author)
-        for piece in self.attachments.pieces(entry_id, author, entry):
-            tables.chunks.remove(piece.digest, piece.seq)
-            tables.journal.remove(piece.seq)
+        self._erase_files(Loose(_OBEYING if confirm else _ERASING, entry_id, author, room), entry)
         if filed:
             tombstone = entries.tombstone(entry, erased=True)
             self._rewrite(filed, tombstone)
@@ -64,10 +64,18 @@ class Erasing:
         self.ctx.store.after_commit(self.ctx.store.empty_log)
 
     def obey(self, device: str, withdrawal: Withdrawal) -> None:
-        self.erase(withdrawal.entry, device)
-        done = Mark(entry=withdrawal.entry, seat=names.OPERATOR, state="erased")
-        audience = Audience.only([device], withdrawal.room or None, admins=False)
-        self.journal.append(Event(marks=Marks(marks=[done])), audience)
+        self.erase(withdrawal.entry, device, withdrawal.room or None, confirm=True)
+
+    def sweep(self) -> None:
+        """Finishes the work on large files that was cut short."""
+        for loose in self.attachments.bulk.left_over():
+            self.ctx.tables.chunks.set_loose(loose, False)
+            if loose.what == STOWING:
+                self.attachments.bulk.drop_unsent(loose)
+            elif loose.what == _HOLDING:
+                self._hold_files(loose.entry, Entry())
+            else:
+                self._erase_files(loose, Entry())
 
     def report(self, filed: Filed) -> api.Erasure | None:
         """For an erased entry of this node's. A machine that has left the mesh may have it for ever."""
@@ -81,6 +89,29 @@ class Erasing:
                 self.directory.host(device).name for device in readers if device not in confirmed
             ),
         )
+
+    def _hold_files(self, entry_id: str, entry: Entry) -> None:
+        def hold(piece: Piece) -> None:
+            self.ctx.tables.journal.keep_here(piece.seq - 1, piece.seq)
+
+        self.attachments.bulk.each(
+            self._last_first(entry_id, HERE, entry), hold, loose=Loose(_HOLDING, entry_id)
+        )
+
+    def _erase_files(self, loose: Loose, entry: Entry) -> None:
+        def done() -> None:
+            self.ctx.store.after_commit(self.ctx.store.empty_log)
+            if loose.what == _OBEYING:
+                mark = Mark(entry=loose.entry, seat=names.OPERATOR, state="erased")
+                audience = Audience.only([loose.author], loose.room, admins=False)
+                self.journal.append(Event(marks=Marks(marks=[mark])), audience)
+
+        bulk = self.attachments.bulk
+        bulk.each(self._last_first(loose.entry, loose.author, entry), bulk.drop, done, loose)
+
+    def _last_first(self, entry_id: str, author: str, entry: Entry) -> list[Piece]:
+        """In the other order, a link would keep skipping ahead to the chunks that are still to go."""
+        return sorted(self.attachments.pieces(entry_id, author, entry), key=lambda piece: -piece.seq)
 
     def _rewrite(self, filed: Filed, entry: Entry) -> None:
         event = self.ctx.tables.journal.event(filed.seq)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 
-from tieline import durations, limits
+from tieline import durations, limits, pace
 from tieline.errors import Invalid, NotFound, TooLarge
 from tieline.rules import names, words
 from tieline.services.context import Context
@@ -16,6 +16,7 @@ from tieline.services.entries import views
 from tieline.services.entries.index import Entries, moment
 from tieline.services.entries.views import Views
 from tieline.services.seats.rooms import Rooms
+from tieline.store import steps
 from tieline.store.entries import END, Edge, Filed
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
@@ -23,7 +24,10 @@ from tieline_proto.events_pb2 import Entry
 
 # One transaction indexes until it reaches either bound, so that it does not hold up a send.
 _INDEX_ENTRIES = 200
-_INDEX_BYTES = 64 * 1024
+_INDEX_BYTES = 16 * 1024
+_PIECE = re.compile(r".{1,2000}[^\s。]*", re.DOTALL)  # Of a text, split into terms between two pauses.
+_MOST = limits.REPLY_BYTES // limits.ENTRY_OVERHEAD  # Entries in one answer.
+_FIRST_STEP, _LAST_STEP = 64, 512  # Entries that are read from one room at once.
 
 
 @dataclass
@@ -36,7 +40,7 @@ class History:
     def latest(self, seat: Seat, request: api.HistoryRequest) -> api.Entries:
         """The latest entries, oldest first."""
         edge = self._edge(seat, request.before) if request.before else END
-        most, table = (request.limit or limits.HISTORY) + 1, self.ctx.tables.entries
+        most, table = min((request.limit or limits.HISTORY) + 1, _FIRST_STEP), self.ctx.tables.entries
         if request.thread:
             start = self.entries.find(seat, request.thread)
             thread = self._thread(start.thread or start.id, edge, most)
@@ -64,15 +68,23 @@ class History:
         """The latest entries that hold every word, oldest first."""
         query, rooms = words.query(request.words), self._rooms(seat, request.room)
         await self.index()
-        most = (request.limit or limits.HISTORY) + 1
-        found = self.ctx.tables.words.find(query, seat.name, rooms, most, direct_too=not request.room)
-        return self._answer(seat, filter(None, map(self.ctx.tables.entries.at, found)), request.limit)
+        most = min(request.limit or limits.HISTORY, _MOST) + 1
+
+        def find() -> api.Entries:
+            found = self.ctx.tables.words.find(query, seat.name, rooms, most, direct_too=not request.room)
+            return self._answer(seat, filter(None, map(self.ctx.tables.entries.at, found)), request.limit)
+
+        return await steps.view(self.ctx.store, find)
 
     async def index(self) -> None:
         """Brings the word index up to date. It trails the entries, so that a send does not pay for it."""
-        _, last = self.ctx.tables.entries.span()  # Else writers keep it going.
+        store, (_, last) = self.ctx.store, self.ctx.tables.entries.span()  # Else writers keep it going.
         while any(filed.seq <= last for filed in self._unindexed(1)):
-            await self.ctx.store.write(self._index_some)
+            await pace.give_way()
+            add = await steps.view(store, self._next_terms)
+            await pace.give_way()
+            await store.write(add)
+            await store.move_log()
 
     def index_again(self, filed: Filed) -> None:
         self.ctx.tables.words.put_back(filed.seq, _terms(filed, self.entries.body(filed)))
@@ -119,15 +131,23 @@ class History:
     def _unindexed(self, most: int) -> list[Filed]:
         return self.ctx.tables.entries.after(self.ctx.tables.words.reached(), most)
 
-    def _index_some(self) -> None:
-        rows, size = [], 0
+    def _next_terms(self) -> Callable[[], None]:
+        """Gives the write that adds them, unless one was indexed, pruned or erased meanwhile."""
+        tables, rows, ids, size = self.ctx.tables, [], [], 0
         for filed in self._unindexed(_INDEX_ENTRIES):
             entry = self.entries.body(filed)
             rows.append((filed.seq, _terms(filed, entry)))
-            size += entry.ByteSize()
-            if size >= _INDEX_BYTES:
+            ids.append(filed.id)
+            if (size := size + entry.ByteSize()) >= _INDEX_BYTES:
                 break
-        self.ctx.tables.words.add(rows)
+
+        def standing() -> tuple[int, int, int]:
+            reached = tables.words.reached()
+            here = tables.entries.count_between(reached, rows[-1][0] if rows else 0)
+            return reached, here, tables.erasures.count_among(ids)
+
+        seen = standing()
+        return lambda: tables.words.add(rows if standing() == seen else [])
 
     def _rooms(self, seat: Seat, typed: str) -> list[str]:
         if typed:
@@ -138,18 +158,24 @@ class History:
         return self.ctx.tables.rooms.of(seat.place, archived_too=True)
 
     def _answer(self, seat: Seat, newest_first: Iterable[Filed], limit: int) -> api.Entries:
-        found, room = [*islice(newest_first, (limit or limits.HISTORY) + 1)], limits.ANSWER - 400
+        result, room, bytes_left = api.Entries(), limits.ANSWER - 400, limits.REPLY_BYTES
         shown: list[api.Entry] = []
-        bytes_left = limits.REPLY_BYTES
-        for filed in found[: limit or limits.HISTORY]:
+        for filed in newest_first:
+            result.remaining = 1
+            if len(shown) == min(limit or limits.HISTORY, _MOST):
+                break
             view = self.views.entry(seat, filed)
-            if not limit and views.size(view) > limits.ANSWER - 400:
-                views.clip(view)
-            room, bytes_left = room - views.size(view), bytes_left - view.ByteSize()
-            if bytes_left < 0 or (not limit and room < 0 and shown):
+            if not limit:
+                if len(view.text) > limits.ANSWER or views.size(view) > limits.ANSWER - 400:
+                    views.clip(view)
+                room -= views.size(view)
+            if (bytes_left := bytes_left - view.ByteSize()) < 0 or (room < 0 and shown):
                 break
             shown.append(view)
-        result = api.Entries(entries=reversed(shown), remaining=int(len(found) > len(shown)))
+            result.remaining = 0
+        for view in reversed(shown):
+            result.entries.append(view)
+            pace.pause()
         if result.remaining:
             result.notices.append(
                 f"There is more before {shown[-1].id}. Raise `limit`, or give history that id as `before`."
@@ -166,9 +192,13 @@ def _paged(source: Callable[[Edge, int], list[Filed]], edge: Edge, step: int) ->
         yield from page
         if len(page) < step:
             return
-        edge, step = _order(page[-1]), step * 2
+        edge, step = _order(page[-1]), min(step * 2, _LAST_STEP)
 
 
 def _terms(filed: Filed, entry: Entry) -> str:
     texts = [entry.call.subject, entry.tldr, entry.text, *(file.name for file in entry.attachments)]
-    return words.indexed(filed.id, "\n".join(texts))
+    pieces = []
+    for piece in _PIECE.finditer("\n".join(texts)):
+        pieces.append(words.indexed(filed.id, piece[0]))
+        pace.pause()
+    return " ".join(pieces)

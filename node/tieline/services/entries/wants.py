@@ -15,7 +15,7 @@ from tieline.services.journal import FILES, Journal
 from tieline.services.seats.directory import Directory
 from tieline.store.entries import Filed
 from tieline.store.journal import Audience, Piece
-from tieline_proto.events_pb2 import Chunk, Event, Want
+from tieline_proto.events_pb2 import Event, Want
 
 _ASK_AGAIN = 60.0  # Seconds.
 _SILENCE, _PATIENCE = 5.0, 40.0  # Seconds that a reader waits for the next chunk, and for all.
@@ -88,11 +88,11 @@ class Wants:
         tables.buckets.spend(f"wants {device}", spent + sum(size for _, size in sources), now)
         audience = Audience.only([device], filed.room, admins=False)
         earlier = [piece for piece in pieces if tables.journal.audience(piece.seq) == audience]
-        for seq, _ in sorted(sources):
-            self.attachments.send(Chunk(data=tables.journal.event(seq).chunk.data, entry=filed.id), audience)
-        for piece in earlier:  # So that asking again takes no more room.
-            tables.chunks.remove(piece.digest, piece.seq)
-            tables.journal.remove(piece.seq)
+        bulk = self.attachments.bulk
+        # The earlier copies go, so that asking again takes no more room.
+        self.attachments.send_again(
+            entry.attachments, filed.id, audience, lambda: bulk.each(earlier, bulk.drop)
+        )
 
     def _is_on_its_way(self, piece: Piece, device: str) -> bool:
         is_for_it = self.directory.may_have(device, self.ctx.tables.journal.audience(piece.seq))

@@ -136,6 +136,7 @@ class Asks:
                 self._stall(ask, "every seat that it went to is gone")
 
     def sweep(self) -> None:
+        self.erasing.sweep()
         now, table = self.ctx.now(), self.ctx.tables.entries
         for filed in table.expiring(now):
             if filed.state == "open" and not filed.author and filed.kind == "message":

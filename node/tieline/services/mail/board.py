@@ -7,7 +7,7 @@ from tieline.rules import entries, names, tracing
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.entries.views import Views, clip
-from tieline.services.mail.status import Status
+from tieline.services.mail.status import Listing, Status
 from tieline.store.entries import Filed
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
@@ -29,14 +29,14 @@ class Boards:
         owed = self._owed(seat)
         board = api.Board(asks_total=len(mine), owed_total=len(owed))
         board.more = max(len(mine), len(owed)) > start + limits.BOARD
-        for ask in mine[start : start + limits.BOARD]:
-            board.asks.append(
-                self.status.trace(seat, ask) if isinstance(ask, Filed) else self.status.parked(ask)
-            )
+        listing = Listing()
+        for trace in self.status.listing(seat, mine[start : start + limits.BOARD], listing):
+            board.asks.append(trace)
+            board.recipients.extend(trace.recipients)
+        board.summary = tracing.totals(listing.states)
         board.owed.extend(clip(self.views.entry(seat, ask)) for ask in owed[start : start + limits.BOARD])
-        board.finished.extend(self.status.trace(seat, ask) for ask in self.status.outcomes.finished(seat))
-        board.recipients.extend(recipient for ask in board.asks for recipient in ask.recipients)
-        board.summary = tracing.totals([each.outcome or each.state for each in board.recipients])
+        board.finished.extend(self.status.listing(seat, self.status.outcomes.finished(seat), listing))
+        board.notices.extend(listing.notices())
         if len(mine) > len(board.asks):
             board.summary = f"{len(mine):,} open asks. Of those listed: {board.summary or 'none'}"
         if seat.name == names.OPERATOR:

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from tieline import durations, limits
+from tieline import durations, limits, pace
 from tieline.errors import Forbidden, Invalid, TimedOut, TooLarge
 from tieline.rules import entries
 from tieline.rules.tasks import Outcome
@@ -14,7 +14,8 @@ from tieline.services.mail.answers import Answers
 from tieline.services.mail.inbox import Inbox
 from tieline.services.mail.outcomes import tally
 from tieline.services.mail.parked import Parking
-from tieline.services.mail.status import Status
+from tieline.services.mail.status import Listing, Status
+from tieline.store import steps
 from tieline.store.entries import Filed
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
@@ -35,16 +36,20 @@ class Gathering:
 
     async def gather(self, seat: Seat, request: api.GatherRequest) -> api.Gathered:
         """Ends early if an ask needs its sender: it is blocked or has stalled, or its worker asks back."""
-        loop = asyncio.get_running_loop()
+        loop, store = asyncio.get_running_loop(), self.ctx.store
         deadline = loop.time() + (durations.checked(request.timeout) or limits.LONGEST_DURATION)
-        asks = await self.ctx.store.write(lambda: self.begin(seat, list(request.ids)))
-        waiting = asks
-        while not request.later and (waiting := self._still_open(waiting)) and not self._news(seat, waiting):
+        asks = await store.write(lambda: self.begin(seat, list(request.ids)))
+        while not request.later:
+            head = self.ctx.tables.journal.head()
+            if not await steps.view(store, lambda: self._must_wait(seat, asks)):
+                break
             if (left := deadline - loop.time()) <= 0:
-                summary = tally([self.status.of(seat, self._current(ask)) for ask in asks])
+                summary = await steps.view(store, lambda: self._traced(seat, asks).summary)
                 raise TimedOut(f"Not all are in yet: {summary}. You are woken once, when they are.")
-            await self.ctx.journal_grew.wait(min(left, _LOOK_AGAIN))
-        return await self.ctx.store.write(lambda: self.hand_over(seat, asks, peek=request.peek))
+            if self.ctx.tables.journal.head() == head:
+                await self.ctx.journal_grew.wait(min(left, _LOOK_AGAIN))
+            await pace.give_way()
+        return await steps.write(store, lambda: self.hand_over(seat, asks, peek=request.peek))
 
     def begin(self, seat: Seat, typed: list[str]) -> list[str]:
         if len(typed) > limits.PARKED:
@@ -59,26 +64,45 @@ class Gathering:
         return asks
 
     def hand_over(self, seat: Seat, asks: list[str], *, peek: bool) -> api.Gathered:
-        asks = list(dict.fromkeys(map(self._current, asks)))
+        result, shown = steps.viewed(self.ctx.store, lambda: self._gathered(seat, asks))
+        for filed in () if peek else shown:
+            if (letter := self.entries.letter(filed, seat)) and letter.unread:
+                self.inbox.hand_over(seat, filed)
+        return result
+
+    def _must_wait(self, seat: Seat, asks: list[str]) -> bool:
+        waiting = self._still_open(asks)
+        return bool(waiting) and not self._news(seat, waiting)
+
+    def _traced(self, seat: Seat, asks: list[str]) -> api.Gathered:
+        result, listing = api.Gathered(), Listing()
+        found = (self.parking.find_any(seat, ask) for ask in dict.fromkeys(map(self._current, asks)))
+        result.asks.extend(self.status.listing(seat, found, listing))
+        result.summary = tally(result.asks) or "You have no open ask"
+        result.notices.extend(listing.notices())
+        return result
+
+    def _gathered(self, seat: Seat, asks: list[str]) -> tuple[api.Gathered, list[Filed]]:
+        """With the entries that it shows whole."""
+        asks, shown = list(dict.fromkeys(map(self._current, asks))), []
         waiting, room = self._still_open(asks), limits.ANSWER - limits.ENTRY_OVERHEAD * len(asks)
         latest = [answer for ask in asks for answer in self.answers.latest(ask).values()]
         results = [answer for answer in latest if answer.outcome != Outcome.WORKING]
-        result = api.Gathered(open=len(waiting))
+        result = self._traced(seat, asks)
+        result.open = len(waiting)
         for filed in {filed.id: filed for filed in [*self._news(seat, waiting), *results]}.values():
             view = self.inbox.views.entry(seat, filed)
             if views.size(view) > room and len(view.text) > limits.ASIDE:
                 views.clip(view, limits.ASIDE)  # It stays unread.
-            elif not peek:
-                self.inbox.hand_over(seat, filed)
+            else:
+                shown.append(filed)
             room -= views.size(view)
             result.answers.append(view)
-        result.asks.extend(self.status.of(seat, ask) for ask in asks)
-        result.summary = tally(result.asks) or "You have no open ask"
         if waiting:
             result.notices.append(
                 "You are woken once, when the last is answered, or sooner if one needs you."
             )
-        return result
+        return result, shown
 
     def _own_ask(self, seat: Seat, typed: str) -> str:
         found = self.parking.find_any(seat, typed)

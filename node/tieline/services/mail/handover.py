@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from tieline.services.seats import sessions
 
+NODE = -1  # As a reader: the node itself, while it marks a long page read.
 _LONGEST = 60.0  # Seconds. A reader that is stuck for longer no longer keeps mail from the others.
 
 
@@ -14,7 +15,8 @@ class Handover:
         self._kept: dict[tuple[str, int], tuple[float, set[str]]] = {}
 
     def keep(self, seat: str, reader: int, ids: Collection[str], now: float) -> None:
-        self._kept.setdefault((seat, reader), (now, set()))[1].update(ids)
+        _, kept = self._kept.get((seat, reader), (now, set()))
+        self._kept[seat, reader] = now, kept.union(ids)
 
     def end(self, seat: str, ids: Collection[str]) -> None:
         for (owner, _), (_, kept) in self._kept.items():
@@ -25,7 +27,7 @@ class Handover:
         self._kept = {
             (owner, pid): (since, ids)
             for (owner, pid), (since, ids) in self._kept.items()
-            if ids and abs(now - since) < _LONGEST and sessions.started(pid) is not None
+            if ids and abs(now - since) < _LONGEST and (pid == NODE or sessions.started(pid) is not None)
         }
         others = (ids for (owner, pid), (_, ids) in self._kept.items() if owner == seat and pid != reader)
         return set().union(*others)

@@ -1,11 +1,12 @@
 """How each addressee's part in an ask has ended, or why it has not, for `status` and the board."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tieline import limits
 from tieline.rules import tasks, tracing
 from tieline.rules.delivery import Stage
+from tieline.rules.names import Place
 from tieline.rules.tasks import Halt, Outcome
 from tieline.services.context import Context
 from tieline.services.mail.answers import Answers
@@ -18,26 +19,41 @@ _ENDINGS = {Outcome.DONE: "Done", Outcome.FAILED: "It failed"}
 
 
 @dataclass
+class Ends:
+    """Of one ask."""
+
+    state: str
+    latest: dict[Place, Filed]
+    halts: dict[Place, Halt]
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    def add(self, recipient: api.Recipient, delivery: AnyDelivery) -> None:
+        if not (self.latest or self.halts):
+            return
+        if answer := self.latest.get(delivery.place):
+            _add_answer(recipient, delivery, answer, is_open=self.state == "open")
+        cause = self.halts.get(delivery.place)
+        if cause and cause is not Halt.GONE and self.state == "open" and not delivery.answered_at:
+            recipient.state = Stage.STALLED
+            recipient.explanation = f"It {tasks.HALTS[cause]}, and has given no word since."
+        if recipient.HasField("answer"):
+            self.outcomes.append(Outcome(recipient.outcome))
+
+    def sum_up(self, trace: api.Trace) -> None:
+        worst = tasks.worst(self.outcomes)
+        if worst and (worst is not Outcome.DONE or self.state == "answered"):
+            trace.outcome = worst
+
+
+@dataclass
 class Outcomes:
     ctx: Context
     answers: Answers
 
-    def add(self, ask: Filed, trace: api.Trace, deliveries: Sequence[AnyDelivery]) -> None:
-        """`deliveries` stand in the order of the trace's recipients."""
+    def of(self, ask: Filed, state: str) -> Ends:
         if ask.state == "plain":
-            return
-        latest, halts = self.answers.latest(ask.id), self.ctx.tables.tasks.halts(ask.id)
-        for recipient, delivery in zip(trace.recipients, deliveries, strict=True):
-            if answer := latest.get(delivery.place):
-                _add_answer(recipient, delivery, answer, is_open=trace.state == "open")
-            cause = halts.get(delivery.place)
-            if cause and cause is not Halt.GONE and trace.state == "open" and not delivery.answered_at:
-                recipient.state = Stage.STALLED
-                recipient.explanation = f"It {tasks.HALTS[cause]}, and has given no word since."
-        outcomes = [Outcome(each.outcome) for each in trace.recipients if each.HasField("answer")]
-        worst = tasks.worst(outcomes)
-        if worst and (worst is not Outcome.DONE or trace.state == "answered"):
-            trace.outcome = worst
+            return Ends(state, {}, {})
+        return Ends(state, self.answers.latest(ask.id), self.ctx.tables.tasks.halts(ask.id))
 
     def finished(self, seat: Seat) -> list[Filed]:
         """The seat's REQUESTs that were answered lately, the latest first."""

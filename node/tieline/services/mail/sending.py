@@ -67,6 +67,11 @@ class Sending:
         pool = pool_of(draft, request.to, handover.former if handover else []) if request.any else ""
         is_queued = bool(pool) and not self.queue.offer(draft, pool)
         event = self.journal.stamp(Event(entry=draft))
+        if once and (request.attach or request.HasField("branch")):
+            # Large files are stored under the entry's id, between two attempts.
+            event.id, event.salt = once.kept(
+                f"id on {self.directory.host(HERE).device}", (event.id, event.salt)
+            )
         entry = event.entry
         if request.no_guests and self._reaches_a_guest(entry):
             raise Forbidden(
@@ -86,12 +91,12 @@ class Sending:
         delay = self.parking.charge(seat, entry, forecast, may_park=request.queue_if_limited)
         if request.attach:
             entry.attachments.extend(
-                self.attachments.attach(list(request.attach), event.id, _file_audience(entry, forecast))
+                self.attachments.attach(list(request.attach), event.id, _file_audience(entry, forecast), once)
             )
         if handover:
             self.reassigning.carry_over(handover, event, _file_audience(entry, forecast))
-        if load:
-            self.carrying.put(event, load, _file_audience(entry, forecast))
+        if load and once:
+            self.carrying.put(event, load, _file_audience(entry, forecast), once)
             forecast.notices += load.notices()
         if not is_queued and (copies := self.copies.count(event, forecast.recipients)):
             forecast.notices.append(copies)

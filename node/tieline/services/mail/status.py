@@ -1,7 +1,11 @@
 """Where an entry is, for each recipient, and what its silence means."""
 
-from dataclasses import dataclass
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
 
+from tieline import pace
 from tieline.rules import delivery as stages
 from tieline.rules import entries, names, runs, tracing
 from tieline.rules.delivery import Stage
@@ -27,12 +31,29 @@ from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Entry, Event
 
+_BOARD_RECIPIENTS = 2_000  # That `pending` or a wait for several asks lists in full.
+RECIPIENTS = 40  # That it lists of each ask past those, and that `status` puts in words.
+
 _STEPS = {
     Stage.ANSWERED: "Answered.",
     Stage.WORKING: "It has taken this up.",
     Stage.READ: "Read.",
     Stage.WOKEN: "Woken, and has not read it yet.",
 }
+
+
+@dataclass
+class Listing:
+    """What the traces in one answer have come to so far."""
+
+    room: int = _BOARD_RECIPIENTS
+    states: list[str] = field(default_factory=list)  # Of every recipient, listed or not.
+    cut: list[str] = field(default_factory=list)
+
+    def notices(self) -> list[str]:
+        step = "`tieline status ID --json` lists them all."
+        listed = f"Only {RECIPIENTS} recipients are listed for {names.listed(self.cut, 3)}. {step}"
+        return [listed] if self.cut else []
 
 
 @dataclass
@@ -54,20 +75,52 @@ class Status:
         return self.parked(found) if isinstance(found, Event) else self.trace(seat, found)
 
     def trace(self, reader: Seat, filed: Filed) -> api.Trace:
+        return self._trace(reader, filed, sys.maxsize)[0]
+
+    def listing(self, reader: Seat, asks: Iterable[Filed | Event], into: Listing) -> Iterator[api.Trace]:
+        """Several traces for one answer, which is bounded."""
+        for ask in asks:
+            if isinstance(ask, Event):
+                trace = self.parked(ask)
+                states = [each.state for each in trace.recipients]
+            else:
+                trace, states = self._trace(reader, ask, max(into.room, RECIPIENTS))
+            into.states += states
+            into.room -= len(trace.recipients)
+            into.cut += [trace.id] * (len(states) > len(trace.recipients))
+            yield trace
+
+    def _trace(self, reader: Seat, filed: Filed, most: int) -> tuple[api.Trace, list[str]]:
+        """With every recipient's outcome or state. Of over `most` it lists a few, those at work first."""
         entry, state = self.entries.body(filed), self.entries.state(filed)
         known = self.entries.deliveries(filed.id)
         every = [*known, *self._unheard(filed, entry, known)]
         meant = _shown([delivery for delivery in every if delivery.meant])
-        recipients = [self._recipient(filed, entry, state, delivery) for delivery in meant]
+        if len(meant) > most:
+            meant.sort(key=lambda each: (not each.answered_at, not each.working_at))
+            most = RECIPIENTS
         trace = api.Trace(
             erasure=self.erasing.report(filed),
             id=filed.id,
             state=state,
             entry=clip(self.views.entry(reader, filed)),
-            recipients=recipients,
         )
-        self.outcomes.add(filed, trace, meant)
-        return trace
+        confirmed = cache(partial(self.attachments.confirmed, filed.id, entry))
+        ends, states = self.outcomes.of(filed, state), []
+        for number, delivery in enumerate(meant):
+            pace.pause()
+            furthest = delivery.furthest()
+            if number < most or entry.to or not furthest:
+                recipient = self._recipient(filed, entry, state, delivery)
+            else:
+                recipient = api.Recipient(state=stages.overtaken(furthest, state) or furthest)
+            ends.add(recipient, delivery)
+            states.append(recipient.outcome or recipient.state)
+            if number < most:
+                recipient.file_bytes = 0 if filed.author else confirmed(delivery.device)
+                trace.recipients.append(recipient)
+        ends.sum_up(trace)
+        return trace, states
 
     def _unheard(self, filed: Filed, entry: Entry, known: list[AnyDelivery]) -> list[Receipt]:
         """The remote recipients that have sent no mark."""
@@ -75,17 +128,21 @@ class Status:
             return []  # A restore brought it back, and what became of it was pruned.
         places = self.entries.addressees(filed.author, entry)
         if not entry.to and not filed.author:
-            places = [seat.place for seat in self.directory.seats_in(entry.room)]
+            places = [seat.place for seat in self.ctx.tables.remote_seats.in_room(entry.room)]
+            devices = {place.device for place in places}
             # A machine that has the entry and marked nothing had no seat in the room then.
-            places = [
-                place
-                for place in places
-                if place.device and self._progress(filed, place.device) != "delivered"
-            ]
+            awaited = {
+                device
+                for device in devices
+                if self.directory.shares(device, entry.room) and self._progress(filed, device) != "delivered"
+            }
+            places = [place for place in places if place.device in awaited]
+        if not (places := [place for place in places if place.device != HERE]):
+            return []
         marked = {d.place for d in known} | {d.place.project for d in known}
         unheard = []
         for place in places:
-            if place.device != HERE and place not in marked:
+            if place not in marked:
                 seats = [seat.place for seat in self.directory.seats_at(place, filed.room)] or [place]
                 unheard += [Receipt(filed.id, seat.seat, device=seat.device) for seat in seats]
         return unheard
@@ -126,7 +183,6 @@ class Status:
             note=delivery.note or None,
             note_age_seconds=None if delivery.working_at is None else max(0, int(now - delivery.working_at)),
             hops=[api.Hop(state=hop, at=entries.stamp(at)) for hop, at in hops],
-            file_bytes=0 if filed.author else self.attachments.confirmed(filed.id, entry, delivery.device),
         )
 
     def _explain(self, filed: Filed, delivery: AnyDelivery) -> tuple[Stage, str]:
@@ -209,4 +265,4 @@ class Status:
 def _shown(deliveries: list[AnyDelivery]) -> list[AnyDelivery]:
     """An ask that a project's shell has also waits for its next agent, which is no second recipient."""
     shells = {each.place.project for each in deliveries if is_shell(each.seat)}
-    return [each for each in deliveries if each.place not in shells]
+    return [each for each in deliveries if each.place not in shells] if shells else deliveries

@@ -1,13 +1,12 @@
 """What a returning person needs to know, from the journal alone."""
 
-import asyncio
 from collections import defaultdict
 from dataclasses import dataclass
 
 from tieline import durations
 from tieline.rules import entries, tasks, text
 from tieline.rules.names import Place
-from tieline.rules.tasks import Outcome
+from tieline.rules.tasks import Halt, Outcome
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.operator.notify.items import Newsworthy
@@ -16,11 +15,12 @@ from tieline.services.operator.strays import Strays
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.presence import Presence
 from tieline.services.seats.run_cards import RunCards
+from tieline.store import steps
 from tieline.store.entries import Filed
 from tieline_proto import node_pb2 as api
 
 _LINES = 50  # That a part lists. It counts them all.
-_STEP = 200  # Entries read between two turns of the loop.
+_STEP = 200  # Answers that are in memory at once.
 
 
 @dataclass
@@ -34,7 +34,15 @@ class Digest:
     strays: Strays
 
     async def since(self, request: api.DigestRequest) -> api.Digested:
-        store, table, now = self.ctx.store, self.ctx.tables.entries, self.ctx.now()
+        now = self.ctx.now()
+        result, head = await steps.view(self.ctx.store, lambda: self._read(request, now))
+        if not request.peek:
+            await self.ctx.store.write(lambda: self._mark(head, now))
+        return result
+
+    def _read(self, request: api.DigestRequest, now: float) -> tuple[api.Digested, int]:
+        """With the journal position that it reaches."""
+        store, table = self.ctx.store, self.ctx.tables.entries
         after, since = store.meta("digested") or 0, store.meta("digested_at")
         if request.HasField("since"):
             since = now - durations.checked(request.since)
@@ -46,16 +54,11 @@ class Digest:
         while page := table.answers_between(after, head, _STEP):
             workers.update(answer.sender for answer in page if self._add_end(result, answer))
             after = page[-1].seq
-            await asyncio.sleep(0)
-        for number, task in enumerate(table.open_requests(), 1):
+        for task in table.open_requests():
             workers.update(self._add_open(result, task))
-            if not number % _STEP:
-                await asyncio.sleep(0)
         self._add_present(result, since or 0)
         self._add_cost(result, workers)
-        if not request.peek:
-            await store.write(lambda: self._mark(head, now))
-        return result
+        return result, head
 
     def _mark(self, head: int, now: float) -> None:
         self.ctx.store.set_meta("digested", head)
@@ -63,13 +66,16 @@ class Digest:
 
     def _add_end(self, result: api.Digested, answer: Filed) -> bool:
         """Whether the answer ended its writer's part in a task. A comment or a promise does not."""
-        task, entry = self.ctx.tables.entries.get(answer.re), self.entries.body(answer)
-        if not task or task.type != "REQUEST" or not Outcome(entry.outcome).ends:
+        tables = self.ctx.tables
+        if not (task := tables.entries.get(answer.re)) or task.type != "REQUEST":
             return False
-        if not any(
-            each.place == answer.sender and each.answered_at == answer.dated
-            for each in self.entries.deliveries(task.id)
-        ):
+        told = (
+            tables.receipts.get(task.id, answer.sender)
+            if answer.author
+            else tables.inbox.get(task.id, answer.seat)
+        )
+        entry = self.entries.body(answer)
+        if not (told and told.answered_at == answer.dated and Outcome(entry.outcome).ends):
             return False
         line = self._line(task, answer.sender, why=quote(entry))
         line.id = answer.id
@@ -86,17 +92,18 @@ class Digest:
         holders = [
             each.place for each in self.entries.deliveries(task.id) if each.meant and not each.answered_at
         ]
+        halts = self.ctx.tables.tasks.halts(task.id)
+        said = {answer.sender: answer for answer in self.ctx.tables.entries.answers(task.id)}
         for place in holders:
-            if why := self._why_stuck(task, place):
+            if why := self._why_stuck(place, halts.get(place), said.get(place)):
                 _add(result.stuck, self._line(task, place, why=why))
                 break
         return holders
 
-    def _why_stuck(self, task: Filed, place: Place) -> str | None:
-        if cause := self.ctx.tables.tasks.halts(task.id).get(place):
+    def _why_stuck(self, place: Place, cause: Halt | None, said: Filed | None) -> str | None:
+        if cause:
             return tasks.HALTS[cause]
-        said = [answer for answer in self.ctx.tables.entries.answers(task.id) if answer.sender == place]
-        if said and (last := self.entries.body(said[-1])).outcome == Outcome.BLOCKED:
+        if said and (last := self.entries.body(said)).outcome == Outcome.BLOCKED:
             return f"blocked: {quote(last)}"
         if run := self.runs.at(place):
             return run.why or "it waits for you" if run.state in ("needs_user", "limited") else None

@@ -2,12 +2,15 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
+from functools import partial
 
+from tieline import pace
 from tieline.rules import entries, names, text, waking
 from tieline.rules.names import Place
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.seats.directory import Directory
+from tieline.store import steps
 from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event, Mark
@@ -24,27 +27,40 @@ class Log:
 
     async def lines(self, request: api.LogRequest, reader: Seat | None = None) -> AsyncGenerator[api.LogLine]:
         """A seat sees only what it may read anyway. With no reader it is the person, who sees all."""
-        journal = self.ctx.tables.journal
-        after = request.after if request.HasField("after") else journal.before_latest(request.limit or _LINES)
+        store, journal, after = self.ctx.store, self.ctx.tables.journal, request.after
+        if not request.HasField("after"):
+            after = await steps.view(store, lambda: journal.before_latest(request.limit or _LINES))
         while True:
-            page = journal.after(after, _PAGE)
-            for after, author, at, kind, event in page:
-                host = self.directory.host(author).name
-                for what, words, entry in self._describe(author, kind, event):
-                    if reader and not self._may_see(reader, event, entry):
-                        continue
-                    yield api.LogLine(
-                        position=after,
-                        at=entries.stamp(at),
-                        host=host,
-                        kind=what,
-                        text=words,
-                        entry=entry or None,
-                    )
-            if not page:
-                if not request.follow:
-                    return
+            lines, after = await steps.view(store, partial(self._page, after, reader))
+            for line in lines:
+                yield line
+            if journal.head() > after:
+                await pace.give_way()
+            elif request.follow:
                 await self.ctx.journal_grew.wait()
+            else:
+                return
+
+    def _page(self, after: int, reader: Seat | None) -> tuple[list[api.LogLine], int]:
+        """With the position that it reached."""
+        lines = []
+        for position, author, at, kind, event in self.ctx.tables.journal.after(after, _PAGE):
+            after, host = position, self.directory.host(author).name
+            for what, words, entry in self._describe(author, kind, event):
+                pace.pause()
+                if not reader or self._may_see(reader, event, entry):
+                    lines.append(
+                        api.LogLine(
+                            position=after,
+                            at=entries.stamp(at),
+                            host=host,
+                            kind=what,
+                            text=words,
+                            entry=entry or None,
+                        )
+                    )
+            pace.pause()
+        return lines, after
 
     def _may_see(self, reader: Seat, event: Event, entry: str) -> bool:
         if event.note.seat not in ("", reader.name) and event.note.kind != "seat":

@@ -7,6 +7,8 @@ import shutil
 import tarfile
 import tempfile
 import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import apsw
@@ -30,7 +32,7 @@ async def write(home: Home, store: Store, request: api.BackupRequest) -> api.Bac
     if os.path.lexists(request.file):
         raise Conflict(f"{request.file} exists, and a backup overwrites nothing. Choose another name.")
     try:
-        with tempfile.TemporaryDirectory(prefix=".tieline-", dir=os.path.dirname(request.file)) as folder:
+        async with _scratch(os.path.dirname(request.file)) as folder:
             database, archive = os.path.join(folder, "database"), os.path.join(folder, "archive")
             await file.copy(store, database)
             os.chmod(database, 0o600)
@@ -75,6 +77,16 @@ def has_sound_settings(home: Home) -> bool:
     except TielineError:
         return False
     return True
+
+
+@asynccontextmanager
+async def _scratch(parent: str) -> AsyncIterator[str]:
+    """Deleting a large file takes a while too."""
+    folder = tempfile.mkdtemp(prefix=".tieline-", dir=parent)
+    try:
+        yield folder
+    finally:
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
 def _pack(path: str, sources: dict[str, str]) -> None:

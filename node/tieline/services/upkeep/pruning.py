@@ -5,19 +5,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
-from tieline import durations, limits
+from tieline import durations, limits, pace
 from tieline.home import Home
 from tieline.rules import calls, entries
 from tieline.services.context import Context
 from tieline.services.journal import Journal
 from tieline.services.mesh.replication.replica import Replication
-from tieline.store import file
+from tieline.store import file, steps
 from tieline.store.entries import Filed
 from tieline.store.journal import OldChunk, OldEvent
 from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Event
 
-_STEP = 200  # Events in one transaction, which must fit into the state folder's reserve.
+_STEP = 200  # The most events in one transaction, which must fit into the state folder's reserve.
 
 
 @dataclass
@@ -32,16 +32,17 @@ class Pruning:
         age = durations.checked(request.older_than) if request.HasField("older_than") else limits.PRUNE_AGE
         cutoff = self.ctx.now() - age
         result = api.Pruned(before=entries.stamp(max(cutoff, 0)))
-        self.home.remove_set_aside(before=cutoff)
+        await asyncio.to_thread(self.home.remove_set_aside, before=cutoff)
         store.empty_log()
-        last, confirmed = await store.write(lambda: self._begin(cutoff, force=request.force))
+        last = await steps.view(store, lambda: self.ctx.tables.journal.last_before(cutoff))
+        confirmed = await store.write(lambda: self._begin(last, force=request.force))
         with file.deleting(store):
             for start in range(self.ctx.tables.journal.tail() - 1, last, _STEP):
                 span = (start, min(start + _STEP, last))
                 await file.step(store, partial(self._prune_events, span, cutoff, confirmed, result))
             await self._prune_chunks(min(last, confirmed), last, result)
         await file.shrink(store)  # What follows may need the room.
-        await store.write(lambda: self._tidy(cutoff, result))
+        await steps.write(store, lambda: self._tidy(cutoff, result))
         await self.ctx.tables.words.compact()
         await file.shrink(store)
         if result.kept:
@@ -50,19 +51,22 @@ class Pruning:
             )
         return result
 
-    def _begin(self, cutoff: float, *, force: bool) -> tuple[int, int]:
-        """The last old position, and the last that no peer is owed."""
+    def _begin(self, last: int, *, force: bool) -> int:
+        """The last position that no peer is owed."""
         replication = self.replication()
-        last = self.ctx.tables.journal.last_before(cutoff)
         confirmed = replication.confirmed_through() if replication else last
         if replication and force and confirmed < last:
             replication.give_up(last)
             self.ctx.tables.journal.keep_here(confirmed, last)
-        return last, confirmed
+        return confirmed
 
     def _prune_events(self, span: tuple[int, int], cutoff: float, confirmed: int, result: api.Pruned) -> None:
-        tables, dropped = self.ctx.tables, []
+        tables, dropped = self.ctx.tables, list[int]()
         for event in tables.journal.old(*span, cutoff):
+            if steps.is_due():
+                tables.words.remove_many(dropped)
+                dropped.clear()
+                steps.may_commit()
             filed = tables.entries.at(event.seq)
             if (event.travels and event.seq > confirmed) or self._must_stay(event, filed, cutoff):
                 result.kept += 1
@@ -72,8 +76,8 @@ class Pruning:
             if filed:
                 self._drop_entry(filed)
                 dropped.append(filed.seq)
+                result.entries += 1
         tables.words.remove_many(dropped)
-        result.entries += len(dropped)
 
     def _must_stay(self, event: OldEvent, filed: Filed | None, cutoff: float) -> bool:
         if filed and self._is_needed(filed, cutoff):
@@ -113,18 +117,27 @@ class Pruning:
 
     async def _prune_chunks(self, confirmed: int, last: int, result: api.Pruned) -> None:
         """A chunk stays for as long as any entry names it."""
-        tables = self.ctx.tables
-        if not (old := tables.chunks.old(last, confirmed)):
+        store, tables = self.ctx.store, self.ctx.tables
+        if not (old := await steps.view(store, lambda: self._old_chunks(last, confirmed))):
             return
         named, after = _chunks_of(tables.parked.latest()), 0
         while page := tables.entries.after(after, _STEP):
-            named |= _chunks_of(tables.journal.event(filed.seq) for filed in page)
+            named |= await steps.view(store, partial(self._named_by, page))
             after = page[-1].seq
-            await asyncio.sleep(0)
+            await pace.give_way()
         unnamed = [chunk for chunk in old if chunk.digest not in named and not self._is_early(chunk)]
         for start in range(0, len(unnamed), 64):
             await file.step(self.ctx.store, partial(self._drop_chunks, unnamed[start : start + 64]))
         result.events += len(unnamed)
+
+    def _old_chunks(self, last: int, confirmed: int) -> list[OldChunk]:
+        """Without those of a send that is under way."""
+        loose = {each.entry for each in self.ctx.tables.chunks.loose()}
+        return [chunk for chunk in self.ctx.tables.chunks.old(last, confirmed) if chunk.entry not in loose]
+
+    def _named_by(self, page: list[Filed]) -> set[bytes]:
+        rows = (self.ctx.tables.journal.row(filed.seq) for filed in page)
+        return _chunks_of(row.event for row in rows if row)
 
     def _is_early(self, chunk: OldChunk) -> bool:
         """Files travel apart from mail, so its entry may still be parked or on its way."""
@@ -136,6 +149,7 @@ class Pruning:
         for chunk in chunks:
             self.ctx.tables.chunks.remove(chunk.digest, chunk.seq)
             self._drop_event(chunk.seq)
+            steps.may_commit()
 
     def _tidy(self, cutoff: float, result: api.Pruned) -> None:
         tables = self.ctx.tables
