@@ -24,6 +24,7 @@ _EDIT = {
     "tool_name": "Edit",
     "tool_input": {"file_path": "a.py"},
 }
+_BEFORE = _EDIT | {"hook_event_name": "PreToolUse", "tool_name": "inbox", "agent_id": "sub"}
 FOUND = {
     "config": {
         "deep nesting": [(b"rooms = " + b"[" * 2_000, {})],
@@ -42,6 +43,12 @@ FOUND = {
     "requests": {
         "a long tldr with no text": [("post", "/v1/Answer", {"tldr": "long " * 600}, LEAD, {})],
         "a NUL in a hook's folder": [("post", "/hook/claude", _EDIT | {"cwd": "/a\0"}, {}, {})],
+        "a subagent's tool in Codex": [
+            ("post", "/hook/codex", _BEFORE | {"tool_name": "apply_patch"}, {}, {})
+        ],
+        "a NaN that is handed back": [
+            ("post", "/hook/claude", _BEFORE | {"tool_input": {"limit": float("nan")}}, {}, {})
+        ],
     },
     "links": {
         "a refusal for an unknown reason": [("stranger", [("frame", {"refusal": {"reason": 99}})])],

@@ -1,6 +1,7 @@
 """The API's messages as JSON. Protobuf's own mapping quotes 64-bit numbers and omits what is unset."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar
@@ -59,12 +60,18 @@ def _is_long(value: Any) -> bool:
 
 def parse_object(body: bytes) -> dict[str, Any]:
     try:
-        found = json.loads(body) if body.strip() else {}
+        found = json.loads(body, parse_constant=_finite, parse_float=_finite) if body.strip() else {}
     except (ValueError, RecursionError) as error:
         raise Invalid(f"The body is not JSON: {error}. Send one JSON object.") from None
     if not isinstance(found, dict):
         raise Invalid("The body is not a JSON object. Send one.")
     return found
+
+
+def _finite(written: str) -> float:
+    if not math.isfinite(number := float(written)):
+        raise ValueError(f"{written[:20]} is not a finite number")
+    return number
 
 
 def from_json(fields: dict[str, Any], message: M) -> M:

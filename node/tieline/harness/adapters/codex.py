@@ -85,6 +85,7 @@ class Codex(Adapter):
         }
     )
     wait_limit = 280
+    edit_tools = MappingProxyType({"apply_patch": "command"})
     one_session_a_process = False
     starts_with_a_turn = True
     waits_for_servers = False
@@ -161,7 +162,7 @@ class Codex(Adapter):
         return subcommand(command, _VALUED_OPTIONS) in ("exec", "e", "review")
 
     def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
-        return patched_files(arguments.get("command")) if tool == "apply_patch" else []
+        return [path for patch in super().edited(tool, arguments) for path in patched_files(patch)]
 
     def caller(self, meta: Mapping[str, Any], arguments: Mapping[str, Any]) -> tuple[str | None, bool]:
         session = meta.get("sessionId")
