@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.page.browsers import chromium
+from tests.browser.browsers import chromium
 from tests.page.visiting import Visitor
 from tests.support.machines import Lab
 from tieline.daemon import assembly
@@ -40,6 +40,25 @@ SCROLL = """async ([frames, pixels]) => {
   }
   return { gaps, starved, rows: rows.children.length };
 }"""
+LONGEST_FRAME = """async (id) => {
+  const frame = () => new Promise(requestAnimationFrame);
+  let [last, longest] = [await frame(), 0];
+  location.hash = `entry=${id}`;
+  for (const end = last + 4000; last < end; ) {
+    const now = await frame();
+    [longest, last] = [Math.max(longest, now - last), now];
+  }
+  if (document.querySelector("#sheet .text").textContent.length < 100_000) throw new Error("It did not open");
+  return longest;
+}"""
+LARGEST = {
+    "Markdown": "\n## Step\nIt **passes**, as `tax.py` now rounds each line half to even before the sum is taken.\n\n"
+    "- one\n- two\n\n```python\ndef tax(cents):\n    return round(cents * 19 / 100)\n```\n"
+    + "More words. "
+    * 20,
+    "a table": "| the case | its result, in a few more words |\n|---|---|\n",
+    "one word": "w",
+}
 
 
 def fill(path, entries, seats):
@@ -79,6 +98,19 @@ def report(what, values):
     print(f"{what}: median {statistics.median(values):.0f} ms, worst {max(values):.0f} ms", flush=True)
 
 
+def measure_largest(desk, page):
+    """The longest that the page is deaf to its user while it opens an entry of 256 KiB."""
+    for shape, piece in LARGEST.items():
+        fields = {"type": "FACT", "tldr": shape, "text": (piece * (2**18 // len(piece) + 1))[: 2**18]}
+        ids = [
+            desk.operator().call("Send", **fields | {"text": f"{n}{fields['text'][1:]}"})["id"]
+            for n in range(3)
+        ]
+        report(
+            f"the longest frame, opening 256 KiB of {shape}", [page.evaluate(LONGEST_FRAME, id) for id in ids]
+        )
+
+
 def measure_requests(desk):
     visitor, node = Visitor(desk), psutil.Process(desk.pid)
     visitor.ask("flow", words="build")  # Waits for the word index, which trails a history made so fast.
@@ -86,6 +118,7 @@ def measure_requests(desk):
         "the state beside the flow": lambda: visitor.ask("state"),
         "the latest page of rows": lambda: visitor.ask("flow"),
         "a page at the start of history": lambda: visitor.ask("flow", before=2_000),
+        "the board": lambda: visitor.ask("board"),
         "a search for two common words": lambda: visitor.ask("flow", words="refund schema"),
         "a filter that matches nothing, to the start": lambda: visitor.flow(seat="operator"),
     }.items():
@@ -122,6 +155,7 @@ def measure_browser(desk, browser):
         tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         scrolled = page.evaluate(SCROLL, [FRAMES, PIXELS])
         spent = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+        measure_largest(desk, page)
     gaps = sorted(scrolled["gaps"])
     report(f"scrolling, frame to frame (p95 {gaps[len(gaps) * 95 // 100]:.0f} ms)", gaps)
     print(f"the page's CPU for a frame: {spent['TaskDuration'] * 1000 / FRAMES:.1f} ms")

@@ -267,6 +267,7 @@ class Commits(_message.Message):
     CHANGED_FIELD_NUMBER: _builtins.int
     INSERTIONS_FIELD_NUMBER: _builtins.int
     DELETIONS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
     commit: _builtins.str
     branch: _builtins.str
     """As the sender knows it. It is only ever shown."""
@@ -279,6 +280,8 @@ class Commits(_message.Message):
     changed: _builtins.int
     insertions: _builtins.int
     deletions: _builtins.int
+    since: _builtins.str
+    """The commit that the diffstat starts from. Empty if it starts from nothing."""
     @_builtins.property
     def bases(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What a repository must have to take the bundle."""
@@ -305,10 +308,11 @@ class Commits(_message.Message):
         changed: _builtins.int = ...,
         insertions: _builtins.int = ...,
         deletions: _builtins.int = ...,
+        since: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bases", b"bases", "branch", b"branch", "changed", b"changed", "commit", b"commit", "count", b"count", "deletions", b"deletions", "files", b"files", "insertions", b"insertions", "parts", b"parts", "root", b"root", "subjects", b"subjects"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bases", b"bases", "branch", b"branch", "changed", b"changed", "commit", b"commit", "count", b"count", "deletions", b"deletions", "files", b"files", "insertions", b"insertions", "parts", b"parts", "root", b"root", "since", b"since", "subjects", b"subjects"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -37,7 +37,7 @@ def test_only_a_link_opens_the_page_and_only_once(lab):
         (403, keys | {"host": f"rebound.example:{port}"}),
         (403, keys | {"origin": f"http://127.0.0.1:{port + 1}"}),
     ):
-        for request, fields in (("flow", {}), ("send", {"type": "FACT", "text": "forged"})):
+        for request, fields in (("flow", {}), ("file", {}), ("send", {"type": "FACT", "text": "forged"})):
             assert fetch(port, f"/page/{request}", fields, **headers).status == status, headers
     assert fetch(port, "/v1/Open", {}, authorization=f"Bearer {token}").status == 403
     assert fetch(port, "/v1/Inbox", {}, **keys).status == 401
@@ -47,10 +47,11 @@ def test_only_a_link_opens_the_page_and_only_once(lab):
         ("flow", {"before": 2**70}),
         ("flow", {"words": "\ud800"}),
         ("flow", {"type": "NOTE"}),
-        ("flow", {"seat": "web"}),
+        ("flow", {"seat": "web@desk"}),
         ("entry", {"whose": 1}),
         ("send", {"type": "FACT", "text": "x", "from": "web#lead"}),
         ("send", {"type": "FACT", "text": "x", "attach": [desk.home.database]}),
+        ("send", {"type": "FACT", "text": "x", "branch": "", "folder": "/"}),
     ):
         assert visitor.post(request, **fields).status == 400, fields
     assert visitor.post("entry", id="0").status == visitor.post("inbox").status == 404

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.browsers import chromium
 from tests.harness.clients import Session
-from tests.page.browsers import chromium
 from tests.page.visiting import fetch
 from tests.person.ntfy import Ntfy
 from tests.support.machines import free_port, until
@@ -62,14 +62,14 @@ def test_with_the_laptop_off_a_notifications_link_leads_to_the_item_and_it_is_an
         first.close()
 
         (page := phone.new_page()).goto(told["click"])
-        item = page.locator(".traced")
+        item = page.locator("#sheet")
         expect(item).to_contain_text("Round up or down?", timeout=60_000)
         expect(page.locator(".need .verdicts button")).to_have_text(["Up", "<b>Down</b>"])
-        expect(item.get_by_role("button", name="Reply")).to_be_visible()
+        expect(item.get_by_role("button", name="Answer", exact=True)).to_be_visible()
         item.get_by_role("button", name="<b>Down</b>").tap()
         (answer,) = until(dev.inbox, "the answer")
         assert (answer["from"], answer["text"]) == ("operator", "<b>Down</b>")
-        expect(item.locator(".verdicts")).to_have_count(0, timeout=60_000)
+        expect(item.locator(".verdicts button")).to_have_count(0, timeout=60_000)
 
         session = Session(box, "first")
         for number, (button, behavior) in enumerate([("Approve", "allow"), ("Deny", "deny")], 2):
@@ -79,8 +79,8 @@ def test_with_the_laptop_off_a_notifications_link_leads_to_the_item_and_it_is_an
                 hook.stdin.write(session.event("PermissionRequest", tool_name="Bash", tool_input=given))
             until(lambda n=number: len(ntfy.messages()) == n, "the dialog's notification")
             (page := phone.new_page()).goto(ntfy.messages()[-1]["click"])
-            expect(page.locator(".traced")).to_contain_text(given["command"], timeout=60_000)
-            page.locator(".traced").get_by_role("button", name=button, exact=True).tap()
+            expect(page.locator("#sheet")).to_contain_text(given["command"], timeout=60_000)
+            page.locator("#sheet").get_by_role("button", name=button, exact=True).tap()
             assert json.loads(hook.stdout.read())["hookSpecificOutput"]["decision"]["behavior"] == behavior
 
         box.run("open", "--sign-out")

@@ -52,8 +52,10 @@ from tieline.services.mesh.replication.screening import Screening
 from tieline.services.naming import Naming
 from tieline.services.operator.attention import Attention
 from tieline.services.operator.backlog import Backlog
+from tieline.services.operator.contents import Contents
 from tieline.services.operator.detail import Detail
 from tieline.services.operator.digest import Digest
+from tieline.services.operator.dismissed import Dismissed
 from tieline.services.operator.flow import Flow
 from tieline.services.operator.log import Log
 from tieline.services.operator.notify.items import Newsworthy
@@ -63,6 +65,7 @@ from tieline.services.operator.overview import Overview
 from tieline.services.operator.rows import Rows
 from tieline.services.operator.seat_map import SeatMap
 from tieline.services.operator.strays import Strays
+from tieline.services.operator.task_board import TaskBoard
 from tieline.services.projects.registry import Projects
 from tieline.services.replays import Replays
 from tieline.services.runs.admission import Admission
@@ -239,7 +242,7 @@ def core(ctx: Context) -> Core:
         calling=Calling(ctx, directory, entries, views, drafting, forecasting, parking, calls),
         mailroom=Mailroom(ctx, journal, rooms, directory, cards, intake, bounces),
         log=Log(ctx, directory, entries),
-        overview=_overview(ctx, presence, history, status),
+        overview=_overview(ctx, presence, history, status, Contents(ctx, entries, wants, bundles)),
         on_call=on_call,
         sweeps=[
             service.sweep
@@ -292,15 +295,19 @@ def offline(ctx: Context) -> restoring.Services:
     return restoring.Services(built.history, built.parking.publishing, built.attachments)
 
 
-def _overview(ctx: Context, presence: Presence, history: History, status: Status) -> Overview:
+def _overview(
+    ctx: Context, presence: Presence, history: History, status: Status, contents: Contents
+) -> Overview:
     directory, entries, walks = status.directory, status.entries, Walks(ctx.store)
-    rows = Rows(ctx, directory, entries)
+    rows, board = Rows(ctx, directory, entries), TaskBoard(ctx, entries, status)
     return Overview(
         ctx,
         rows,
         SeatMap(ctx, directory, presence, presence.waiters),
         Strays(ctx, directory, entries, Backlog(ctx, directory, walks)),
         Flow(ctx, directory, presence.rooms, history, walks, rows),
-        Detail(ctx, directory, entries, status, rows),
-        Attention(ctx, directory, entries, rows),
+        Detail(ctx, directory, entries, status, rows, board),
+        Attention(ctx, directory, entries, rows, Dismissed(ctx)),
+        board,
+        contents,
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tieline import limits, local
@@ -90,6 +90,11 @@ class Lines(Response):
         await send({"type": "http.response.body"})
 
 
+def wants_a_page(scope: Scope) -> bool:
+    """Whether a person has opened the address in a browser."""
+    return scope.get("method") == "GET" and "text/html" in Headers(scope=scope).get("accept", "")
+
+
 def on_socket(node: Node, app: ASGIApp) -> ASGIApp:
     async def door(scope: Scope, receive: Receive, send: Send) -> None:
         if node.machine.yields_to(Headers(scope=scope).get(local.BUILD_HEADER, "")):
@@ -108,7 +113,10 @@ def on_port(node: Node, app: ASGIApp) -> ASGIApp:
         host, site = headers.get("host", "").lower(), node.core.ctx.settings.page_url
         # The user's proxy may pass its own name on as the Host, or not. It opens the page, and nothing else.
         sites = [site] if site and _PAGE_PATH.match(scope["path"]) else []
-        if not (_LOOPBACK.fullmatch(host) or f"https://{host.removesuffix(':443')}" in sites):
+        proxied = f"https://{host.removesuffix(':443')}"
+        if proxied == site and not sites and wants_a_page(scope):
+            answer = RedirectResponse("/", 303)
+        elif not (_LOOPBACK.fullmatch(host) or proxied in sites):
             answer = refuse(node, Forbidden("That Host is foreign. Use 127.0.0.1 or localhost."))
         elif headers.get("origin", f"http://{host}").lower() not in (f"http://{host}", *sites):
             answer = refuse(node, Forbidden("That Origin is foreign. No other site may call the node."))

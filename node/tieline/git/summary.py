@@ -32,6 +32,7 @@ def _add_diffstat(git: Git, told: Commits, bases: list[str]) -> None:
         latest = git.lines("merge-base", "--independent", *bases[: limits.BASES])
         bases = [base for base in bases if base in latest]
     base = bases[0] if bases else git.text("hash-object", "-t", "tree", "--stdin")
+    told.since = bases[0] if bases else ""
     changes = []
     for row in git.fields("diff-tree", "-r", "-z", "--numstat", "--no-renames", base, told.commit, "--"):
         added, removed, path = row.split("\t", 2)

@@ -41,7 +41,7 @@ def is_well_formed(entry: Entry) -> bool:
     told = entry.commits
     return (
         all(map(is_commit, [told.commit, *told.bases]))
-        and (not told.root or is_commit(told.root))
+        and all(map(is_commit, filter(None, [told.root, told.since])))
         and len(told.bases) <= limits.BASES
         and told.parts <= len(entry.attachments)
         and bool(told.parts or told.bases)

@@ -32,7 +32,9 @@ def check(text: str, tldr: str) -> None:
     if "\0" in text:
         raise Invalid("The text holds a NUL byte, as binary data and UTF-16 do. Send UTF-8, or attach it.")
     if len(tldr) > limits.TLDR:
-        raise Invalid(f"The tldr is {len(tldr):,} characters, past the limit of {limits.TLDR}. Shorten it.")
+        raise Invalid(
+            f"The summary is {len(tldr):,} characters, past the limit of {limits.TLDR}. Shorten it."
+        )
     if len(text) > limits.TLDR_REQUIRED and not tldr.strip():
         raise Invalid(
             f"The text is {len(text):,} characters, and past {limits.TLDR_REQUIRED:,} it needs a summary. "

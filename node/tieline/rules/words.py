@@ -8,6 +8,8 @@ Indic words, and a database that names one of apsw's cannot be checked by anothe
 import functools
 import re
 import unicodedata
+from bisect import bisect_left, bisect_right
+from itertools import accumulate
 
 from tieline import limits
 from tieline.errors import Invalid, TooLarge
@@ -63,6 +65,23 @@ def query(typed: str, *, unfinished: bool = False) -> str:
     if not words:
         raise Invalid("There is nothing to search for. Give one or more words; punctuation is passed over.")
     return " AND ".join([*map(_any_spelling, words[:-1]), _any_spelling(words[-1], unfinished)])
+
+
+def places(text: str, typed: str, reach: int) -> list[tuple[int, int]]:
+    """Where the text has a typed word: the first place, and those within `reach` characters of it."""
+    spellings = {" *".join(map(re.escape, terms(unhumped(word)))) for word in typed.split()} - {""}
+    wanted = "|".join(sorted(spellings, key=len, reverse=True))
+    table = {char: "".join(map(_plain, unicodedata.normalize("NFKC", char).casefold())) for char in set(text)}
+    folded = text.translate(str.maketrans(table))
+    pattern = re.compile(f"(?<![^ ])(?:{wanted})")
+    if not pattern.search(folded):  # It is part of a name in code, then.
+        pattern = re.compile(wanted)
+    if not (wanted and (first := pattern.search(folded))):
+        return []
+    ends = list(accumulate(map(len, map(table.__getitem__, text))))
+    found = pattern.finditer(folded, first.start(), first.end() + reach)
+    spans = [(bisect_right(ends, one.start()), bisect_left(ends, one.end()) + 1) for one in found]
+    return [span for span, before in zip(spans, [(0, 0), *spans], strict=False) if span[0] >= before[1]]
 
 
 def _any_spelling(word: str, unfinished: bool = False) -> str:

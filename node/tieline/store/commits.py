@@ -21,6 +21,10 @@ class CommitTable(Owner):
     def source(self, entry: str) -> str:
         return self._store.value("SELECT repository FROM sources WHERE entry = ?", entry) or ""
 
+    def repositories(self, most: int) -> list[str]:
+        """Those that commits were sent from or fetched into."""
+        return self._store.column("SELECT DISTINCT repository FROM sources LIMIT ?", most)
+
     def owe(self, owed: Owed) -> None:
         sql = "INSERT OR IGNORE INTO rests_owed VALUES (?, ?, ?, ?)"
         self._store.run(sql, owed.lack.entry, owed.device, owed.id, owed.lack.SerializeToString())

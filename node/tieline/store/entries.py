@@ -87,6 +87,9 @@ class EntryTable(Table[Filed]):
     def answers(self, ask: str) -> list[Filed]:
         return self._select("WHERE re = ? AND type = 'ANSWER' ORDER BY seq", ask)
 
+    def last_answer(self, ask: str) -> Filed | None:
+        return self._first("WHERE re = ? AND type = 'ANSWER' ORDER BY seq DESC", ask)
+
     def answers_since(self, at: float, most: int = 1_000) -> list[Filed]:
         """Among the latest entries."""
         latest = "SELECT seq FROM entries ORDER BY seq DESC LIMIT ?"
@@ -183,7 +186,7 @@ class EntryTable(Table[Filed]):
 
     def set_state(self, filed: Filed, state: str) -> None:
         self._set(filed, state=state, stalls_at=None)
-        if state == "answered" and (filed.author, filed.type, filed.kind) == (HERE, "REQUEST", "message"):
+        if state == "answered" and (filed.type, filed.kind) == ("REQUEST", "message"):
             last_answer = "SELECT max(received_at) FROM entries WHERE re = ?"
             self._store.run(
                 f"UPDATE entries SET finished_at = ({last_answer}) WHERE seq = ?", filed.id, filed.seq
@@ -192,9 +195,17 @@ class EntryTable(Table[Filed]):
     def answered_since(self, seat: str, since: float, most: int) -> list[Filed]:
         """The local seat's REQUESTs that are answered, the latest first."""
         return self._select(
-            "WHERE seat = ? AND finished_at > ? AND state = 'answered'"
-            " ORDER BY finished_at DESC, seq DESC LIMIT ?",
+            "INDEXED BY entries_finished WHERE seat = ? AND finished_at > ? AND state = 'answered'"
+            " AND author = '' ORDER BY finished_at DESC, seq DESC LIMIT ?",
             *(seat, since, most),
+        )
+
+    def finished_since(self, since: float, most: int) -> list[Filed]:
+        """The same, of every seat and machine."""
+        return self._select(
+            "INDEXED BY entries_finished_anywhere WHERE finished_at > ? AND state = 'answered'"
+            " AND NOT routine ORDER BY finished_at DESC LIMIT ?",
+            *(since, most),
         )
 
     def set_outcome(self, filed: Filed, outcome: str) -> None:

@@ -15,11 +15,17 @@ _FOLDS = """
 AND e.seat != 'operator' AND NOT (e.type IN ('QUESTION', 'REQUEST')
   AND EXISTS (SELECT 1 FROM addressees WHERE seq = e.seq AND +seat = 'operator'))
 """
-_MEANT = "entry = e.id AND seat = :seat AND meant AND reason IS NOT 'broadcast'"
+_MEANT = "entry = e.id AND meant AND reason IS NOT 'broadcast'"
 _CONCERNS = f"""
 (e.author = :device AND e.seat = :seat OR (e.seq, :device, :seat) IN addressees
-  OR :device = '' AND EXISTS (SELECT 1 FROM inbox WHERE {_MEANT})
-  OR EXISTS (SELECT 1 FROM receipts WHERE device = :device AND {_MEANT}))
+  OR :device = '' AND EXISTS (SELECT 1 FROM inbox WHERE seat = :seat AND {_MEANT})
+  OR EXISTS (SELECT 1 FROM receipts WHERE device = :device AND seat = :seat AND {_MEANT}))
+"""
+_IN_PROJECT = "seat >= :project || '#' AND seat < :project || '$'"
+_CONCERNS_PROJECT = f"""
+({_IN_PROJECT} OR EXISTS (SELECT 1 FROM addressees a WHERE a.seq = e.seq AND {_IN_PROJECT})
+  OR EXISTS (SELECT 1 FROM inbox WHERE {_IN_PROJECT} AND {_MEANT})
+  OR EXISTS (SELECT 1 FROM receipts WHERE {_IN_PROJECT} AND {_MEANT}))
 """
 _ADDRESSED = "EXISTS (SELECT 1 FROM addressees a WHERE a.seq = e.seq AND a.device = :device)"
 _NOTE = f"(type IN ('FACT', 'ANSWER') AND NOT {_ADDRESSED})"
@@ -40,6 +46,7 @@ class Filter:
     type: str = ""  # Or CALL.
     room: str | None = ""  # None stands for direct entries.
     place: Place | None = None
+    project: str = ""  # On any machine.
     unfolded: bool = False
 
 
@@ -65,6 +72,7 @@ class Walks(Owner):
             "e.type = :type AND e.kind = 'message'": wanted.type not in ("", "CALL"),
             "e.room IS :room": wanted.room != "",
             _CONCERNS: wanted.place,
+            _CONCERNS_PROJECT: wanted.project,
         }
         where = " AND ".join(test for test, applies in tests.items() if applies)
         folds = "0" if wanted.match or wanted.unfolded else _FOLDS

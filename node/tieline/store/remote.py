@@ -45,6 +45,13 @@ class RemoteSeatTable(Table[RemoteSeat]):
     def away(self, *, unnamed_too: bool) -> list[RemoteSeat]:
         return self._select("INDEXED BY remote_seats_away WHERE away AND named >= ?", not unnamed_too)
 
+    def gone_since(self, since: float, most: int) -> list[RemoteSeat]:
+        """Unnamed ones, the latest first."""
+        lately = "WHERE away AND named = 0 AND seen_at > ? AND liveness = 'gone'"
+        return self._select(
+            f"INDEXED BY remote_seats_away {lately} ORDER BY seen_at DESC LIMIT ?", since, most
+        )
+
     def count(self) -> int:
         return int(self._store.value("SELECT count(*) FROM remote_seats"))
 

@@ -98,6 +98,11 @@ class SeatTable(Table[Seat]):
         order = "ORDER BY named DESC, seen_at DESC LIMIT ?"
         return self._select(f"WHERE named >= ? AND away_from IS NOT NULL {order}", not unnamed_too, most)
 
+    def gone_since(self, since: float, most: int) -> list[Seat]:
+        """Unnamed ones, the latest first."""
+        lately = "WHERE named = 0 AND away_from IS NOT NULL AND seen_at > ? AND liveness = 'gone'"
+        return self._select(f"{lately} ORDER BY seen_at DESC LIMIT ?", since, most)
+
     def count(self) -> int:
         return int(self._store.value("SELECT count(*) FROM seats")) - bool(self.get(OPERATOR))
 

@@ -34,9 +34,8 @@ def demo(args: Arguments) -> None:
         _pair(desk, box, say)
         _ask(desk, box, say)
         outcome = _outlast(desk, box, say)
-        if not args.open:
-            outcome["task"] = oncall.hand_over(desk, box, say)
-        else:
+        outcome["task"] = oncall.hand_over(desk, box, say)
+        if args.open:
             say("Now the operator's page, with traffic on it. Ctrl-C ends the demo.")
             with suppress(KeyboardInterrupt):
                 _explore(args, desk, box, laptop)

@@ -24,11 +24,25 @@ _EXCHANGES = (
         "No, two orders can share a millisecond. Sort by the cursor field.",
     ),
 )
+_REPORT = """**The backfill is rehearsed**, and the totals match.
+
+| step | rows | time |
+|---|--:|--:|
+| copy | 1,204,331 | 31 s |
+| verify | 1,204,331 | 9 s |
+
+```sql
+UPDATE orders SET total_cents = round(total * 100)
+WHERE total_cents IS NULL;  -- in batches of 5,000
+```
+"""
+_PLAN = "BEGIN;\nALTER TABLE orders ADD COLUMN total_cents bigint;\nCOMMIT;\n"
 
 
 class Traffic:
     def __init__(self, desk: stage.Machine, box: stage.Machine, laptop: stage.Machine) -> None:
-        self._pace = 0.0
+        self._pace, self._plan = 0.0, box.folder / "backfill.sql"
+        self._plan.write_text(_PLAN)
         laptop.run("", "join", desk.run("", "invite", laptop.name).strip())
         self.docs = Actor(laptop, "docs#writer", "claude", "API reference for orders")
         self.web = Actor(desk, "web#lead", "claude", "checkout form and its validation")
@@ -46,15 +60,16 @@ class Traffic:
 
     def fill(self) -> None:
         """Gives the page a past, at once."""
+        self._tasks()
         self._loop()
         self._strays()
         self._call()
         self._checks(0)
         self._exchange(0)
-        self._news(0)
+        self._report()
         self.review.hook("PermissionRequest")
-        question = "The backfill locks orders for about 40 s. Run it now, or in tonight's window?"
-        self.db.send("QUESTION", question, "operator@desk", room="release")
+        question = "The backfill locks `orders` for about 40 s. When shall I run it?"
+        self.db.send("QUESTION", question, "operator@desk", room="release", choices=["Now", "Tonight"])
 
     def run(self) -> None:
         """Goes on until it is interrupted. A scene that the operator's words upset is dropped."""
@@ -87,6 +102,34 @@ class Traffic:
         self.web.send("REQUEST", "Please add the Idempotency-Key header to the orders page.", self.docs)
         with suppress(NotFound):
             self.qa.send("QUESTION", "Is the staging database seeded?", "db@box#migration")
+
+    def _tasks(self) -> None:
+        refunds = self._give(self.api, "Make refunds idempotent, by the key that orders use.")
+        self.api.call("Working", id=refunds, note="The key is stored. Now the test of a retry.")
+        for worker, brief, outcome, answer in (
+            (
+                self.qa,
+                "Add 3-D Secure to the checkout suite.",
+                "blocked",
+                "I need a test card that asks for it.",
+            ),
+            (self.db, "Drop the column orders.legacy_ref.", "failed", "The nightly export still reads it."),
+        ):
+            self.web.take(
+                str(worker.call("Reply", re=self._give(worker, brief), text=answer, outcome=outcome)["id"])
+            )
+
+    def _give(self, worker: Actor, brief: str) -> str:
+        with self.web.turn("Hand out the release's work"):
+            task = self.web.send("REQUEST", brief, worker)
+        worker.take(task)
+        with worker.turn("Carry on"):
+            return task
+
+    def _report(self) -> None:
+        task = self._give(self.db, "Rehearse the backfill on staging, and report its times.")
+        answer = self.db.call("Reply", re=task, text=_REPORT, outcome="done", attach=[str(self._plan)])
+        self.web.take(str(answer["id"]))
 
     def _exchange(self, n: int) -> None:
         question, answer = _EXCHANGES[n % len(_EXCHANGES)]

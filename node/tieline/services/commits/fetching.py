@@ -73,6 +73,8 @@ class Fetching:
             except OSError as error:
                 raise Unavailable(f"The commits cannot be written: {error}. Check the disk.") from error
         await asyncio.to_thread(unpacking.keep, git, ref, told.commit)
+        if filed.author:
+            await self.ctx.store.write(lambda: self.ctx.tables.commits.set_source(filed.id, place.common))
         result = api.Fetched(commit=told.commit, ref=ref)
         if (state := self.entries.state(filed)) in entries.STALE:
             result.notices.append(f"Warning: its entry is {state}.")

@@ -27,6 +27,7 @@ class Handover:
     thread: str
     files: list[Attachment]
     former: list[str]  # The seats that had it, which the queue must not pick again.
+    taken_over: Filed | None  # A seat's own ask, which the person hands on in their own name.
 
 
 @dataclass
@@ -42,7 +43,9 @@ class Reassigning:
         old = self.parking.find_any(seat, asked.reassign)
         if isinstance(old, Event):
             raise Conflict(f"{old.id} has not gone to anybody yet. Withdraw it, and send it anew.")
-        self.asks.check_own(seat, old, "reassign")
+        takes_over = seat.name == names.OPERATOR != old.seat and not old.author and old.kind == "message"
+        if not takes_over:
+            self.asks.check_own(seat, old, "reassign")
         if old.type not in entries.ASKS:
             raise Invalid(f"{old.id} is not an ask, so there is nothing to hand on. Send it anew.")
         if old.state == "withdrawn":
@@ -65,7 +68,7 @@ class Reassigning:
             or not (len(to) == 1 and ("#" in to[0] or names.parse(to[0]).project == names.OPERATOR)),
             room=old.room or "",
             direct=not old.room,
-            replaces=old.id,
+            replaces="" if takes_over else old.id,
             expires=asked.expires or entry.lifetime,
             attach=asked.attach,
             choices=entry.choices if names.parse(to[0]).project == names.OPERATOR else (),
@@ -76,7 +79,8 @@ class Reassigning:
             request.branch, request.folder = entry.commits.commit, self.ctx.tables.commits.source(old.id)
         had = {*addressees, *self.ctx.tables.tasks.halts(old.id), *self._workers(old)}
         former = [self.directory.name(place) for place in had if names.is_seat(place.seat)]
-        return Handover(request, old.thread or old.id, commits.files_of(entry), sorted(former))
+        taken_over = old if takes_over else None
+        return Handover(request, old.thread or old.id, commits.files_of(entry), sorted(former), taken_over)
 
     def carry_over(self, handover: Handover, event: Event, audience: Audience) -> None:
         entry = event.entry
@@ -88,6 +92,10 @@ class Reassigning:
             raise TooLarge(f"An entry is limited to {limits.ATTACHMENTS} attachments. Add none.")
         entry.attachments.extend(handover.files)
         self.attachments.send_again(handover.files, event.id, audience)
+        if (old := handover.taken_over) and self.entries.state(old) == "open":
+            self.asks.withdraw(Seat(names.OPERATOR, ""), old)
+            notice = f"The person has handed your ask {old.id} on, as {event.id}. Its answer goes to them."
+            self.asks.filing.tell(old.seat, notice, about=old.id, wake=True)
 
     def _projects(self, addressees: list[Place]) -> list[str]:
         """A guest's project is reached only by its machine's name."""

@@ -1,14 +1,13 @@
 """What is waiting on the operator: asks, permission dialogs, stopped loops and stalled deliveries."""
 
-import json
 from dataclasses import dataclass
 
 from tieline import limits
-from tieline.errors import TooLarge
 from tieline.rules import names, text, waking
 from tieline.rules.waking import Reason
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
+from tieline.services.operator.dismissed import Dismissed
 from tieline.services.operator.rows import Json, Rows, quote
 from tieline.services.seats.directory import Directory
 from tieline.store.receipts import AnyDelivery
@@ -24,16 +23,14 @@ class Attention:
     directory: Directory
     entries: Entries
     rows: Rows
+    dismissed: Dismissed
 
     def items(self, seats: list[Json], unsent: list[Json]) -> list[Json]:
-        """A dismissed item comes back if its cause recurs, which gives it a later `at`."""
-        dismissed = self._dismissed()
-        notices = [*self._stops(), *self._stalls(), *self._outages(unsent), *self.deeds()]
-        return [
-            *self._asks(),
-            *self.stuck(seats),
-            *(item for item in notices if item["at"] > dismissed.get(item["key"], 0)),
-        ]
+        """What stops work comes before the asks, which may be many."""
+        outages, notices = self._outages(unsent), [*self._stops(), *self._stalls()]
+        for item in (*outages, *notices):
+            item["dismissible"] = True
+        return self.dismissed.left_of([*self.stuck(seats), *outages, *self._asks(), *notices, *self.deeds()])
 
     def unlisted_asks(self) -> int:
         return max(0, len(self.entries.for_the_person()) - limits.BOARD)
@@ -47,31 +44,26 @@ class Attention:
 
     def deeds(self) -> list[Json]:
         """What agents have lately done to this machine or its mesh, and the person has not dismissed."""
-        since, dismissed = self.ctx.now() - _DEED_FRESH, self._dismissed()
+        since = self.ctx.now() - _DEED_FRESH
         items: list[Json] = [
             {
                 "key": f"agent {note.seq}",
                 "kind": "agent",
                 "at": note.at,
                 "reason": text.safe(note.event.note.text),
+                "dismissible": True,
             }
             for note in self.ctx.tables.journal.notes("agent", limits.BOARD)
             if note.at > since
         ]
-        return [item for item in items if item["key"] not in dismissed]
-
-    def dismiss(self, key: str) -> None:
-        if len(key) > limits.LINE:
-            raise TooLarge(f"An item's key is limited to {limits.LINE} characters. Reload the page.")
-        kept = [item for item in self._dismissed().items() if item[0] != key][-_RECENT * 2 :]
-        self.ctx.store.set_meta("dismissed", json.dumps(dict(kept) | {key: self.ctx.now()}))
-
-    def _dismissed(self) -> dict[str, float]:
-        return dict(json.loads(self.ctx.store.meta("dismissed") or "{}"))
+        return self.dismissed.left_of(items)
 
     def _asks(self) -> list[Json]:
+        """One from a machine that is out of the mesh can get no answer."""
         return [
-            {"key": f"ask {ask.id}", "kind": "ask", "at": ask.dated, "entry": self.rows.row(ask)}
+            {"key": f"ask {ask.id}", "kind": "ask", "at": ask.dated}
+            | {"entry": self.rows.row(ask, limits.TLDR_REQUIRED)}
+            | {"dismissible": not self.directory.is_member(ask.author)}
             for ask in self.entries.for_the_person()[: limits.BOARD]
         ]
 

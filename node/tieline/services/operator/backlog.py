@@ -39,6 +39,7 @@ class Backlog:
         seen, earlier = self._known.get((device, sort), (0, []))
         heard_at = self.directory.host(device).heard_at or 0
         later = self.walks.bound_for(device, sort, max(first, seen + 1), heard_at, MOST)
-        seqs = [*later, *(seq for seq in earlier if seq >= first)][:MOST]
-        self._known[device, sort] = self.ctx.tables.journal.head(), seqs
+        head = self.ctx.tables.journal.head()  # A view of an earlier moment may end after a later one.
+        seqs = [*later, *(seq for seq in earlier if first <= seq <= head)][:MOST]
+        self._known[device, sort] = head, seqs
         return list(filter(None, map(self.ctx.tables.entries.at, seqs)))

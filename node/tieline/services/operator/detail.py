@@ -3,21 +3,19 @@
 from dataclasses import dataclass
 
 from tieline import limits
-from tieline.errors import NotFound
-from tieline.rules import names, text, tracing, waking
+from tieline.rules import text, tracing, waking
 from tieline.rules.waking import Wake
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.mail.status import Status
-from tieline.services.operator.rows import Json, Rows
+from tieline.services.operator.rows import READER, Json, Rows, pruned
+from tieline.services.operator.task_board import TaskBoard
 from tieline.services.seats.directory import Directory
 from tieline.store.entries import END, Filed
 from tieline.store.receipts import AnyDelivery
-from tieline.store.seats import Seat
 from tieline_proto import node_pb2 as api
 
 THREAD = 30  # Entries of a thread that come at once, the latest first.
-_READER = Seat(names.OPERATOR, "")
 _TROUBLES = ("undeliverable", "unsent", "carried")  # These recipients come first.
 
 
@@ -28,27 +26,35 @@ class Detail:
     entries: Entries
     status: Status
     rows: Rows
+    board: TaskBoard
 
     def of(self, entry_id: str, most: int) -> Json:
         if filed := self.ctx.tables.entries.get(entry_id):
             row, thread = self.rows.row(filed, limits.TEXT_BYTES), self._thread(filed, most)
+            task = self._task(filed, thread)
         elif parked := [
             event for event in self.ctx.tables.parked.starting_with(entry_id) if event.id == entry_id
         ]:
             row, thread = self.rows.parked(entry_id, parked[0].at, parked[0].entry), []
+            task = self.board.card(parked[0])
         else:
-            raise NotFound("This machine no longer has that entry. It may have been pruned.")
+            raise pruned()
         known = {self.directory.name(each.place): each for each in self.entries.deliveries(entry_id)}
         recipients = sorted(
-            self.status.of(_READER, entry_id).recipients, key=lambda each: each.state not in _TROUBLES
+            self.status.of(READER, entry_id).recipients, key=lambda each: each.state not in _TROUBLES
         )
         return {
             "entry": row,
             "recipients": [_recipient(each, known.get(each.seat)) for each in recipients],
+            "task": task,
             "totals": tracing.totals([each.state for each in recipients]),
             "thread": [self.rows.row(each, limits.TLDR_REQUIRED) for each in thread[-most:]],
             "earlier": len(thread) > most,
         }
+
+    def _task(self, filed: Filed, thread: list[Filed]) -> Json | None:
+        """The entry's own card, or else that of the latest task of its conversation."""
+        return next(filter(None, map(self.board.card, [filed, *reversed(thread)])), None)
 
     def _thread(self, filed: Filed, most: int) -> list[Filed]:
         """Oldest first, and one more than is wanted if there are more."""

@@ -14,6 +14,7 @@ from tieline.services.entries.history import History
 from tieline.services.operator.rows import Json, Rows
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.rooms import Rooms
+from tieline.store import steps
 from tieline.store.flow import Filter, Passed, Walks
 
 PAGE = 40  # Rows and folds.
@@ -29,7 +30,7 @@ class Query:
     before: int = 2**62
     forward: bool = False
     room: str = ""  # "@" stands for direct entries.
-    seat: str = ""
+    seat: str = ""  # Or a project.
     type: str = ""  # Or CALL.
     words: str = ""
     unfolded: bool = False
@@ -48,6 +49,9 @@ class Flow:
         """`items` come newest first. They are all that matches from `low` to `high`."""
         if query.words.strip():
             await self.history.index()
+        return await steps.view(self.ctx.store, lambda: self._page(query))
+
+    def _page(self, query: Query) -> Json:
         least = max(query.after + 1, self.ctx.tables.entries.span()[0])
         most = min(query.before - 1, self.ctx.tables.journal.head())
         low, high = (
@@ -61,7 +65,7 @@ class Flow:
                 stop = next(run).seq
                 low, high = (low, stop - 1) if query.forward else (stop + 1, high)
                 break
-            items.append(self._row(seq) if seq else self._fold(list(run)))
+            items.append(self._row(seq, query.words.strip()) if seq else self._fold(list(run)))
         cursor.close()
         return {
             "items": items[::-1] if query.forward else items,
@@ -75,24 +79,28 @@ class Flow:
         return [self.rows.row(filed) for each in ids[:PAGE] if (filed := self.ctx.tables.entries.get(each))]
 
     def _filter(self, query: Query) -> Filter:
+        is_project = query.seat != names.OPERATOR and names.is_name(query.seat)
         return Filter(
             match=words.query(query.words, unfinished=True) if query.words.strip() else "",
             type=query.type if query.type in ("", "CALL") else entries.checked_type(query.type),
             room=None if query.room == "@" else query.room and self.rooms.known(query.room),
-            place=self._place(query.seat) if query.seat else None,
+            place=self._place(query.seat) if query.seat and not is_project else None,
+            project=query.seat if is_project else "",
             unfolded=query.unfolded,
         )
 
     def _place(self, typed: str) -> names.Place:
         place = self.directory.resolve(typed)[0]
         if names.is_project(place.seat):
-            raise Invalid(f"{typed.strip()} is a project. Choose one of its seats.")
+            raise Invalid(
+                f"{typed.strip()} is a project on one machine. Choose the whole project, or a seat."
+            )
         return place
 
-    def _row(self, seq: int) -> Json:
+    def _row(self, seq: int, searched: str) -> Json:
         filed = self.ctx.tables.entries.at(seq)
         assert filed
-        return self.rows.row(filed)
+        return self.rows.row(filed, searched=searched)
 
     def _fold(self, run: list[Passed]) -> Json:
         run.sort(reverse=True)

@@ -3,15 +3,18 @@
 import secrets
 from dataclasses import dataclass
 
+from tieline.profiles import DEFAULT
 from tieline.rules import names
 from tieline.services.context import Context, Signal
 from tieline.services.operator.attention import Attention
+from tieline.services.operator.contents import Contents
 from tieline.services.operator.detail import Detail
 from tieline.services.operator.flow import Flow
 from tieline.services.operator.rows import Json, Rows
 from tieline.services.operator.seat_map import SeatMap
 from tieline.services.operator.stats import statistics
 from tieline.services.operator.strays import Strays
+from tieline.services.operator.task_board import TaskBoard
 
 _CHART_SEATS = 8
 
@@ -25,6 +28,8 @@ class Overview:
     flow: Flow
     detail: Detail
     attention: Attention
+    board: TaskBoard
+    contents: Contents
 
     def __post_init__(self) -> None:
         self.changed = Signal()
@@ -49,15 +54,19 @@ class Overview:
         seats, unsent = self.seat_map.seats(), self.strays.unsent()
         calls = self.ctx.tables.calls.live()
         return {
-            "version": self.version,
             "now": self.ctx.now(),
             "head": self.ctx.tables.journal.head(),
             "fault": self.ctx.store.fault,
+            "profile": "" if self.ctx.profile == DEFAULT else self.ctx.profile,
             "rooms": self.ctx.tables.rooms.names(),
             "seats": seats,
+            "on_call": [
+                {"project": row.seat, "agent": row.harness}
+                for row in self.seat_map.presence.run_cards.projects()
+            ],
             "calls": [self.rows.call(call) for call in calls],
             "waiting": self.attention.items(seats, unsent),
-            "strays": self.strays.items(unsent),
+            "strays": self.attention.dismissed.left_of(self.strays.items(unsent)),
             "unlisted": {"asks": self.attention.unlisted_asks(), "parked": self.strays.unlisted_parked()},
             "chart": self._chart(),
         }

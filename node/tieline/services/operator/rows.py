@@ -1,11 +1,14 @@
 """An entry as a row of the page, with what became of it in a few words."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from tieline import limits
-from tieline.rules import calls, names, text, waking
+from tieline.errors import NotFound
+from tieline.rules import calls, commits, names, text, waking, words
 from tieline.rules.delivery import Stage
 from tieline.rules.waking import Reason, Wake
 from tieline.services.context import Context
@@ -14,12 +17,17 @@ from tieline.services.journal import MAIL
 from tieline.services.seats.directory import Directory
 from tieline.store.calls import Call
 from tieline.store.entries import Filed
+from tieline.store.seats import Seat
 from tieline_proto.events_pb2 import Entry
 
 Json = dict[str, Any]
+READER = Seat(names.OPERATOR, "")
 
 _OPENING = 600  # Characters of text in a row that is not open.
 _QUOTE = 140
+_HEADING = 20  # A first paragraph of fewer characters says too little.
+_LOUD = re.compile(r"^#+ |^```.*|(?<!\S)\*\*(?=\w)|(?<=[\w.:])\*\*(?!\w)", re.MULTILINE)
+_LEAD = 60  # Characters before a word that was searched for.
 _NAMED = 3  # Seats that an outcome names. It counts the rest.
 _BY_NATURE = (
     Reason.BROADCAST,
@@ -42,7 +50,42 @@ _TRANSIT = {
 
 
 def quote(entry: Entry) -> str:
-    return text.safe(text.opening(entry.tldr or entry.text, _QUOTE))
+    """Its summary or first paragraph, on one line and without Markdown's louder marks."""
+    words = (entry.tldr or entry.text)[: _QUOTE * 4].strip()
+    end = words.find("\n\n", _HEADING)
+    return text.safe(text.opening(_LOUD.sub("", f"{words[:end]} …" if end > 0 else words), _QUOTE))
+
+
+def summed(entry: Entry) -> Json | None:
+    """What the entry says of its commits."""
+    if not entry.HasField("commits"):
+        return None
+    told = entry.commits
+    figures = {
+        name: getattr(told, name) for name in ("commit", "count", "changed", "insertions", "deletions")
+    }
+    return figures | {
+        "branch": text.safe(told.branch),
+        "subjects": list(map(text.safe, told.subjects)),
+        "files": list(map(text.safe, told.files)),
+    }
+
+
+def pruned() -> NotFound:
+    return NotFound("This machine no longer has that entry. It may have been pruned.")
+
+
+def _excerpt(whole: str, typed: str) -> list[str]:
+    """The text around the first word that was searched for. Every second piece is such a word."""
+    if not (places := words.places(whole, typed, _QUOTE * 2)):
+        return []
+    start = max(0, places[0][0] - _LEAD)
+    end = max(start + _LEAD + _QUOTE * 2, places[-1][1])
+    cuts = [start, *(edge for place in places for edge in place), end]
+    pieces = [text.safe(whole[one:other]) for one, other in pairwise(cuts)]
+    pieces[0] = "…" * bool(start) + pieces[0]
+    pieces[-1] += "…" * (end < len(whole))
+    return pieces
 
 
 @dataclass
@@ -51,7 +94,7 @@ class Rows:
     directory: Directory
     entries: Entries
 
-    def row(self, filed: Filed, most: int = _OPENING) -> Json:
+    def row(self, filed: Filed, most: int = _OPENING, *, searched: str = "") -> Json:
         entry = self.entries.body(filed)
         parent = self.ctx.tables.entries.get(filed.re)
         call = self.ctx.tables.calls.get(filed.thread or filed.id) if entry.call.step else None
@@ -66,6 +109,8 @@ class Rows:
             "re": parent and {"from": self.sender(parent), "text": quote(self.entries.body(parent))},
             "call": call and self.call(call),
             "outcome": self._outcome(filed, entry),
+            "reply": self._reply(filed),
+            "found": _excerpt(entry.text, searched) if searched else [],
         }
 
     def parked(self, entry_id: str, at: float, entry: Entry) -> Json:
@@ -96,6 +141,11 @@ class Rows:
     def sender(self, filed: Filed) -> str:
         return self.directory.name(filed.sender)
 
+    def _reply(self, ask: Filed) -> Json | None:
+        if ask.state == "plain" or not (last := self.ctx.tables.entries.last_answer(ask.id)):
+            return None
+        return {"from": self.sender(last), "text": quote(self.entries.body(last))}
+
     def _letter(self, author: str, entry: Entry, most: int) -> Json:
         directory = self.directory
         return {
@@ -109,7 +159,9 @@ class Rows:
             "clipped": len(entry.text) > most,
             "tldr": text.safe(entry.tldr),
             "choices": [text.safe(choice) for choice in entry.choices],
-            "files": [{"name": text.safe(file.name), "size": file.size} for file in entry.attachments],
+            "files": [{"name": text.safe(file.name), "size": file.size} for file in commits.files_of(entry)],
+            "commits": summed(entry),
+            "result": entry.outcome,
         }
 
     def _outcome(self, filed: Filed, entry: Entry) -> list[tuple[str, str]]:
@@ -119,8 +171,8 @@ class Rows:
         for each in known:
             groups[each.effect()].append(each.place)
         phrases = [
-            (tone, words.format(self._listed(groups[effect])))
-            for effect, (tone, words) in _PHRASES.items()
+            (tone, phrase.format(self._listed(groups[effect])))
+            for effect, (tone, phrase) in _PHRASES.items()
             if effect in groups
         ]
         spared = {
@@ -144,8 +196,8 @@ class Rows:
         devices = {place.device for place in self.entries.addressees(filed.author, entry)}
         for device in sorted(devices - heard - {names.HERE, filed.author}):
             progress = "unknown" if filed.author else self.ctx.peers.progress(device, MAIL, filed.seq)
-            words = _TRANSIT[progress].format(self.directory.host(device).name)
-            phrases.append(("calm" if progress == "delivered" else "warn", words))
+            phrase = _TRANSIT[progress].format(self.directory.host(device).name)
+            phrases.append(("calm" if progress == "delivered" else "warn", phrase))
         return phrases
 
     def _hears_marks(self, filed: Filed) -> bool:

@@ -16,6 +16,7 @@ from tieline.store.entries import Filed
 from tieline_proto.events_pb2 import Entry
 
 _RECENT = 1_000  # The latest expired entries and failed deliveries, among which those to list are found.
+_FINAL = ("refused", "expired", "undeliverable")
 _ON_ITS_WAY = 10.0  # Seconds that an entry may take to a machine in contact before it is listed.
 
 
@@ -28,6 +29,8 @@ class Strays:
 
     def items(self, unsent: list[Json]) -> list[Json]:
         found = [*self._refused(), *self._parked(), *unsent, *self._expired(), *self._undeliverable()]
+        for item in found:
+            item["dismissible"] = item["state"] in _FINAL
         return sorted(found, key=lambda item: -item["at"])
 
     def unlisted_parked(self) -> int:

@@ -132,7 +132,7 @@ class Presence:
         shown = [
             seat
             for seat in shown
-            if request.all or seat.place == reader.place or not self._is_idle_shell(seat)
+            if request.all or seat.place == reader.place or not self.is_idle_shell(seat)
         ]
         shown.sort(key=lambda seat: (seat.device != HERE, seat.project, seat.device, seat.name))
         hidden = tables.seats.count() + tables.remote_seats.count() - len(shown)
@@ -185,7 +185,7 @@ class Presence:
             else:
                 self.set_activity(seat, "idle")
 
-    def _is_idle_shell(self, seat: AnySeat) -> bool:
+    def is_idle_shell(self, seat: AnySeat) -> bool:
         is_at_work = seat.focus or seat.files or self.waiters.is_wakeable(seat)
         return tasks.is_shell(seat.name) and not (
             is_at_work or self.task(seat) or self.activity(seat) != "idle"

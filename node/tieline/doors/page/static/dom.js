@@ -21,7 +21,7 @@ function fill(element, classes, children) {
     else if (name === "style") for (const pair of Object.entries(value)) element.style.setProperty(...pair);
     else if (value !== false && value != null) element.setAttribute(name, value);
   }
-  element.append(...present(children));
+  for (const child of present(children)) element.append(child);
   return element;
 }
 
@@ -33,14 +33,31 @@ export function draw(element, data, make) {
   const now = JSON.stringify(data);
   if (drawn.get(element) === now) return;
   drawn.set(element, now);
-  const controls = () => [...element.querySelectorAll("button")];
-  const focused = element.contains(document.activeElement) ? controls().indexOf(document.activeElement) : -1;
-  element.replaceChildren(...present([make(data)]));
-  controls()[focused]?.focus({ preventScroll: true });
+  keepingFocus(element, () => element.replaceChildren(...present([make(data)])));
 }
 
+/** If the change takes away what has the focus, its like gets it, or else what held it. */
+export function keepingFocus(root, change) {
+  const held = document.activeElement;
+  if (held === root || !root.contains(held)) return change();
+  const around = [];
+  for (let each = held; (each = each.parentElement.closest("[tabindex]"));) around.push(each);
+  change();
+  if (document.activeElement === held) return;
+  const isLike = (other) => (held.href ? other.href === held.href : other.textContent === held.textContent);
+  // Only a link is the same in another item. A button there would act on something else.
+  const like = (held.href || drawn.has(root)) && [...root.querySelectorAll("a, button")].find(isLike);
+  [held, like, ...around].find((each) => each?.isConnected)?.focus({ preventScroll: true });
+}
+
+/** For a button whose like may slide under the pointer between the two presses of a double click. */
+export const once = (act) => (event) =>
+  event.detail > 1 || event.currentTarget.ariaDisabled === "true" || act();
+
 /** Makes the children match the items. `make` returns an element with an `update(item)` method. */
-export function sync(parent, items, key, make) {
+export const sync = (parent, items, key, make) => keepingFocus(parent, () => match(parent, items, key, make));
+
+function match(parent, items, key, make) {
   const wanted = new Map(items.map((item) => [key(item), item]));
   const kept = new Map();
   for (const child of [...parent.children]) {

@@ -1,52 +1,68 @@
-// The search box and the three filters.
+// The search box and the three filters, which only mirror the address.
 
+import { address, go, onAddress } from "./address.js";
 import { $, draw, h } from "./dom.js";
-import { showTab } from "./sheet.js";
+import { known } from "./node.js";
 
 const form = $("#filters");
 const fields = form.elements;
-let changed, typing;
-let applied = Object.fromEntries(new FormData(form));
+const NONE = { words: "", room: "", seat: "", type: "" };
+let typing = null;
 
-export const filters = () => applied;
-export const onFilter = (callback) => (changed = callback);
+export function filters() {
+  const { words = "", room = "", seat = "", type = "" } = address();
+  return { words: words.trim(), room, seat, type };
+}
 
-export function showFilters({ rooms, seats }) {
-  choices(fields.room, [["", "All rooms"], ["@", "Direct"], ...rooms.map((room) => [room, room])]);
-  choices(fields.seat, [
-    ["", "All seats"],
-    ...["operator", ...seats.map(({ seat }) => seat)].map((s) => [s, s]),
-  ]);
+export function showFilters() {
+  const [{ rooms, seats }, now] = [known(), filters()];
+  const projects = [...new Set(seats.map(({ name }) => name.split("#")[0]))].sort();
+  choices(fields.room, now.room, { "": "All rooms", "@": "Direct" }, { Rooms: rooms });
+  choices(
+    fields.seat,
+    now.seat,
+    { "": "All seats", operator: "operator" },
+    { Projects: projects, Seats: seats.map(({ seat }) => seat).sort() },
+  );
+  fields.type.value = now.type;
+  if (!typing && fields.words.value.trim() !== now.words) fields.words.value = now.words;
+  $("#clear").hidden = !Object.values(now).some(Boolean);
+  for (const select of form.querySelectorAll("select")) select.classList.toggle("set", select.value !== "");
 }
 
 /** A choice that is in use outlasts its seat. */
-function choices(select, pairs) {
-  const chosen = select.value;
-  if (!pairs.some(([value]) => value === chosen)) pairs.push([chosen, chosen]);
-  draw(select, pairs, () => pairs.map(([value, label]) => h("option", { value }, label)));
+function choices(select, chosen, fixed, groups) {
+  const isListed = Object.hasOwn(fixed, chosen) || Object.values(groups).flat().includes(chosen);
+  const option = (value, label = value) => h("option", { value }, label);
+  draw(select, [groups, !isListed && chosen], () => [
+    Object.entries(fixed).map((pair) => option(...pair)),
+    !isListed && option(chosen),
+    Object.entries(groups).map(
+      ([label, values]) =>
+        values.length > 0 &&
+        h(
+          "optgroup",
+          { label },
+          values.map((value) => option(value)),
+        ),
+    ),
+  ]);
   select.value = chosen;
 }
 
-export function filterBySeat(seat) {
-  fields.seat.value = seat;
-  showTab("flow");
-  apply();
-}
-
-function apply() {
+/** One search is one step of Back, however many keys it took. */
+function apply(changes) {
   clearTimeout(typing);
-  applied = Object.fromEntries(new FormData(form));
-  applied.words = applied.words.toWellFormed().trim();
-  $("[type=reset]", form).hidden = !Object.values(applied).some(Boolean);
-  for (const select of form.querySelectorAll("select")) select.classList.toggle("set", select.value !== "");
-  changed();
+  typing = null;
+  const words = fields.words.value.toWellFormed().trim();
+  go({ words, ...changes }, { replace: !changes && Boolean(filters().words) });
 }
 
-function applyIn(delay) {
+form.addEventListener("input", ({ target }) => {
+  if (target !== fields.words) return apply({ [target.name]: target.value });
   clearTimeout(typing);
-  typing = setTimeout(apply, delay);
-}
-
-form.addEventListener("input", ({ target }) => (target === fields.words ? applyIn(150) : apply()));
-form.addEventListener("reset", () => applyIn(0));
+  typing = setTimeout(apply, 150);
+});
+$("#clear").addEventListener("click", () => (fields.words.focus(), apply(NONE)));
 form.addEventListener("submit", (event) => event.preventDefault());
+onAddress(() => known() && showFilters());

@@ -1,11 +1,12 @@
 // The flow, newest first. The document holds only the rows near the screen: all that match from `low` to `high`.
 
-import { $, draw, h } from "./dom.js";
-import { filters, onFilter } from "./filters.js";
+import { $, draw, h, keepingFocus } from "./dom.js";
+import { filters } from "./filters.js";
 import { fold } from "./fold.js";
 import { ask, Locked, Lost } from "./node.js";
 import { anchor, rowsInView, steadily } from "./place.js";
 import { row } from "./row.js";
+import { sentence } from "./words.js";
 
 const AHEAD = 2500; // Pixels beyond the screen that are filled.
 const KEPT = 8000; // Pixels beyond which rows are dropped.
@@ -15,15 +16,18 @@ let head = 0; // The end of the journal, as far as the page knows.
 let told = 0; // That end in the last state.
 let turn = 0; // Rises when the filters change, so that a late answer to the old ones is dropped.
 let filling = null;
+let applied = null; // The filters that the rows match.
 
 export async function refreshFlow(now) {
   if (now < told) restart(); // A backup was restored.
-  head = told = now;
+  if (applied !== JSON.stringify(filters())) refilter();
+  head = Math.max(now, stretch?.high ?? 0);
+  told = now;
   await Promise.all([fill(), refreshRows()]);
 }
 
 async function refreshRows() {
-  const shown = new Map(rowsInView("#rows .row:not(.open)").map((each) => [each.item.id, each]));
+  const shown = new Map(rowsInView().map((each) => [each.item.id, each]));
   if (!shown.size) return;
   const { rows } = await ask("rows", { ids: [...shown.keys()].join(" ") });
   steadily(() => rows.forEach((item) => shown.get(item.id).update(item)));
@@ -40,9 +44,9 @@ function fill() {
       while (list.offsetParent && (await step())) showEnd();
       showEnd();
     } catch (error) {
-      if (error instanceof Lost || error instanceof Locked) return;
+      if (error instanceof Lost || error instanceof Locked) throw error;
       if (!stretch) list.replaceChildren();
-      draw($("#flow-end"), error.message, (words) => h("p.empty", words));
+      draw($("#flow-end"), error.message, (words) => h("p.empty", sentence(words)));
     }
   })().finally(() => (filling = null));
   return filling;
@@ -58,13 +62,13 @@ async function step() {
   const page = await ask("flow", { ...filters(), ...edge });
   if (began !== turn) return true;
   if (!stretch) {
-    list.replaceChildren(...page.items.map(make));
+    keepingFocus(list, () => list.replaceChildren(...page.items.map(make)));
     stretch = { low: page.low, high: page.high, more: page.more };
   } else if (newer && page.more && !anchor()) {
     restart(); // Too much has come to slide in. Scrolling down reaches all of it.
   } else {
     steadily(() => (newer ? addNewer : addOlder)(page));
-    steadily(trim);
+    steadily(() => keepingFocus(list, trim));
   }
   return true;
 }
@@ -116,28 +120,30 @@ function showEnd() {
   });
 }
 
-function toLatest() {
-  restart();
-  scrollTo(0, 0);
-  fill();
-}
-
-let settling;
-addEventListener("scroll", () => {
-  $("#latest").hidden = scrollY < innerHeight;
-  fill();
-  clearTimeout(settling);
-  settling = setTimeout(() => refreshRows().catch(() => {}), 200); // The next state reports any fault.
-});
-addEventListener("resize", fill);
-addEventListener("tab", fill);
-$("#latest").addEventListener("click", toLatest);
-$("#to-waiting").addEventListener("click", toLatest);
-onFilter(() => {
+function refilter() {
+  applied = JSON.stringify(filters());
   restart();
   scrollBy(
     0,
     Math.min(0, $("#flow").getBoundingClientRect().top - $("#filters").getBoundingClientRect().top),
   );
-  fill();
+}
+
+const quietly = (work) => applied && work().catch(() => {}); // The next state reports any fault.
+
+function toLatest() {
+  restart();
+  scrollTo(0, 0);
+  quietly(fill);
+}
+
+let settling;
+addEventListener("scroll", () => {
+  $("#latest").hidden = scrollY < innerHeight;
+  quietly(fill);
+  clearTimeout(settling);
+  settling = setTimeout(() => quietly(refreshRows), 200);
 });
+addEventListener("resize", () => quietly(fill));
+$("#latest").addEventListener("click", () => ($("#flow").focus({ preventScroll: true }), toLatest()));
+$("#to-waiting").addEventListener("click", toLatest);

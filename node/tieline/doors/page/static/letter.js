@@ -1,7 +1,10 @@
-// How one entry is written: who to whom, its text, and what became of it.
+// How one entry is written: who to whom, its text, what it carries, and what became of it.
 
-import { h } from "./dom.js";
-import { ago, bytes, name, names, span, tag } from "./words.js";
+import { commitBlock, commitLine } from "./commits.js";
+import { draw, h } from "./dom.js";
+import { fileList, fileTags } from "./files.js";
+import { prose } from "./prose.js";
+import { ago, coded, name, names, span, tag } from "./words.js";
 
 const LATE = 60; // Seconds on the way, past which an entry says so.
 const STATES = {
@@ -12,6 +15,7 @@ const STATES = {
   expired: "faint",
   parked: "warn",
 };
+const RESULTS = { done: "good", failed: "fault", blocked: "warn", working: "" };
 const CALLS = {
   ringing: ["ringing", "warn"],
   open: ["in progress", "good"],
@@ -19,9 +23,11 @@ const CALLS = {
   voicemail: ["voicemail", "warn"],
 };
 
-export const kindOf = (item) =>
-  item.call ? "call" : item.kind === "notice" ? "notice" : item.type.toLowerCase();
-export const isRing = (item) => item.call?.id === item.id;
+const isRing = (item) => item.call?.id === item.id;
+const isStep = (item) => item.call && !isRing(item);
+const kindOf = (item) =>
+  isRing(item) ? "call" : item.kind === "message" ? item.type.toLowerCase() : item.kind;
+export const callState = (call) => tag(...CALLS[call.state]);
 
 export function route({ from, to, room, call }) {
   const more = to.length > 3 && ` and ${to.length - 3} more`;
@@ -33,65 +39,78 @@ export function route({ from, to, room, call }) {
   );
 }
 
-export function heading(item) {
+function heading(item) {
   const kind = kindOf(item);
-  return [h(`span.kind.${kind}`, kind), " ", route(item), " ", item.remote && tag("remote", "remote")];
-}
-
-export const words = ({ text, clipped }) => h("p.text", { dir: "auto" }, text, clipped && "…");
-
-export function body(item) {
+  const who = isStep(item) ? name(item.from) : route(item);
   return [
-    item.re && h("p.quote", name(item.re.from), " ", h("bdi", item.re.text)),
-    isRing(item) && h("p.subject", { dir: "auto" }, item.call.subject),
-    item.tldr && h("p.subject", { dir: "auto" }, item.tldr),
-    words(item),
-    item.files.length > 0 &&
-      h(
-        "p.files",
-        item.files.map((file) => h("span.tag", h("bdi", file.name), ` · ${bytes(file.size)}`)),
-      ),
+    kind !== "line" && h(`span.kind.${kind}`, kind),
+    " ",
+    who,
+    " ",
+    item.remote && tag("remote", "remote"),
   ];
 }
 
-export function lastLine({ last, ending }) {
-  return [
-    last && h("p.quote.last", name(last.from), " ", h("bdi", last.text)),
-    ending && h("p.quote", h("bdi", ending)),
-  ];
-}
+const quote = (said, kind = "") =>
+  said && h(`p.quote.${kind}`, name(said.from), " ", h("bdi", coded(said.text)));
 
-export const callState = (call) => tag(...CALLS[call.state]);
-
-const fate = ([tone, phrase]) => h(`span.fate.${tone}`, phrase);
-
-export function outcome(item) {
+function outcome(item) {
   const delay = item.received - item.at;
-  return h(
-    "p.outcome",
+  const fates = item.outcome.filter(([tone]) => tone !== "calm" || !isStep(item));
+  return [
     isRing(item) ? callState(item.call) : item.state in STATES && tag(item.state, STATES[item.state]),
+    item.result in RESULTS && tag(item.result, RESULTS[item.result]),
     item.routine && tag("routine", "faint"),
-    item.outcome.map(fate),
+    fates.map(([tone, phrase]) => h(`span.fate.${tone}`, phrase)),
     delay > LATE && h("span.fate.warn", `arrived ${span(delay)} after it was written`),
-  );
+  ];
 }
 
-export function threadLine(item, shown, onOpen) {
-  const step = item.call && !["line", "ring"].includes(item.kind) ? item.kind : !item.call && kindOf(item);
-  const open = h("button.link", { onclick: () => onOpen(item.id) }, item.clipped ? "Read all" : "Trace");
-  return h(
-    `li.${item.id === shown ? "this" : ""}`,
-    h(
-      "p.by",
-      name(item.from),
-      " ",
-      step && h(`span.kind.${step}`, step),
-      " ",
-      ago(item.at),
-      " ",
-      item.id !== shown && open,
-    ),
-    item.text && words(item),
-    h("p.outcome", item.outcome.filter(([tone]) => tone !== "calm").map(fate)),
-  );
+/**
+ * Each part is drawn anew only when it changes, so a selection or an open preview outlasts a receipt.
+ * `isBrief` is for a row of the flow, and `actions` gives what stands beside the time.
+ */
+export function letter({ isBrief = false, actions = () => null } = {}) {
+  const [head, above, words, carried, below, fate] = [
+    h("header"),
+    h("div"),
+    h("div"),
+    h("div.carried"),
+    h("div"),
+    h("p.outcome"),
+  ];
+  const element = h("div.content", head, above, words, carried, below, fate);
+  let found = [];
+  element.update = (item, { asWritten = false } = {}) => {
+    const { id, text, clipped, files, commits, call } = item;
+    const subjects = [isRing(item) && call.subject, item.tldr].filter(Boolean);
+    if (item.found?.length) found = item.found;
+    element.dataset.state = item.state;
+    draw(head, [item.state, item.clipped, asWritten], () => [
+      h("p", heading(item)),
+      h("span.actions", actions(item), ago(item.at)),
+    ]);
+    draw(above, [isBrief && item.re, subjects], () => [
+      isBrief && quote(item.re),
+      subjects.map((each) => h("p.subject", { dir: "auto" }, each)),
+    ]);
+    draw(words, [text, clipped, asWritten], () => {
+      if (text && found.length)
+        return h(
+          "p.text.found",
+          { dir: "auto" },
+          found.map((piece, n) => (n % 2 ? h("mark", piece) : piece)),
+        );
+      return text && prose(clipped ? `${text}…` : text, { isBrief, asWritten });
+    });
+    draw(carried, [files, commits], () =>
+      isBrief
+        ? [fileTags(files), commits && commitLine(commits)]
+        : [fileList(id, files), commits && commitBlock(id, commits)],
+    );
+    const last = isBrief && [isRing(item) ? call.last : item.reply, isRing(item) && call.ending];
+    draw(below, last, () => last && [quote(last[0], "last"), last[1] && h("p.quote", h("bdi", last[1]))]);
+    draw(fate, [item.state, item.outcome, call?.state], () => outcome(item));
+  };
+  return element;
 }

@@ -1,79 +1,83 @@
-// Hands each state of the node to the parts of the page, and says whether the node is there.
+// Hands each state of the node to the parts of the page, and says whether what they show is current.
 
+import { open } from "./address.js";
 import { showChart } from "./chart.js";
-import { compose, hasDraft, offer } from "./compose.js";
-import { trace } from "./detail.js";
 import { $, draw, h, setText } from "./dom.js";
 import { showFilters } from "./filters.js";
-import { refreshFlow } from "./flow.js";
 import "./keys.js";
 import { showMap } from "./map.js";
-import { follow, Locked, Lost } from "./node.js";
+import { follow, known, Locked, Lost } from "./node.js";
 import { steadily } from "./place.js";
 import { showCalls } from "./row.js";
-import { showTab } from "./sheet.js";
-import { noteDialogs, openDialog } from "./permit.js";
 import { showStrays } from "./strays.js";
+import { refreshViews } from "./views.js";
 import { showWaiting } from "./waiting.js";
 import { clock, sentence, tick } from "./words.js";
 
-let last = null;
+const OVERDUE = 10_000; // Milliseconds without a whole refresh, after which the page is not called live.
+let build = null;
+let current = null; // When all that is shown was last true: by the node's clock, and by this one.
 
 async function onState(state) {
-  const isUpgraded = last && last.build !== state.build;
-  if (isUpgraded && !hasDraft()) return location.reload();
-  const isFirst = !last;
-  last = { ...state, build: last?.build ?? state.build };
+  build ??= state.build;
+  if (build !== state.build) return location.reload();
   const me = state.mesh.this_machine;
   tick(state.now);
   steadily(() => {
-    showLink("live", "Live", state.fault ?? state.mesh.notices.join(" "));
-    draw($("#here"), [me.host, me.role], () => [h("b", me.host), me.role && ` · ${me.role}`]);
-    showWaiting(state.waiting, state.unlisted.asks);
+    draw($("#here"), [me.host, me.role, state.profile], () => [
+      h("b", me.host),
+      me.role && ` · ${me.role}`,
+      state.profile && ` · profile ${state.profile}`,
+    ]);
+    showWaiting();
     showCalls(state.calls);
-    showFilters(state);
+    showFilters();
   });
   showMap(state);
   showStrays(state.strays, state.unlisted.parked);
   showChart(state.chart);
-  offer(state);
-  noteDialogs(state.waiting);
-  if (isFirst) openNamed();
-  if (document.hidden) return;
-  await refreshFlow(state.head);
-  await Promise.all([...document.querySelectorAll(".opened")].map((opened) => opened.refresh()));
+  const trouble = state.fault ?? state.mesh.notices.join(" ");
+  if (!current) showLink("live", "Live", trouble);
+  if (document.hidden && current) return showLink("behind", "Catching up", "");
+  await refreshViews();
+  current = { node: state.now, here: Date.now() };
+  steadily(() => showLink("live", "Live", trouble));
 }
 
-/** A notification's link names an entry. */
-function openNamed() {
-  const id = new URLSearchParams(location.hash.slice(1)).get("entry");
-  if (id && !openDialog(id)) trace(id);
-}
+const asOf = () => (current ? ` What you see is as of ${clock(current.node)}.` : "");
 
 function onFault(error) {
   if (error instanceof Locked) return showLink("locked", "", "");
-  const since = last ? ` What you see is as of ${clock(last.now)}.` : "";
-  const words = `The page has lost the node.${since} It catches up by itself when the node is back: \`tieline up\`.`;
-  steadily(() => showLink("lost", "Offline", error instanceof Lost ? words : error.message + since));
+  const words = `The page has lost the node.${asOf()} It catches up by itself when the node is back: \`tieline up\`.`;
+  steadily(() => showLink("lost", "Offline", error instanceof Lost ? words : error.message + asOf()));
+}
+
+/** A tab that slept, or whose requests hang, hears of no fault. */
+function checkAge() {
+  const isOld = current && Date.now() - current.here > OVERDUE;
+  if (isOld && ["live", "behind"].includes(document.body.dataset.link)) {
+    steadily(() => showLink("behind", "Catching up", `The page is catching up.${asOf()}`));
+  }
 }
 
 function showLink(link, label, banner) {
   document.body.dataset.link = link;
+  if (link === "locked") $("#sheet").close();
   setText($("#link"), label);
-  $("#banner").hidden = !banner;
-  draw($("#banner"), banner, sentence);
-  const total = last ? last.waiting.length + last.unlisted.asks : 0;
-  const waiting = link !== "locked" && total ? `(${total}) ` : "";
-  const host = last ? ` · ${last.mesh.this_machine.host}` : "";
-  document.title = `${waiting}${link === "lost" ? "Offline · " : ""}tieline${host}`;
+  for (const place of document.querySelectorAll(".banner")) {
+    place.hidden = !banner;
+    draw(place, banner, sentence);
+  }
+  const state = known();
+  const total = state && link !== "locked" ? state.waiting.length + state.unlisted.asks : 0;
+  const host = state ? ` · ${state.mesh.this_machine.host}` : "";
+  document.title = `${total ? `(${total}) ` : ""}${link === "lost" ? "Offline · " : ""}tieline${host}`;
 }
 
-$("#compose").addEventListener("click", () => compose());
-$("#tabs").addEventListener("click", ({ target }) => {
-  const tab = target.closest("button")?.dataset.tab;
-  if (tab) showTab(tab);
-});
-addEventListener("hashchange", openNamed);
-addEventListener("beforeunload", (event) => hasDraft() && event.preventDefault());
+for (const button of document.querySelectorAll("[data-form]")) {
+  button.addEventListener("click", () => open({ form: button.dataset.form }));
+}
+document.addEventListener("visibilitychange", checkAge);
+setInterval(() => document.hidden || checkAge(), 1000);
 setInterval(() => document.hidden || tick(), 5000);
 follow(onState, onFault);

@@ -1,9 +1,8 @@
 // The machines, and under each its seats. What is remote is drawn in outline, and what is old is faded.
 
-import { compose } from "./compose.js";
+import { link } from "./address.js";
 import { diagram, WAYS, wayTo } from "./diagram.js";
 import { $, draw, h, plain, setText, sync } from "./dom.js";
-import { filterBySeat } from "./filters.js";
 import { ago, count, name, number, sentence, span, tag } from "./words.js";
 
 const SKEW_SHOWN = 60; // Seconds of clock skew past which it is a warning.
@@ -37,8 +36,9 @@ function make() {
     element.item = item;
     element.dataset.way = machine.isMe ? "here" : wayTo(machine);
     draw(head, { ...machine, age_seconds: 0 }, heading);
+    const gone = seats.slice(FIRST).filter((seat) => seat.liveness === "gone").length;
     sync(list, isWhole ? seats : seats.slice(0, FIRST), (seat) => seat.seat, plain("div.seat", describe));
-    draw(foot, [seats.length, isWhole, holdsSeats], () => [
+    draw(foot, [seats.length, gone, isWhole, holdsSeats], () => [
       holdsSeats &&
         !seats.length &&
         h("p.hint", "No seats yet. Each agent's session shows here once it starts."),
@@ -46,7 +46,9 @@ function make() {
         h(
           "button.link",
           { onclick: toggle },
-          isWhole ? "Show fewer" : `Show all ${count(seats.length, "seat")}`,
+          isWhole
+            ? "Show fewer"
+            : `Show all ${count(seats.length, "seat")}${gone ? `, with ${gone} gone` : ""}`,
         ),
     ]);
   };
@@ -92,23 +94,21 @@ function describe(seat) {
       ? `last ${ACTIVITIES[state]}`
       : (ACTIVITIES[state] ?? state);
   return [
-    h(
-      `button.pick.${state}.${seat.remote ? "remote" : ""}.${isKnown ? "" : "unsure"}`,
-      { onclick: () => filterBySeat(seat.seat), title: `Show the flow of ${seat.seat}` },
+    link(
+      `pick.${state}.${seat.remote ? "remote" : ""}.${isKnown ? "" : "unsure"}`,
+      { view: "", seat: seat.seat },
       h("i.dot"),
       h("span.top", name(seat.name), seat.unread > 0 && h("span.unread", `${number(seat.unread)} unread`)),
       seat.doing && h("bdi.doing", seat.doing),
       h(
         "span.facts",
-        h("span.activity", activity),
+        h("span.activity", activity, seat.gone_at && [" ", ago(seat.gone_at)]),
         state !== "gone" && h("span", waking),
         seat.harness && h("span", seat.harness),
       ),
     ),
-    h(
-      "button.write.link",
-      { onclick: () => compose(seat.seat), "aria-label": `Write to ${seat.seat}` },
-      "Write",
-    ),
+    Object.assign(link("write.link", { form: "message", to: seat.seat }, "Write"), {
+      ariaLabel: `Write to ${seat.seat}`,
+    }),
   ];
 }

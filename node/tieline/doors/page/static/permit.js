@@ -1,54 +1,74 @@
 // A permission dialog: its tool, its whole input, and the buttons that answer it.
 
-import { draw, h } from "./dom.js";
-import { ask } from "./node.js";
-import { closeSheet, openSheet, toast } from "./sheet.js";
-import { name } from "./words.js";
+import { h, once, setText } from "./dom.js";
+import { ask, known } from "./node.js";
+import { closeSheet, toast } from "./sheet.js";
+import { ago, name } from "./words.js";
 
-let dialogs = [];
+const find = (id) => known().waiting.find((item) => item.dialog?.id === id)?.dialog;
 
-export const noteDialogs = (waiting) => (dialogs = waiting.map((item) => item.dialog).filter(Boolean));
-const find = (id) => dialogs.find((dialog) => dialog.id === id);
+/** `update` takes the dialog, or nothing once it has closed. */
+export function permit(first, onTaken) {
+  const reason = h("input", {
+    placeholder: "If you deny it, you may say why",
+    "aria-label": "Why it is denied",
+    maxlength: 300,
+  });
+  const [change, fault] = [h("p.change", { role: "status" }), h("p.error", { role: "alert" })];
+  let isSending = false;
 
-/** Its title, and then the rest. */
-export function permit(dialog, onTaken) {
   const button = (kind, label, act, fields) => {
     async function onclick() {
+      if (isSending) return;
+      isSending = true;
       try {
-        const { state } = await ask(act, { id: dialog.id, ...fields });
+        const { state } = await ask(act, { id: first.id, ...fields() });
+        reason.value = "";
         onTaken?.();
         toast(state === "approved" ? "Approved." : "Denied.");
       } catch (error) {
         toast(error.message);
+        setText(fault, error.message);
+      } finally {
+        isSending = false;
       }
     }
-    return h(kind, { onclick, disabled: dialog.state !== "open" }, label);
+    return h(kind, { onclick: once(onclick) }, label);
   };
-  const verdicts = () =>
-    h(
-      "p.verdicts",
-      button("button.button.primary", "Approve", "approve"),
-      !dialog.where && button("button.button", "Approve for this task", "approve", { task: true }),
-      button("button.button", "Deny", "deny"),
+  const buttons = [
+    button("button.button.primary", "Approve", "approve", () => ({})),
+    !first.where && button("button.button", "Approve for this task", "approve", () => ({ task: true })),
+    button("button.button", "Deny", "deny", () => ({ reason: reason.value.toWellFormed() })),
+  ].filter(Boolean);
+  const element = h(
+    "div.content",
+    h("header", h("p", name(first.seat), " asks to use ", h("b", h("bdi", first.tool))), ago(first.ts)),
+    h("pre.input", first.input),
+    change,
+    first.answerable
+      ? h("p.verdicts", buttons, reason)
+      : h("p.hint", "Answer it in its own window: ", h("bdi", first.where)),
+    fault,
+  );
+  element.hasWords = () => Boolean(reason.value);
+  element.update = (dialog) => {
+    setText(
+      change,
+      !dialog
+        ? "This dialog has closed."
+        : dialog.state === "open"
+          ? ""
+          : "It has an answer, which its session has yet to take.",
     );
-  return [
-    [name(dialog.seat), " asks to use ", h("b", h("bdi", dialog.tool))],
-    h("pre.input", dialog.input),
-    dialog.answerable ? verdicts() : h("p.hint", "Answer it in its own window: ", h("bdi", dialog.where)),
-  ];
+    for (const each of buttons) each.ariaDisabled = dialog?.state !== "open";
+  };
+  element.update(first);
+  return element;
 }
 
-/** Opens it over the page, if `id` names one that waits. */
-export function openDialog(id) {
-  if (!find(id)) return false;
-  const element = h("article.traced.opened");
-  element.refresh = () =>
-    draw(element, find(id) ?? "closed", (dialog) => {
-      if (dialog === "closed") return h("p.hint", "This dialog has closed.");
-      const [title, ...rest] = permit(dialog, closeSheet);
-      return [h("p", title), rest];
-    });
-  element.refresh();
-  openSheet("Dialog", element);
-  return true;
+/** For the sheet, if `id` names one that waits. */
+export function openedDialog(id) {
+  if (!find(id)) return null;
+  const element = permit(find(id), closeSheet);
+  return { title: "Dialog", element, refresh: () => element.update(find(id)) };
 }

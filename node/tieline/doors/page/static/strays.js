@@ -1,8 +1,9 @@
 // Never arrived: each message with its reason.
 
-import { trace } from "./detail.js";
+import { link } from "./address.js";
 import { $, h, plain, setText, sync } from "./dom.js";
 import { route } from "./letter.js";
+import { dismissal } from "./waiting.js";
 import { ago, count, name, number, sentence, showRest, tag } from "./words.js";
 
 const FIRST = 8;
@@ -30,7 +31,7 @@ export function showStrays(latest, beyond) {
   for (const total of document.querySelectorAll("#strays .count, #tabs .count")) {
     setText(total, items.length ? number(items.length + unlisted) + (isCut() ? "+" : "") : "");
   }
-  const rest = `And ${count(unlisted, "older message")} parked: see the sender's tieline pending.`;
+  const rest = `And ${count(unlisted, "older message")} parked, which are listed as these go out.`;
   $("#strays-unlisted").hidden = !(isWhole && unlisted);
   setText($("#strays-unlisted"), unlisted ? rest : "");
   $("#strays-none").hidden = items.length > 0;
@@ -53,7 +54,10 @@ function describe(item) {
       h("span.hint", `And ${item.others < 49 ? "" : "at least "}${count(item.others, "earlier note")}.`),
     h("bdi.hint", sentence(item.reason)),
   ];
-  return item.id ? h("button", { onclick: () => trace(item.id) }, parts) : h("div", parts);
+  return [
+    item.id ? link("", { entry: item.id, part: "delivery" }, parts) : h("div", parts),
+    item.dismissible && dismissal(item),
+  ];
 }
 
 $("#strays-more").addEventListener("click", () => {

@@ -27,6 +27,7 @@ export function span(length) {
 }
 
 export function bytes(size) {
+  if (size < 1024) return count(size, "byte");
   return size < 2 ** 20 ? `${Math.ceil(size / 1024)} KiB` : `${(size / 2 ** 20).toFixed(1)} MiB`;
 }
 
@@ -62,8 +63,25 @@ export function avatar(seat) {
   return h(`span.avatar.${kind}.${seat.includes("@") ? "remote" : ""}`, options, project[0].toUpperCase());
 }
 
-/** One of the node's own sentences, whose commands stand between backticks. */
-export const sentence = (text) => text.split("`").map((part, n) => (n % 2 ? h("code", part) : part));
+/** A line in which code stands between backticks. */
+export const coded = (text) => text.split(/`([^`]+)`/).map((part, n) => (n % 2 ? h("code", part) : part));
+
+/** The node's own words. Advice that is for a command line is dropped. */
+export function sentence(text) {
+  const isForHere = (each, n) => !n || !/(^|[\s(])--[a-z]|\btldr\b|stdin/.test(each.replace(/`.*?`/g, ""));
+  return coded(
+    text
+      .split(/(?<=[.?]) (?=[A-Z`])/)
+      .filter(isForHere)
+      .join(" "),
+  );
+}
+
+export const money = (sum, currency) => `${sum.toFixed(2)} ${currency}`.trim();
+
+export function cost({ cost: sum, currency, tokens }) {
+  return sum !== null ? money(sum, currency) : tokens ? count(tokens, "token") : "cost not reported";
+}
 
 /** The button under a list that is cut short. */
 export function showRest(button, rest, isWhole) {

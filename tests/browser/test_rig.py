@@ -1,9 +1,9 @@
 """The checks that the other tests lean on can fail."""
 
-from tests.page.browsers import barriers, overflow, paired
+from tests.browser.browsers import barriers, overflow, paired
 
 FAULTY = """() => {
-  const faint = Object.assign(document.createElement("p"), { id: "faint", textContent: "Unreadable in the dark" });
+  const faint = Object.assign(document.createElement("p"), { id: "faint", textContent: "Faint" });
   Object.assign(faint.style, { color: "#222", background: "light-dark(#fff, #000)", width: "3000px" });
   document.body.prepend(faint);
 }"""

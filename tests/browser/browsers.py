@@ -1,5 +1,6 @@
-"""Real browsers for the page: Chromium and Firefox, at a desk and on a phone, and an accessibility checker."""
+"""Real browsers: Chromium and Firefox, at a desk and on a phone, and an accessibility checker."""
 
+import shlex
 import sys
 from contextlib import contextmanager
 from functools import cache
@@ -62,9 +63,9 @@ everywhere = screens("chromium-desk", "chromium-phone", "firefox-desk", "firefox
 
 
 @contextmanager
-def launched(playwright, engine, home):
+def launched(playwright, engine, home, prefix=()):
     """The system's own browser. Playwright drives an unpatched Firefox through WebDriver BiDi."""
-    environment = {"HOME": str(home), "PATH": PATH}
+    environment = {"HOME": str(home), "PATH": PATH, "LANG": "C.UTF-8"}
     if engine == "chromium":
         options = {"executable_path": need("chromium"), "args": _CHROMIUM}
     else:
@@ -73,13 +74,19 @@ def launched(playwright, engine, home):
             "channel": "moz-firefox",
             "firefox_user_prefs": _FIREFOX,
         }
-    with playwright[engine].launch(env=environment, **options) as browser:
+    if prefix:
+        (wrapper := home / "browser").write_text(
+            f'#!/bin/sh\nexec {shlex.join([*prefix, options["executable_path"]])} "$@"\n'
+        )
+        wrapper.chmod(0o755)
+        options["executable_path"] = wrapper
+    with playwright[engine].launch(env=environment, downloads_path=home, **options) as browser:
         yield browser
 
 
 @contextmanager
-def chromium(home):
-    with sync_playwright() as playwright, launched(playwright, "chromium", home) as browser:
+def chromium(home, prefix=()):
+    with sync_playwright() as playwright, launched(playwright, "chromium", home, prefix) as browser:
         yield browser
 
 
@@ -89,7 +96,7 @@ def _axe():
 
 
 def paint(page, scheme):
-    """Firefox cannot be told to prefer a scheme. The page's colours are all `light-dark()`, and follow this."""
+    """Firefox cannot be told to prefer a scheme. The page's `light-dark()` colours follow this."""
     page.evaluate("(scheme) => (document.documentElement.style.colorScheme = scheme)", scheme)
 
 

@@ -4,7 +4,8 @@ from functools import cache
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.page.browsers import Screen, launched
+from tests.browser.browsers import Screen, launched
+from tests.support.machines import until
 
 expect.set_options(timeout=60_000)
 
@@ -15,15 +16,16 @@ _REPORT_BREACHES = """addEventListener("securitypolicyviolation", (event) => {
 
 
 @pytest.fixture(scope="package")
-def browsers(tmp_path_factory):
+def homes(tmp_path_factory):
+    return cache(tmp_path_factory.mktemp)
+
+
+@pytest.fixture(scope="package")
+def browsers(homes):
     """Each starts at its first use. Playwright keeps an event loop running in this thread, so it must not
     outlast this folder's tests."""
     with sync_playwright() as playwright, ExitStack() as running:
-        yield cache(
-            lambda engine: running.enter_context(
-                launched(playwright, engine, tmp_path_factory.mktemp(engine))
-            )
-        )
+        yield cache(lambda engine: running.enter_context(launched(playwright, engine, homes(engine))))
 
 
 @pytest.fixture
@@ -34,6 +36,23 @@ def screen(request):
 @pytest.fixture
 def browser(browsers, screen):
     return browsers(screen.engine)
+
+
+@pytest.fixture
+def downloaded(homes, screen):
+    """The file of that name that a button downloads. Playwright misses the event in Firefox."""
+
+    def download(button, name):
+        if screen.engine == "firefox":
+            button.click()
+            folder = homes(screen.engine)
+            return until(lambda: (folder / name).exists() and (folder / name).read_bytes(), "the download")
+        with button.page.expect_download() as started:
+            button.click()
+        assert started.value.suggested_filename == name
+        return started.value.path().read_bytes()
+
+    return download
 
 
 @pytest.fixture
