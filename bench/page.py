@@ -52,7 +52,8 @@ LONGEST_FRAME = """async (id) => {
   return longest;
 }"""
 LARGEST = {
-    "Markdown": "\n## Step\nIt **passes**, as `tax.py` now rounds each line half to even before the sum is taken.\n\n"
+    "Markdown": "\n## Step\nIt **passes**, as `tax.py` now rounds each line half to even before the sum is "
+    "taken.\n\n"
     "- one\n- two\n\n```python\ndef tax(cents):\n    return round(cents * 19 / 100)\n```\n"
     + "More words. "
     * 20,

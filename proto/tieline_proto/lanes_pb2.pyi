@@ -643,11 +643,14 @@ class PeerRecord(_message.Message):
     HEARD_AT_FIELD_NUMBER: _builtins.int
     CLONED_AT_FIELD_NUMBER: _builtins.int
     RECORD_IDS_FIELD_NUMBER: _builtins.int
+    THINNED_FIELD_NUMBER: _builtins.int
     scope: _builtins.bytes
     seen_version: _builtins.int
     seen_boot: _builtins.bytes
     heard_at: _builtins.float
     cloned_at: _builtins.float
+    thinned: _builtins.int
+    """changes when events that the peer lacks leave its lanes; part of every tag"""
     @_builtins.property
     def lanes(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneRecord]: ...
     @_builtins.property
@@ -662,10 +665,11 @@ class PeerRecord(_message.Message):
         heard_at: _builtins.float = ...,
         cloned_at: _builtins.float = ...,
         record_ids: _abc.Iterable[_builtins.bytes] | None = ...,
+        thinned: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cloned_at", b"cloned_at", "heard_at", b"heard_at", "lanes", b"lanes", "record_ids", b"record_ids", "scope", b"scope", "seen_boot", b"seen_boot", "seen_version", b"seen_version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cloned_at", b"cloned_at", "heard_at", b"heard_at", "lanes", b"lanes", "record_ids", b"record_ids", "scope", b"scope", "seen_boot", b"seen_boot", "seen_version", b"seen_version", "thinned", b"thinned"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

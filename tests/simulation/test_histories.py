@@ -61,6 +61,21 @@ def test_a_forced_prune_may_give_up_a_read_mark():
     assert simulate(655)["prune_by_force"]
 
 
+RARE = {
+    "a clock steps back while the disk is full": 10736,
+    "a backup from before a forced prune is restored": 11258,
+    "two restores leave the same events in other places": 10459,
+    "an entry that was recalled as history is unread in an older backup": 3069,
+    "twins answer each other through two carriers": 3957,
+    "twins each start their lanes again": 3003,
+}
+
+
+@pytest.mark.parametrize("history", RARE)
+def test_every_promise_holds_when(history):
+    assert simulate(RARE[history])
+
+
 @pytest.mark.parametrize("fault", PLANTED)
 def test_a_planted_fault_is_caught(fault):
     with (

@@ -24,4 +24,4 @@ class ClockSteps:
             tables.entries.pull_back(now + self.ctx.settings.silence_timeout)
         if entries.is_far_ahead(store.meta("rank") or 0, now):
             store.set_meta("rank", tables.entries.rank_anew(int(now * 1e6)))
-        self._last = now
+        store.after_commit(lambda: setattr(self, "_last", now))

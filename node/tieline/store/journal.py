@@ -1,5 +1,6 @@
 """The journal, and the index of the file chunks in it. `lanes` reads it for peers."""
 
+import sys
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -125,9 +126,9 @@ class JournalTable(Owner):
     def head(self) -> int:
         return int(self._store.value("SELECT max(seq) FROM journal") or 0)
 
-    def last_but_chunks(self) -> int:
-        sql = "SELECT seq FROM journal WHERE kind != 'chunk' ORDER BY seq DESC LIMIT 1"
-        return int(self._store.value(sql) or 0)
+    def last_but_chunks(self, upto: int = sys.maxsize) -> int:
+        sql = "SELECT seq FROM journal WHERE kind != 'chunk' AND seq <= ? ORDER BY seq DESC LIMIT 1"
+        return int(self._store.value(sql, upto) or 0)
 
     def tail(self) -> int:
         return int(self._store.value("SELECT min(seq) FROM journal") or 1)

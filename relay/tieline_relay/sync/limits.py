@@ -37,6 +37,7 @@ HEARTBEAT = 120.0  # between a card's beats, and between a carrier's inventories
 IN_CONTACT = 2.5 * HEARTBEAT  # a card or beat that came by carrier shows a live path for this long
 STALE = 30.0  # an older card is written anew for a new link, or it could run out before its first beat came
 TRANSIT = 5.0  # allowed for the way from a carrier, in judging whether it took a parcel before an expiry
+TWIN_PAUSE = 2.0  # after a sign of a second twin, before either is sent a card
 CLONE_REMEMBERED = 86_400.0  # after the last sign of a second twin
 
 # A carrier's spool

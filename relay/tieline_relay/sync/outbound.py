@@ -30,7 +30,12 @@ class Outbound:
             record.confirmed = record.barren_after = record.barren_upto = 0
 
     def start_over(self, peer: Peer, now: float) -> None:
-        """From the peer's cursor. A carrier drops what it holds of a lower epoch."""
+        """From the peer's cursor. A carrier drops what it holds of a lower epoch.
+
+        New marks get other tags, or a backup that has the lost events would take them as receipts for those.
+        """
+        if self.backlog(peer):
+            peer.record.thinned = rising(peer.record.thinned, now)
         for lane in LANES:
             self._new_epoch(peer, lane, 0, now)
 
@@ -64,7 +69,7 @@ class Outbound:
         if not batch.events:
             return
         contents = Contents(records=records)
-        scope, refill = peer.record.scope, record.refill
+        scope, refill = peer.tag_scope, record.refill
         for position, event_id, body, history, can_wait in batch.events:
             frame.hurried |= not can_wait
             item = contents.items.add(event=body, history=history)
@@ -175,7 +180,7 @@ class Outbound:
         if mark == peer.lanes[lane].cursor:
             return True
         event_id = self._journal.event_id(mark.position)
-        return event_id is not None and tag(peer.record.scope, event_id) == mark.tag
+        return event_id is not None and tag(peer.tag_scope, event_id) == mark.tag
 
     def _new_epoch(self, peer: Peer, lane: int, seen: int, now: float) -> None:
         record = peer.lanes[lane]

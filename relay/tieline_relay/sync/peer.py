@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tieline_proto.lanes_pb2 import Cursor, Envelope, LaneRecord, PeerRecord
 from tieline_relay.membership import Member
-from tieline_relay.sync.limits import CLONE_REMEMBERED, MAX_BOOTS
+from tieline_relay.sync.limits import CLONE_REMEMBERED, MAX_BOOTS, TWIN_PAUSE
 
 
 def rising(floor: int, now: float) -> int:
@@ -66,6 +66,14 @@ class Peer:
     @property
     def lanes(self) -> Sequence[LaneRecord]:
         return self.record.lanes
+
+    @property
+    def tag_scope(self) -> bytes:
+        return self.record.scope + self.record.thinned.to_bytes(8).lstrip(b"\0")
+
+    def has_rival_twins(self, now: float) -> bool:
+        """Each would undo what the other was told, and be answered at once, for ever."""
+        return bool(self.record.cloned_at) and abs(now - self.record.cloned_at) < TWIN_PAUSE
 
     def cloned(self, now: float) -> bool:
         return bool(self.record.cloned_at) and now - self.record.cloned_at < CLONE_REMEMBERED

@@ -140,7 +140,9 @@ class Station:
             self._presence_changed = False
         for device in (*link.recipients, *sorted(link.receipts_owed)):
             peer = self.peers.get(device)
-            if peer and (peer.card is None or link.cards_sent.get(device) != peer.version):
+            if not peer or peer.has_rival_twins(now):
+                continue
+            if peer.card is None or link.cards_sent.get(device) != peer.version:
                 if frame.room <= 0:
                     frame.unfinished = True
                     return

@@ -78,8 +78,13 @@ def combine(
 
 
 def continues(present: Store, restored: Store) -> bool:
-    """Whether the backup's last event happened in the present state too. A chunk can go without a trace."""
-    return _has_happened(present, restored, Tables(restored).journal.last_but_chunks())
+    """Whether the backup's last event happened in the present state too. A chunk can go without a trace.
+
+    A pruned event has no position, and a restore may have moved it. So one that is left must agree too.
+    """
+    last = Tables(restored).journal.last_but_chunks()
+    left = Tables(present).journal.last_but_chunks(last)
+    return _has_happened(present, restored, last) and (not left or _has_happened(restored, present, left))
 
 
 def is_same_machine(present: Store, restored: Store) -> bool:

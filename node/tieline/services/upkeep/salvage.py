@@ -74,6 +74,7 @@ class Salvage:
         filed = self.publishing.receive(self._append(row), event, Arrival())
         if original:
             self.tables.erasures.keep_original(filed.seq, original)
+        self.tables.receipts.forget(event.id)  # Peers may have sent some for what a restore had lost.
         for receipt in receipts:
             self.tables.receipts.add(receipt)
         self.entries += 1
@@ -128,5 +129,5 @@ class Salvage:
         if is_erased and not self.tables.erasures.has(filed.id, filed.author):
             self.publishing.asks.erasing.erase(filed.id, filed.author)
         for letter in self.tables.inbox.of_entry(filed.id, bystanders_too=True):
-            if letter.unread and (not then or letter.seat in read):
+            if letter.unread and (ended or letter.seat in read):
                 self.tables.inbox.set_read(letter, self.journal.ctx.now())
