@@ -24,29 +24,31 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18tieline_proto/mesh.proto\x12\x0ftieline.mesh.v1\".\n\nPublicKeys\x12\x0f\n\x07signing\x18\x01 \x01(\x0c\x12\x0f\n\x07sealing\x18\x02 \x01(\x0c\")\n\x06Record\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"\x95\x02\n\tStatement\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x12\n\x08root_key\x18\x02 \x01(\x0cH\x00\x12\x13\n\tauthority\x18\x03 \x01(\x0cH\x00\x12\'\n\x05token\x18\x04 \x01(\x0b\x32\x16.tieline.mesh.v1.TokenH\x01\x12\x31\n\nrevocation\x18\x05 \x01(\x0b\x32\x1b.tieline.mesh.v1.RevocationH\x01\x12\x31\n\nretirement\x18\x06 \x01(\x0b\x32\x1b.tieline.mesh.v1.RetirementH\x01\x12-\n\x08listener\x18\x07 \x01(\x0b\x32\x19.tieline.mesh.v1.ListenerH\x01\x42\x08\n\x06signerB\x06\n\x04kind\"\xc6\x01\n\x05Token\x12)\n\x04keys\x18\x01 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\x10\n\x08suffixed\x18\x03 \x01(\x08\x12#\n\x04role\x18\x04 \x01(\x0e\x32\x15.tieline.mesh.v1.Role\x12\x11\n\troom_tags\x18\x05 \x03(\x0c\x12\x13\n\x0b\x61\x64mitted_ms\x18\x06 \x01(\x03\x12\x12\n\nexpires_ms\x18\x07 \x01(\x03\x12\x11\n\tlapses_ms\x18\x08 \x01(\x03\"G\n\nRevocation\x12\x0e\n\x06tokens\x18\x01 \x03(\x0c\x12)\n\x08reissued\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"5\n\nRetirement\x12\'\n\x06issued\x18\x01 \x01(\x0b\x32\x17.tieline.mesh.v1.Issued\"\x18\n\x06Issued\x12\x0e\n\x06tokens\x18\x01 \x03(\x0c\"C\n\x08Listener\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x11\n\taddresses\x18\x02 \x03(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x03 \x01(\x0c*k\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_ADMIN\x10\x01\x12\x0f\n\x0bROLE_MEMBER\x10\x02\x12\x0e\n\nROLE_GUEST\x10\x03\x12\x0e\n\nROLE_RELAY\x10\x04\x12\x0c\n\x08ROLE_JOB\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18tieline_proto/mesh.proto\x12\x0ftieline.mesh.v1\".\n\nPublicKeys\x12\x0f\n\x07signing\x18\x01 \x01(\x0c\x12\x0f\n\x07sealing\x18\x02 \x01(\x0c\")\n\x06Record\x12\x0c\n\x04\x62ody\x18\x01 \x01(\x0c\x12\x11\n\tsignature\x18\x02 \x01(\x0c\"\xc0\x02\n\tStatement\x12\x0f\n\x07version\x18\x01 \x01(\r\x12\x12\n\x08root_key\x18\x02 \x01(\x0cH\x00\x12\x13\n\tauthority\x18\x03 \x01(\x0cH\x00\x12\'\n\x05token\x18\x04 \x01(\x0b\x32\x16.tieline.mesh.v1.TokenH\x01\x12\x31\n\nrevocation\x18\x05 \x01(\x0b\x32\x1b.tieline.mesh.v1.RevocationH\x01\x12\x31\n\nretirement\x18\x06 \x01(\x0b\x32\x1b.tieline.mesh.v1.RetirementH\x01\x12-\n\x08listener\x18\x07 \x01(\x0b\x32\x19.tieline.mesh.v1.ListenerH\x01\x12)\n\x06naming\x18\x08 \x01(\x0b\x32\x17.tieline.mesh.v1.NamingH\x01\x42\x08\n\x06signerB\x06\n\x04kind\"\xc6\x01\n\x05Token\x12)\n\x04keys\x18\x01 \x01(\x0b\x32\x1b.tieline.mesh.v1.PublicKeys\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\x10\n\x08suffixed\x18\x03 \x01(\x08\x12#\n\x04role\x18\x04 \x01(\x0e\x32\x15.tieline.mesh.v1.Role\x12\x11\n\troom_tags\x18\x05 \x03(\x0c\x12\x13\n\x0b\x61\x64mitted_ms\x18\x06 \x01(\x03\x12\x12\n\nexpires_ms\x18\x07 \x01(\x03\x12\x11\n\tlapses_ms\x18\x08 \x01(\x03\"G\n\nRevocation\x12\x0e\n\x06tokens\x18\x01 \x03(\x0c\x12)\n\x08reissued\x18\x02 \x03(\x0b\x32\x17.tieline.mesh.v1.Record\"6\n\x06Naming\x12\r\n\x05token\x18\x01 \x01(\x0c\x12\x0c\n\x04host\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\x04\"5\n\nRetirement\x12\'\n\x06issued\x18\x01 \x01(\x0b\x32\x17.tieline.mesh.v1.Issued\"\x18\n\x06Issued\x12\x0e\n\x06tokens\x18\x01 \x03(\x0c\"U\n\x08Listener\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x11\n\taddresses\x18\x02 \x03(\t\x12\x13\n\x0b\x63\x65rtificate\x18\x03 \x01(\x0c\x12\x10\n\x08software\x18\x04 \x01(\t*k\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0e\n\nROLE_ADMIN\x10\x01\x12\x0f\n\x0bROLE_MEMBER\x10\x02\x12\x0e\n\nROLE_GUEST\x10\x03\x12\x0e\n\nROLE_RELAY\x10\x04\x12\x0c\n\x08ROLE_JOB\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'tieline_proto.mesh_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_ROLE']._serialized_start=840
-  _globals['_ROLE']._serialized_end=947
+  _globals['_ROLE']._serialized_start=957
+  _globals['_ROLE']._serialized_end=1064
   _globals['_PUBLICKEYS']._serialized_start=45
   _globals['_PUBLICKEYS']._serialized_end=91
   _globals['_RECORD']._serialized_start=93
   _globals['_RECORD']._serialized_end=134
   _globals['_STATEMENT']._serialized_start=137
-  _globals['_STATEMENT']._serialized_end=414
-  _globals['_TOKEN']._serialized_start=417
-  _globals['_TOKEN']._serialized_end=615
-  _globals['_REVOCATION']._serialized_start=617
-  _globals['_REVOCATION']._serialized_end=688
-  _globals['_RETIREMENT']._serialized_start=690
-  _globals['_RETIREMENT']._serialized_end=743
-  _globals['_ISSUED']._serialized_start=745
-  _globals['_ISSUED']._serialized_end=769
-  _globals['_LISTENER']._serialized_start=771
-  _globals['_LISTENER']._serialized_end=838
+  _globals['_STATEMENT']._serialized_end=457
+  _globals['_TOKEN']._serialized_start=460
+  _globals['_TOKEN']._serialized_end=658
+  _globals['_REVOCATION']._serialized_start=660
+  _globals['_REVOCATION']._serialized_end=731
+  _globals['_NAMING']._serialized_start=733
+  _globals['_NAMING']._serialized_end=787
+  _globals['_RETIREMENT']._serialized_start=789
+  _globals['_RETIREMENT']._serialized_end=842
+  _globals['_ISSUED']._serialized_start=844
+  _globals['_ISSUED']._serialized_end=868
+  _globals['_LISTENER']._serialized_start=870
+  _globals['_LISTENER']._serialized_end=955
 # @@protoc_insertion_point(module_scope)

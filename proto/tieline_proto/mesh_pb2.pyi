@@ -106,6 +106,7 @@ class Statement(_message.Message):
     REVOCATION_FIELD_NUMBER: _builtins.int
     RETIREMENT_FIELD_NUMBER: _builtins.int
     LISTENER_FIELD_NUMBER: _builtins.int
+    NAMING_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     root_key: _builtins.bytes
     """the Ed25519 key whose hash is the mesh's id"""
@@ -119,6 +120,8 @@ class Statement(_message.Message):
     def retirement(self) -> Global___Retirement: ...
     @_builtins.property
     def listener(self) -> Global___Listener: ...
+    @_builtins.property
+    def naming(self) -> Global___Naming: ...
     def __init__(
         self,
         *,
@@ -129,12 +132,13 @@ class Statement(_message.Message):
         revocation: Global___Revocation | None = ...,
         retirement: Global___Retirement | None = ...,
         listener: Global___Listener | None = ...,
+        naming: Global___Naming | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["authority", b"authority", "kind", b"kind", "listener", b"listener", "retirement", b"retirement", "revocation", b"revocation", "root_key", b"root_key", "signer", b"signer", "token", b"token"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["authority", b"authority", "kind", b"kind", "listener", b"listener", "naming", b"naming", "retirement", b"retirement", "revocation", b"revocation", "root_key", b"root_key", "signer", b"signer", "token", b"token"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["authority", b"authority", "kind", b"kind", "listener", b"listener", "retirement", b"retirement", "revocation", b"revocation", "root_key", b"root_key", "signer", b"signer", "token", b"token", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["authority", b"authority", "kind", b"kind", "listener", b"listener", "naming", b"naming", "retirement", b"retirement", "revocation", b"revocation", "root_key", b"root_key", "signer", b"signer", "token", b"token", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["token", "revocation", "retirement", "listener"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["token", "revocation", "retirement", "listener", "naming"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     _WhichOneofReturnType_signer: _TypeAlias = _typing.Literal["root_key", "authority"]  # noqa: Y015
     _WhichOneofArgType_signer: _TypeAlias = _typing.Literal["signer", b"signer"]  # noqa: Y015
@@ -219,6 +223,33 @@ class Revocation(_message.Message):
 Global___Revocation: _TypeAlias = Revocation  # noqa: Y015
 
 @_typing.final
+class Naming(_message.Message):
+    """Another name for the device that stands on a token. Only the highest version counts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOKEN_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    token: _builtins.bytes
+    host: _builtins.str
+    version: _builtins.int
+    def __init__(
+        self,
+        *,
+        token: _builtins.bytes = ...,
+        host: _builtins.str = ...,
+        version: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "token", b"token", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Naming: _TypeAlias = Naming  # noqa: Y015
+
+@_typing.final
 class Retirement(_message.Message):
     """The signer has left for good."""
 
@@ -227,7 +258,7 @@ class Retirement(_message.Message):
     ISSUED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def issued(self) -> Global___Issued:
-        """an admin's; any other token that it signs is cut"""
+        """an admin's; any other token or naming that it signs is void"""
 
     def __init__(
         self,
@@ -271,9 +302,12 @@ class Listener(_message.Message):
     VERSION_FIELD_NUMBER: _builtins.int
     ADDRESSES_FIELD_NUMBER: _builtins.int
     CERTIFICATE_FIELD_NUMBER: _builtins.int
+    SOFTWARE_FIELD_NUMBER: _builtins.int
     version: _builtins.int
     certificate: _builtins.bytes
     """DER, to be pinned; empty if a CA vouches for the host name"""
+    software: _builtins.str
+    """the version of tieline that the signer runs"""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """host:port; none if it has stopped listening"""
@@ -284,10 +318,11 @@ class Listener(_message.Message):
         version: _builtins.int = ...,
         addresses: _abc.Iterable[_builtins.str] | None = ...,
         certificate: _builtins.bytes = ...,
+        software: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "certificate", b"certificate", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["addresses", b"addresses", "certificate", b"certificate", "software", b"software", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2884,6 +2884,9 @@ class Peer(_message.Message):
     ROOMS_FIELD_NUMBER: _builtins.int
     FAULT_FIELD_NUMBER: _builtins.int
     AWAITED_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    TRANSPORT_FIELD_NUMBER: _builtins.int
+    CARRIERS_FIELD_NUMBER: _builtins.int
     host: _builtins.str
     role: _builtins.str
     fingerprint: _builtins.str
@@ -2899,10 +2902,16 @@ class Peer(_message.Message):
     fault: _builtins.str
     awaited: _builtins.bool
     """It was admitted, and has not come yet."""
+    version: _builtins.str
+    """Of its tieline, when it was last heard."""
+    transport: _builtins.str
+    """tls, ssh or carrier. Not set while it is out of contact."""
     @_builtins.property
     def addresses(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def carriers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -2921,10 +2930,13 @@ class Peer(_message.Message):
         rooms: _abc.Iterable[_builtins.str] | None = ...,
         fault: _builtins.str | None = ...,
         awaited: _builtins.bool = ...,
+        version: _builtins.str | None = ...,
+        transport: _builtins.str | None = ...,
+        carriers: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds", "_expires_at", b"_expires_at", "_fault", b"_fault", "_heard_at", b"_heard_at", "_skew_seconds", b"_skew_seconds", "age_seconds", b"age_seconds", "expires_at", b"expires_at", "fault", b"fault", "heard_at", b"heard_at", "skew_seconds", b"skew_seconds"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds", "_expires_at", b"_expires_at", "_fault", b"_fault", "_heard_at", b"_heard_at", "_skew_seconds", b"_skew_seconds", "_transport", b"_transport", "_version", b"_version", "age_seconds", b"age_seconds", "expires_at", b"expires_at", "fault", b"fault", "heard_at", b"heard_at", "skew_seconds", b"skew_seconds", "transport", b"transport", "version", b"version"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds", "_expires_at", b"_expires_at", "_fault", b"_fault", "_heard_at", b"_heard_at", "_skew_seconds", b"_skew_seconds", "addresses", b"addresses", "age_seconds", b"age_seconds", "awaited", b"awaited", "backlog", b"backlog", "expires_at", b"expires_at", "fault", b"fault", "fingerprint", b"fingerprint", "heard_at", b"heard_at", "host", b"host", "in_contact", b"in_contact", "linked", b"linked", "role", b"role", "rooms", b"rooms", "skew_seconds", b"skew_seconds", "standing", b"standing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds", "_expires_at", b"_expires_at", "_fault", b"_fault", "_heard_at", b"_heard_at", "_skew_seconds", b"_skew_seconds", "_transport", b"_transport", "_version", b"_version", "addresses", b"addresses", "age_seconds", b"age_seconds", "awaited", b"awaited", "backlog", b"backlog", "carriers", b"carriers", "expires_at", b"expires_at", "fault", b"fault", "fingerprint", b"fingerprint", "heard_at", b"heard_at", "host", b"host", "in_contact", b"in_contact", "linked", b"linked", "role", b"role", "rooms", b"rooms", "skew_seconds", b"skew_seconds", "standing", b"standing", "transport", b"transport", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__age_seconds: _TypeAlias = _typing.Literal["age_seconds"]  # noqa: Y015
     _WhichOneofArgType__age_seconds: _TypeAlias = _typing.Literal["_age_seconds", b"_age_seconds"]  # noqa: Y015
@@ -2936,6 +2948,10 @@ class Peer(_message.Message):
     _WhichOneofArgType__heard_at: _TypeAlias = _typing.Literal["_heard_at", b"_heard_at"]  # noqa: Y015
     _WhichOneofReturnType__skew_seconds: _TypeAlias = _typing.Literal["skew_seconds"]  # noqa: Y015
     _WhichOneofArgType__skew_seconds: _TypeAlias = _typing.Literal["_skew_seconds", b"_skew_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__transport: _TypeAlias = _typing.Literal["transport"]  # noqa: Y015
+    _WhichOneofArgType__transport: _TypeAlias = _typing.Literal["_transport", b"_transport"]  # noqa: Y015
+    _WhichOneofReturnType__version: _TypeAlias = _typing.Literal["version"]  # noqa: Y015
+    _WhichOneofArgType__version: _TypeAlias = _typing.Literal["_version", b"_version"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__age_seconds) -> _WhichOneofReturnType__age_seconds | None: ...
     @_typing.overload
@@ -2946,6 +2962,10 @@ class Peer(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__heard_at) -> _WhichOneofReturnType__heard_at | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__skew_seconds) -> _WhichOneofReturnType__skew_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__transport) -> _WhichOneofReturnType__transport | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__version) -> _WhichOneofReturnType__version | None: ...
 
 Global___Peer: _TypeAlias = Peer  # noqa: Y015
 
@@ -2995,6 +3015,81 @@ class SyncRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SyncRequest: _TypeAlias = SyncRequest  # noqa: Y015
+
+@_typing.final
+class RenameRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    """Empty for this machine."""
+    name: _builtins.str
+    def __init__(
+        self,
+        *,
+        host: _builtins.str = ...,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenameRequest: _TypeAlias = RenameRequest  # noqa: Y015
+
+@_typing.final
+class RoleRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HOST_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    ROOMS_FIELD_NUMBER: _builtins.int
+    host: _builtins.str
+    role: _builtins.str
+    @_builtins.property
+    def rooms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A guest's."""
+
+    def __init__(
+        self,
+        *,
+        host: _builtins.str = ...,
+        role: _builtins.str = ...,
+        rooms: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "role", b"role", "rooms", b"rooms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RoleRequest: _TypeAlias = RoleRequest  # noqa: Y015
+
+@_typing.final
+class Amended(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MACHINE_FIELD_NUMBER: _builtins.int
+    NOTICES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def machine(self) -> Global___Peer: ...
+    @_builtins.property
+    def notices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        machine: Global___Peer | None = ...,
+        notices: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["machine", b"machine"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["machine", b"machine", "notices", b"notices"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Amended: _TypeAlias = Amended  # noqa: Y015
 
 @_typing.final
 class RevokeRequest(_message.Message):

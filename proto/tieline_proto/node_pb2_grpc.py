@@ -359,6 +359,16 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.RevokeRequest.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Revoked.FromString,
                 _registered_method=True)
+        self.Rename = channel.unary_unary(
+                '/tieline.node.v1.Node/Rename',
+                request_serializer=tieline__proto_dot_node__pb2.RenameRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Amended.FromString,
+                _registered_method=True)
+        self.SetRole = channel.unary_unary(
+                '/tieline.node.v1.Node/SetRole',
+                request_serializer=tieline__proto_dot_node__pb2.RoleRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.Amended.FromString,
+                _registered_method=True)
         self.Leave = channel.unary_unary(
                 '/tieline.node.v1.Node/Leave',
                 request_serializer=tieline__proto_dot_node__pb2.LeaveRequest.SerializeToString,
@@ -784,6 +794,18 @@ class NodeServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Rename(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetRole(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Leave(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -1135,6 +1157,16 @@ def add_NodeServicer_to_server(servicer, server):
                     servicer.Revoke,
                     request_deserializer=tieline__proto_dot_node__pb2.RevokeRequest.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Revoked.SerializeToString,
+            ),
+            'Rename': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rename,
+                    request_deserializer=tieline__proto_dot_node__pb2.RenameRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Amended.SerializeToString,
+            ),
+            'SetRole': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetRole,
+                    request_deserializer=tieline__proto_dot_node__pb2.RoleRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.Amended.SerializeToString,
             ),
             'Leave': grpc.unary_unary_rpc_method_handler(
                     servicer.Leave,
@@ -2912,6 +2944,60 @@ class Node:
             '/tieline.node.v1.Node/Revoke',
             tieline__proto_dot_node__pb2.RevokeRequest.SerializeToString,
             tieline__proto_dot_node__pb2.Revoked.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rename(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Rename',
+            tieline__proto_dot_node__pb2.RenameRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Amended.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetRole(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/SetRole',
+            tieline__proto_dot_node__pb2.RoleRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.Amended.FromString,
             options,
             channel_credentials,
             insecure,

@@ -110,6 +110,8 @@ class NodeStub:
     """Lets an admin that was restored send again."""
     Sync: _grpc.UnaryUnaryMultiCallable[_node_pb2.SyncRequest, _node_pb2.PeerList]
     Revoke: _grpc.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]
+    Rename: _grpc.UnaryUnaryMultiCallable[_node_pb2.RenameRequest, _node_pb2.Amended]
+    SetRole: _grpc.UnaryUnaryMultiCallable[_node_pb2.RoleRequest, _node_pb2.Amended]
     Leave: _grpc.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]
     RecoveryKey: _grpc.UnaryUnaryMultiCallable[_node_pb2.RecoveryKeyRequest, _node_pb2.Key]
     Trust: _grpc.UnaryUnaryMultiCallable[_node_pb2.TrustRequest, _node_pb2.TrustTable]
@@ -193,6 +195,8 @@ class NodeAsyncStub(NodeStub):
     """Lets an admin that was restored send again."""
     Sync: _aio.UnaryUnaryMultiCallable[_node_pb2.SyncRequest, _node_pb2.PeerList]  # type: ignore[assignment]
     Revoke: _aio.UnaryUnaryMultiCallable[_node_pb2.RevokeRequest, _node_pb2.Revoked]  # type: ignore[assignment]
+    Rename: _aio.UnaryUnaryMultiCallable[_node_pb2.RenameRequest, _node_pb2.Amended]  # type: ignore[assignment]
+    SetRole: _aio.UnaryUnaryMultiCallable[_node_pb2.RoleRequest, _node_pb2.Amended]  # type: ignore[assignment]
     Leave: _aio.UnaryUnaryMultiCallable[_node_pb2.LeaveRequest, _node_pb2.Done]  # type: ignore[assignment]
     RecoveryKey: _aio.UnaryUnaryMultiCallable[_node_pb2.RecoveryKeyRequest, _node_pb2.Key]  # type: ignore[assignment]
     Trust: _aio.UnaryUnaryMultiCallable[_node_pb2.TrustRequest, _node_pb2.TrustTable]  # type: ignore[assignment]
@@ -663,6 +667,20 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.RevokeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Revoked, _abc.Awaitable[_node_pb2.Revoked]]: ...
+
+    @_abc_1.abstractmethod
+    def Rename(
+        self,
+        request: _node_pb2.RenameRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Amended, _abc.Awaitable[_node_pb2.Amended]]: ...
+
+    @_abc_1.abstractmethod
+    def SetRole(
+        self,
+        request: _node_pb2.RoleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.Amended, _abc.Awaitable[_node_pb2.Amended]]: ...
 
     @_abc_1.abstractmethod
     def Leave(

@@ -7,12 +7,12 @@ stands on its best uncut token.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from tieline_proto.mesh_pb2 import Listener
 from tieline_relay.keys import DeviceId, PublicKeys
-from tieline_relay.records import RecordId, Role, RoomTags, Token
+from tieline_relay.records import Naming, RecordId, Role, RoomTags, Token
 
 _RANK = {role: rank for rank, role in enumerate(Role)}
 _SUFFIX_DIGITS = 6
@@ -74,6 +74,7 @@ class Facts:
     retired: set[DeviceId] = field(default_factory=set)
     issued: dict[DeviceId, Set[bytes]] = field(default_factory=dict)  # by each admin, before it left
     listeners: dict[DeviceId, Listener] = field(default_factory=dict)
+    namings: dict[RecordId, list[Naming]] = field(default_factory=dict)  # of each token
     not_understood: set[RecordId | None] = field(default_factory=set)  # the tokens behind such records
 
     def cut(self, sparing: Set[RecordId] = frozenset()) -> set[RecordId]:
@@ -95,6 +96,21 @@ class Facts:
         if revoker.id in cut:
             return 0
         return sum(any(revoker.device == above.device for above in token.above()) for token in live)
+
+    def named(self, token: Token, cut: Set[RecordId]) -> Token:
+        """The token, with the latest name that its own device or one above it has given it as an admin."""
+        if token.id not in self.namings:
+            return token
+        able = {token.device, *(above.device for above in token.above())}
+        sound = [
+            naming
+            for naming in self.namings[token.id]
+            if naming.signer.device in able
+            and (naming.signer.id not in cut or token.id in cut)
+            and naming.id in self.issued.get(naming.signer.device, {naming.id})
+        ]
+        latest = max(sound, key=lambda naming: (naming.version, naming.id), default=None)
+        return replace(token, host=latest.host, suffixed=False) if latest else token
 
     def is_awaited(self, token: Token) -> bool:
         """A newcomer's first act is to sign a listener record, even if it does not listen."""
@@ -130,7 +146,7 @@ def evaluate(facts: Facts, now: float) -> Membership:
         lapsed = facts.is_awaited(token) and token.lapses_at is not None and now >= token.lapses_at
         return Standing.LAPSED if lapsed else Standing.MEMBER
 
-    best = [min(held[device], key=worth) for device in sorted(held)]
+    best = [facts.named(min(held[device], key=worth), cut) for device in sorted(held)]
     hosts = _hosts(best, {token.device for token in best if standing(token) is Standing.MEMBER})
     members = {
         token.device: Member(

@@ -115,6 +115,16 @@ class Token:
 
 
 @dataclass(frozen=True)
+class Naming:
+    """A naming whose signature has been checked."""
+
+    id: RecordId
+    signer: Token
+    host: str
+    version: int
+
+
+@dataclass(frozen=True)
 class Signer:
     """Makes records: with the root key, or with a device's key and the id of that device's token."""
 
@@ -155,13 +165,20 @@ class Signer:
     def revocation(self, tokens: Iterable[RecordId], reissued: Iterable[Record] = ()) -> Record:
         return self.sign(Statement(revocation=mesh_pb2.Revocation(tokens=sorted(tokens), reissued=reissued)))
 
+    def naming(self, token: RecordId, host: str, version: int) -> Record:
+        return self.sign(Statement(naming=mesh_pb2.Naming(token=token, host=host, version=version)))
+
     def retirement(self, issued: Iterable[RecordId] | None = None) -> Record:
         """An admin lists the tokens that it has issued, so that a copy of its keys can add none."""
         listed = None if issued is None else mesh_pb2.Issued(tokens=sorted(issued))
         return self.sign(Statement(retirement=mesh_pb2.Retirement(issued=listed)))
 
-    def listener(self, version: int, addresses: Iterable[str], certificate: bytes) -> Record:
-        listener = mesh_pb2.Listener(version=version, addresses=addresses, certificate=certificate)
+    def listener(
+        self, version: int, addresses: Iterable[str], certificate: bytes, software: str = ""
+    ) -> Record:
+        listener = mesh_pb2.Listener(
+            version=version, addresses=addresses, certificate=certificate, software=software
+        )
         return self.sign(Statement(listener=listener))
 
     def sign(self, statement: Statement) -> Record:

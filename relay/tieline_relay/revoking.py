@@ -8,7 +8,7 @@ from tieline_proto.mesh_pb2 import Record
 from tieline_relay.errors import Refused
 from tieline_relay.keys import DeviceId, DeviceKeys, RootKey
 from tieline_relay.membership import Member, Membership, Standing
-from tieline_relay.records import Role, Signer, Token, record_id
+from tieline_relay.records import RecordId, Role, Signer, Token, record_id
 from tieline_relay.roster import Roster
 
 
@@ -106,7 +106,7 @@ def _keepable(roster: Roster, member: Member, target: DeviceId, cut: Collection[
     sound = [token for token in below if token.id not in cut and not token.expired(now)]
     if not sound or member.device in roster.facts.retired:
         raise Refused(f"{member.host} was revoked before, or is gone, so it cannot be kept. Pair it again.")
-    return replace(min(sound, key=_trust), lapses_at=None)
+    return replace(roster.facts.named(min(sound, key=_trust), set(map(RecordId, cut))), lapses_at=None)
 
 
 def _trust(token: Token) -> tuple[int, int, float]:

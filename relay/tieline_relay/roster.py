@@ -16,7 +16,18 @@ from tieline_relay import limits
 from tieline_relay.errors import Forged, PeerFault
 from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, RootKey, mesh_of, verify
 from tieline_relay.membership import Facts, Membership, evaluate
-from tieline_relay.records import PURPOSE, ROLES, RecordId, Role, Signer, Token, are_addresses, record_id
+from tieline_relay.records import (
+    PURPOSE,
+    ROLES,
+    Naming,
+    RecordId,
+    Role,
+    Signer,
+    Token,
+    are_addresses,
+    is_host,
+    record_id,
+)
 
 _NAME_COST = 512  # bytes of memory for each token or room that a record names, in the tables made from it
 
@@ -67,6 +78,9 @@ class Roster:
             return self.signer(keys, now).retirement()
         tokens = self.facts.tokens.values()
         issued = [token.id for token in tokens if token.issuer and token.issuer.device == keys.device]
+        issued += [
+            it.id for given in self.facts.namings.values() for it in given if it.signer.device == keys.device
+        ]
         return self.signer(keys, now).retirement(issued)
 
     def merge(self, records: Iterable[Record], *, strict: bool = False) -> list[Record]:
@@ -189,6 +203,12 @@ class Roster:
                 self.facts.revokers.setdefault(token, set()).add(signer.device if signer else None)
                 self._revocations.setdefault(token, []).append(name)
             self._reissue(name, statement, signer)
+        elif kind == "naming":
+            told = statement.naming
+            if not signer or not is_host(told.host):
+                return False
+            naming = Naming(name, signer, told.host, told.version)
+            self.facts.namings.setdefault(RecordId(told.token), []).append(naming)
         elif kind == "retirement" and signer:
             listed = set(statement.retirement.issued.tokens)
             self.facts.issued[signer.device] = listed & self.facts.issued.get(signer.device, listed)

@@ -5,8 +5,11 @@ import re
 from tieline_relay.errors import Refused
 
 # A shell that is not interactive often lacks the folder where pipx and uv put commands.
+# A copy that `adopt` put there goes before any other.
 # The login shell may be tcsh or fish, so it only passes the quoted words on to sh.
-REMOTE_PROGRAM = """sh -c 'PATH="$PATH:$HOME/.local/bin"; exec tieline "$@"' sh"""
+REMOTE_PROGRAM = (
+    """sh -c 'PATH="$HOME/.local/share/tieline/bin:$PATH:$HOME/.local/bin"; exec tieline "$@"' sh"""
+)
 
 _URL = re.compile(r"ssh://(?:(\w[\w.@-]*)@)?(?:(\w[\w.-]*)|\[([0-9a-f:.]+)\])(?::([0-9]{1,5}))?/?", re.I)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.support import sshd
 from tests.support.machines import until
 from tests.support.needs import need
 from tieline.errors import Unavailable
@@ -22,28 +23,7 @@ def pair(net, lab):
     far.filter("tcp dport 22 accept", "drop")
     laptop = lab.machine("laptop", prefix=near.prefix, up=False)
     box = lab.machine("box", prefix=far.prefix, up=False, host="box")
-    for key in (box.root / "host_key", laptop.root / "id"):
-        subprocess.run([need("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
-    (box.root / "sshd_config").write_text(
-        f"HostKey {box.root}/host_key\nAuthorizedKeysFile {laptop.root}/id.pub\n"
-        "PidFile none\nStrictModes no\n"
-        f"PermitUserRC no\nDisableForwarding yes\nSetEnv {' '.join(map('='.join, box.env.items()))}\n"
-    )
-    os.makedirs("/run/sshd", exist_ok=True)
-    lab.start([*far.prefix, need("sshd"), "-D", "-f", box.root / "sshd_config"])
-    until(lambda: far.run(need("ss"), "-Hltn", "sport = 22").stdout, "sshd")
-
-    # ssh finds its config through the passwd file, not through HOME.
-    (laptop.root / "known_hosts").write_text(f"{far.ip} {(box.root / 'host_key.pub').read_text()}")
-    (laptop.root / "ssh_config").write_text(
-        f"Host devbox\n HostName {far.ip}\n IdentityFile {laptop.root}/id\n IdentitiesOnly yes\n"
-        f" UserKnownHostsFile {laptop.root}/known_hosts\n GlobalKnownHostsFile none\n"
-    )
-    (wrapper := laptop.root / "ssh").write_text(
-        f'#!/bin/sh\nexec {need("ssh")} -F {laptop.root}/ssh_config "$@"\n'
-    )
-    wrapper.chmod(0o755)
-    laptop.env["PATH"] = f"{laptop.root}:{laptop.env['PATH']}"
+    sshd.connect(lab, laptop, box, far)
     laptop.up("--host", "laptop")
     return laptop, box, f"ssh://{getpass.getuser()}@devbox"
 
@@ -53,6 +33,7 @@ def test_one_command_pairs_the_box_and_the_tunnel_comes_back_after_it_is_killed(
     assert laptop.json("adopt", url)["host"] == "box"
     assert box.call("Up")["listen"] is None
     assert [machine.call("Trust")["machines"][0]["approve"] for machine in (box, laptop)] == [True, False]
+    assert [machine.call("Peers")["peers"][0]["transport"] for machine in (box, laptop)] == ["ssh", "ssh"]
     lead, dev = laptop.seat("web#lead"), box.seat("api#dev")
 
     def exchange(words):

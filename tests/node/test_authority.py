@@ -37,7 +37,7 @@ CALLS = [
     ("Sync", AGENT, SOON),
     ("Invites", AGENT, {}),
     ("CancelInvite", AGENT, {}),
-    ("ConfirmPeers", PERSON, {}),
+    *((name, PERSON, {}) for name in ("ConfirmPeers", "Rename", "SetRole")),
     ("Invite", AGENT, {"role": "guest"}),
     ("Invite", PERSON, {"role": " Admin"}),
     ("Invite", PERSON, {"reusable": True}),

@@ -42,6 +42,8 @@ def may(device: Device, power: Power, project: str = EVERY_PROJECT) -> bool:
         return False
     if device.standing != "member" and power in (Power.APPROVE, Power.START):
         return False
+    if device.role == "guest" and power is Power.APPROVE:  # It may have been granted under an earlier role.
+        return False
     for scope in (project, EVERY_PROJECT):
         if (power, scope) in device.choices:
             return device.choices[power, scope]

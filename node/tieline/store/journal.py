@@ -1,7 +1,7 @@
 """The journal, and the index of the file chunks in it. `lanes` reads it for peers."""
 
-import sys
 import json
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 

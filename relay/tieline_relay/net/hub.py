@@ -88,13 +88,16 @@ class Hub:
                 self._save()
                 self._enforce()
 
-    def announce(self, addresses: Sequence[str], certificate: bytes) -> None:
-        """Publishes where this device listens, unless the roster says so already."""
+    def announce(self, addresses: Sequence[str], certificate: bytes, software: str = "") -> None:
+        """Publishes where this device listens and what it runs, unless the roster says so already."""
         now = self._now()
         old = self.view().members[self.keys.device].listener
-        if (list(old.addresses), old.certificate) != (addresses, certificate) if old else addresses:
+        known = (list(old.addresses), old.certificate, old.software) if old else ([], certificate, "")
+        if known != (list(addresses), certificate, software):
             version = max(round(now * 1000), old.version + 1 if old else 0)
-            self.publish([self.roster.signer(self.keys, now).listener(version, addresses, certificate)])
+            self.publish(
+                [self.roster.signer(self.keys, now).listener(version, addresses, certificate, software)]
+            )
 
     def wake(self) -> None:
         """Something may be ready to send."""

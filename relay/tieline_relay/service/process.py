@@ -33,6 +33,7 @@ class Options:
     metrics: str = ""
     quota: int = limits.MESH_QUOTA
     valid: float = limits.CODE_LIFE
+    software: str = ""  # the version that its meshes are told
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class _Process:
         self._options = options
         self._storage = storage
         self._show = show
-        self._relay = Relay(identity.keys, storage.store, storage.spool)
+        self._relay = Relay(identity.keys, storage.store, storage.spool, options.software)
         self._certificate = None if options.behind_proxy else options.certificate or identity.certificate
         fronted = options.behind_proxy or options.behind_balancer
         self._reception = Reception(self._relay.hub_of, self._relay, by_source=not fronted)

@@ -28,12 +28,13 @@ _MESH_ID = re.compile("[0-9a-f]{1,64}")  # a stranger names the mesh, and the na
 
 
 class Relay:
-    def __init__(self, keys: DeviceKeys, store: RelayStore, spool: Spool) -> None:
+    def __init__(self, keys: DeviceKeys, store: RelayStore, spool: Spool, software: str = "") -> None:
         self.hubs: dict[MeshId, Hub] = {}
         self.spool = spool
         self.ready = False
         self._keys = keys
         self._store = store
+        self._software = software
         self._place: tuple[list[str], bytes] = [], b""
         self._closed: dict[MeshId, Hub] = {}  # each until its successor is built
 
@@ -147,7 +148,7 @@ class Relay:
             hub.learn(list(old.roster.records.values()))
         # The mesh may have been removed between two reads.
         if self._keys.device in hub.view().members:
-            hub.announce(*self._place)
+            hub.announce(*self._place, self._software)
             self.hubs[mesh] = hub
             self._closed.pop(mesh, None)
 

@@ -39,6 +39,7 @@ class PeerState:
     cloned: bool = False
     refusal: str = ""  # why it says that it cannot take our parcels: its own words
     hitch: Hitch | None = None  # what keeps our mail from it, or from those that it carries for
+    ways: tuple[DeviceId, ...] = ()  # the other ends of the links that its parcels take
 
 
 class Exchange:
@@ -210,6 +211,7 @@ class Exchange:
             heard_at=min(peer.record.heard_at, now) or None,
             linked=linked,
             path=bool(ways),
+            ways=tuple(end for end, link in self._links.items() if device in link.recipients),
             in_contact=linked or (fresh and any(link.contacts.get(device) for link in ways)),
             cloned=peer.cloned(now),
             refusal=next(iter(peer.its_refusals.values()), ""),

@@ -83,6 +83,8 @@ def orders(
         except TielineError:
             pause = min(pause * 2, _LONGEST_PAUSE)
         time.sleep(pause)
+        if not os.path.isdir(node.home.path):
+            return  # It was removed, and must not come back by itself.
 
 
 def ensure_node(node: local.Local) -> None:

@@ -1,15 +1,17 @@
 """Puts harnesses on the bus, and takes them off."""
 
+import sys
 from pathlib import Path
 
 from tieline.cli import frame
 from tieline.cli.agent import handshakes
 from tieline.cli.frame import Arguments, arg, command, flag
 from tieline.cli.install_report import Report
-from tieline.errors import NotFound
+from tieline.errors import Invalid, NotFound
 from tieline.harness import adapters
 from tieline.harness.adapters.base import Adapter
 from tieline.harness.install import checking, files, setup
+from tieline.rules.text import safe
 
 GROUP = "Start"
 
@@ -46,12 +48,17 @@ def install(args: Arguments) -> int:
     return report.show()
 
 
-@command(*_ARGUMENTS)
+@command(
+    *_ARGUMENTS,
+    flag("--purge", "also leave every mesh, and remove the service and all mail and keys, of every profile"),
+)
 def uninstall(args: Arguments) -> int:
     """Remove what install added.
 
-    It leaves the state folder, and a skill that you have edited.
+    It leaves a skill that you have edited, and without --purge the state folder.
     """
+    if args.purge:
+        return _purge(args)
     chosen = _named(args) or list(adapters.ADAPTERS.values())
     scope = setup.scope_for(Path.cwd() if args.project else None)
     report = Report(args, chosen, installing=False)
@@ -68,6 +75,42 @@ def onboard(args: Arguments) -> None:
     skill = files.packaged("SKILL.md")
     page = files.packaged("onboard.md") + skill[skill.index("Reading is free") :].rstrip()
     frame.show(args, {"text": page}, page)
+
+
+def _purge(args: Arguments) -> int:
+    from tieline.cli import person, purge
+
+    if args.harnesses or args.project:
+        args.usage_error("--purge removes everything, so leave out the harness and --project")
+    person.check(purge.homes()[-1], "A purge")
+    chosen, paths = list(adapters.ADAPTERS.values()), purge.plan()
+    question = safe(f"Leave every mesh, and delete all mail and keys for good, with {', '.join(paths)}?")
+    if paths and sys.stdin.isatty() and not args.dry_run and not person.agrees(question, by_default=False):
+        raise Invalid("Nothing was removed.")
+    report, scopes = (
+        Report(args, chosen, installing=False),
+        list(map(setup.scope_for, [None, *purge.projects()])),
+    )
+
+    def plan(adapter: Adapter) -> list[setup.Change]:
+        changes = (change for scope in scopes for change in setup.plan_uninstall(adapter, scope, chosen))
+        return list({change.real: change for change in changes}.values())
+
+    if len(report.carry_out(plan)) < len(chosen):
+        report.steps.append("Nothing else was removed, as those hooks would start a new node.")
+        return report.show()
+    if args.dry_run:
+        report.steps += [f"Would remove {path}." for path in paths]
+    else:
+        report.steps += purge.remove_state()
+        report.steps.append(
+            "End any agent session that is still open, or its next turn starts an empty node."
+        )
+    report.steps += filter(None, [purge.last_step()])
+    status = report.show()
+    if not args.dry_run:
+        purge.remove_program()
+    return status
 
 
 def _named(args: Arguments) -> list[Adapter]:

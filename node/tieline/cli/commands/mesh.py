@@ -13,12 +13,13 @@ from tieline.rules.text import safe
 GROUP = "Machines"
 
 _KEY_FILE_BYTES = 4096
+_ROOMS = frame.several("--room", metavar="ROOM", nargs="+", help="the rooms that a guest shares")
 _TERMS = (
     one_of(
         flag("--admin", "it may invite and revoke, and gets a copy of direct entries"),
         flag("--guest", "it shares only the rooms named with --room"),
     ),
-    frame.several("--room", metavar="ROOM", nargs="+", help="the rooms that a guest shares"),
+    _ROOMS,
     arg("--token-expires", metavar="D", type=duration, default=0, help="it is a member only this long"),
 )
 _VALID = arg("--valid", metavar="D", type=duration, default=0, help="how long the code lasts (default 15m)")
@@ -109,32 +110,53 @@ def offer(args: Arguments) -> None:
         help="its name in the mesh; with a code, only a relay needs none",
     ),
     *_TERMS,
-    arg("--remote-command", metavar="COMMAND", default="", help="how the box's shell runs tieline"),
+    one_of(
+        flag("--install", "put this very version on the box, or upgrade it to that, without asking"),
+        arg("--remote-command", metavar="COMMAND", default="", help="how the box's shell runs tieline"),
+    ),
 )
 def adopt(args: Arguments) -> None:
     """Admit a machine or relay by its code, or over SSH.
 
-    Over SSH your own ssh and its config are used, and the node keeps the tunnel up afterwards.
+    Over SSH your own ssh and its config are used, and the node keeps the tunnel up afterwards. It offers to
+    put this very version on a box that lacks it, and run again, it upgrades the box.
     """
     code = frame.text(" ".join(args.code))
     request = {"code": code, "host": args.host, **_terms(args)}
     if code.strip().lower().startswith("ssh:"):
-        from tieline.cli.ssh import fetch_offer
-
-        offered, dialled = fetch_offer(code, args.remote_command)
-        request |= {
-            "code": offered,
-            "host": args.host or dialled,
-            "ssh": code.strip(),
-            "remote_command": args.remote_command,
-            "ssh_agent": os.environ.get("SSH_AUTH_SOCK", ""),
-        }
-    elif "@" in code and len(code) < 100:
+        return _adopt_over_ssh(args, code.strip(), request)
+    if "@" in code and len(code) < 100:
         args.usage_error(f"for SSH, write ssh://{code.strip()}")
-    elif args.remote_command:
-        args.usage_error("--remote-command goes only with ssh://USER@BOX")
+    if args.remote_command or args.install:
+        args.usage_error("--install and --remote-command go only with ssh://USER@BOX")
     result = frame.call(args, "Adopt", request).result
-    _tell(args, result, f"Adopted {_named(result)}.")
+    return _tell(args, result, f"Adopted {_named(result)}.")
+
+
+def _adopt_over_ssh(args: Arguments, url: str, request: Json) -> None:
+    from tieline.cli import ssh
+    from tieline.cli.box.setup import bring_up_to_date
+
+    peers = frame.call(args, "Peers").result["peers"]
+    notices = [] if args.remote_command else bring_up_to_date(url, agreed=args.install)
+    try:
+        offered, dialled = ssh.fetch_offer(url, args.remote_command)
+    except ssh.NoOffer:
+        known = ssh.fingerprint_at(url, args.remote_command)
+        if not (
+            box := next((p for p in peers if (p["fingerprint"], p["standing"]) == (known, "member")), None)
+        ):
+            raise
+        if args.host not in ("", box["host"]) or request["role"] not in ("", box["role"]):
+            notices.append("It keeps its name and its role. `tieline rename` and `tieline role` change them.")
+        result = {key: box[key] for key in ("host", "role", "fingerprint")}
+        result |= {"pending": False, "peers": peers, "notices": notices}
+        return _tell(args, result, f"{_named(box)} is paired already.")
+    request |= {"code": offered, "host": args.host or dialled, "ssh": url}
+    request |= {"remote_command": args.remote_command, "ssh_agent": os.environ.get("SSH_AUTH_SOCK", "")}
+    result = frame.call(args, "Adopt", request).result
+    result["notices"] = notices + result["notices"]
+    return _tell(args, result, f"Adopted {_named(result)}.")
 
 
 @command(
@@ -178,6 +200,33 @@ def revoke(args: Arguments) -> None:
     result = frame.call(args, "Revoke", {"host": args.host, "recovery_key": key, "keep": args.keep}).result
     lines = [f"Revoked {_named(peer)}." for peer in result["revoked"]]
     _tell(args, result, *lines, *(f"Kept {_named(peer)}." for peer in result["kept"]))
+
+
+@command(
+    arg("host", metavar="HOST", nargs="?", default="", help="its name or fingerprint; default: this machine"),
+    arg("name", metavar="NAME", help="its new name"),
+)
+def rename(args: Arguments) -> None:
+    """Give a machine another name.
+
+    An admin can rename itself and the machines that it admitted. Mail that is under way still arrives.
+    """
+    _tell(args, frame.call(args, "Rename", {"host": args.host, "name": args.name}).result)
+
+
+@command(
+    arg("host", metavar="HOST", help="its name or fingerprint"),
+    arg("role", type=str.lower, choices=("admin", "member", "guest")),
+    _ROOMS,
+)
+def role(args: Arguments) -> None:
+    """Change a machine's role, or a guest's rooms.
+
+    An admin can change the machines that it admitted. They keep their keys, their mail and their seats.
+    """
+    _tell(
+        args, frame.call(args, "SetRole", {"host": args.host, "role": args.role, "rooms": args.room}).result
+    )
 
 
 @command(
@@ -270,13 +319,21 @@ def _list(args: Arguments, result: Json, *, everyone: bool = False) -> None:
     if not me["fingerprint"]:
         step = "" if result["notices"] else " `tieline invite` or `tieline join` pairs it."
         return _tell(args, result, f"{me['host']} is not paired.{step}")
-    rows = [["HOST", "ROLE", "FINGERPRINT", "BACKLOG", "STATE"]]
-    rows += [[p["host"], p["role"], p["fingerprint"], str(p["backlog"]), _state(p)] for p in shown]
+    rows = [
+        ["HOST", "ROLE", "FINGERPRINT", "VERSION", "TRANSPORT", "BACKLOG", "STATE"],
+        *map(_peer_row, shown),
+    ]
     table = aligned(rows) if shown else []
     faults = [f"{peer['host']}: {peer['fault']}" for peer in shown if peer["fault"]]
     at = f", at {', '.join(me['addresses'])}" if me["addresses"] else ""
     gone = [f"Gone: {len(listed) - len(shown)}, which --all lists."] if len(listed) > len(shown) else []
     return _tell(args, result, f"This machine is {_named(me)}{at}.", *table, *faults, *gone)
+
+
+def _peer_row(peer: Json) -> list[str]:
+    transport = f"via {','.join(peer['carriers'])}" if peer["carriers"] else peer["transport"]
+    facts = [peer["host"], peer["role"], peer["fingerprint"], peer["version"], transport]
+    return [*(fact or "-" for fact in facts), str(peer["backlog"]), _state(peer)]
 
 
 def _state(peer: Json) -> str:

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tieline import durations, errors
+from tieline import durations, errors, version
 from tieline.cli.frame import Arguments, Json, arg, command, duration, flag, one_of, path, several, show
 from tieline.home import Home
 from tieline.rules.entries import stamp
@@ -129,6 +129,7 @@ def _serve(args: Arguments, storage: "Storage") -> None:
         metrics=args.metrics or "",
         quota=args.quota or limits.MESH_QUOTA,
         valid=args.valid,
+        software=version.__version__,
     )
     uvloop.run(serve(options, storage, lambda showing: _announce(args, showing)))
 

@@ -49,7 +49,7 @@ def service(args: Arguments) -> None:
     It writes a systemd user unit, or on macOS a launchd agent, for this state folder.
     """
     home = Home()
-    unit = launchd(home) if sys.platform == "darwin" else systemd(home)
+    unit = unit_for(home)
     shown = re.sub(r":[^\s/]*@", ":***@", unit.text)  # Without a proxy's password.
     started, installing = False, args.action == "install"
     if args.dry_run:
@@ -57,8 +57,12 @@ def service(args: Arguments) -> None:
     elif installing:
         started, words = _install(home, unit)
     else:
-        words = _uninstall(unit)
+        words = remove(unit)
     frame.show(args, {"path": str(unit.path), "text": shown, "started": started}, words)
+
+
+def unit_for(home: Home) -> Unit:
+    return launchd(home) if sys.platform == "darwin" else systemd(home)
 
 
 def systemd(home: Home) -> Unit:
@@ -128,7 +132,7 @@ def _install(home: Home, unit: Unit) -> tuple[bool, str]:
     return True, words + "boot."
 
 
-def _uninstall(unit: Unit) -> str:
+def remove(unit: Unit) -> str:
     if not unit.path.exists():
         return f"There is no {unit.path}."
     _failure(unit.stop)  # It fails for a unit that was never enabled.

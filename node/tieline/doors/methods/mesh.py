@@ -54,6 +54,18 @@ ROWS = (
         logged=lambda asked: f"revoked {asked.host}",
     ),
     Method(
+        "Rename",
+        Runs.MACHINE,
+        lambda on, asked: on.node.mesh.rename(asked),
+        who=Kind.PERSON,
+    ),
+    Method(
+        "SetRole",
+        Runs.MACHINE,
+        lambda on, asked: on.node.mesh.set_role(asked),
+        who=Kind.PERSON,
+    ),
+    Method(
         "Leave",
         Runs.MACHINE,
         lambda on, asked: on.node.mesh.leave(asked),

@@ -6,6 +6,7 @@ A copy may hold keys, so none lies where git, or a tool that syncs dotfiles, wou
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -32,6 +33,15 @@ def recall(path: Path) -> Record | None:
         return Record(original, kept["installed"], tuple(kept["folders"]))
     except (OSError, ValueError, LookupError):
         return None
+
+
+def paths() -> list[Path]:
+    """The files that an install has changed, and no uninstall since."""
+    found = []
+    for record in Path(Home.given().main, "settings").glob("*/record.json"):
+        with suppress(OSError, ValueError, LookupError):
+            found.append(Path(json.loads(record.read_bytes())["path"]))
+    return found
 
 
 def keep(path: Path, record: Record) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from tieline.errors import Conflict, Invalid, Unavailable
 from tieline.services.mesh.device import Device, host_name
 from tieline.services.mesh.enrolment import Enrolment
-from tieline.services.mesh.report import FOUNDED, Report
+from tieline.services.mesh.report import Report, founded
 from tieline.services.mesh.terms import Terms
 from tieline_proto import node_pb2 as api
 from tieline_proto.link_pb2 import Newcomer
@@ -37,7 +37,7 @@ class Adopting:
         routes: list[Route] = [tunnel] if tunnel else []
         for contact in code.contacts[:1]:
             routes += codes.routes(contact, self.device.ctx.settings.ca_file)
-        notices = [] if self.device.enrolment else [FOUNDED]
+        notices = [] if self.device.enrolment else founded(self.device.own_name)
         newcomer = DeviceId(code.device.hex())
         granted = False
 
@@ -91,7 +91,7 @@ class Adopting:
         hub, now = self.device.admin().hub, self.device.ctx.now()
         known = hub.view().current(keys.device)
         if known and (known.role, known.rooms) != (terms.role, RoomTags.named(hub.roster.mesh, terms.rooms)):
-            raise Conflict(f"{known.host} was adopted on other terms. Give the same, or revoke it first.")
+            raise Conflict(f"{known.host} was adopted on other terms. Give the same, or see `tieline role`.")
         # The same offer again is a retry, and changes nothing.
         if not (token := known and hub.roster.records.get(known.token.id)):
             signer = hub.roster.signer(hub.keys, now)

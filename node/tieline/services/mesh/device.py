@@ -5,6 +5,7 @@ import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tieline import version
 from tieline.errors import Conflict, Forbidden, Invalid, Unavailable
 from tieline.home import Home
 from tieline.rules import names
@@ -89,12 +90,15 @@ class Device:
             cause = "too far from the first admin" if me.role is Role.ADMIN else f"a {me.role}"
             step = f"Run this on {admins}." if admins else "No admin is left, so start a new mesh."
             raise Forbidden(f"This machine is {cause}, and cannot admit another. {step}")
-        if self.tables.is_unconfirmed():
-            raise Conflict(UNCONFIRMED, fix=CONFIRM)
+        self.check_confirmed()
         if self.enrolment.hub.roster.full:
             raise Conflict(
                 f"The roster is at its limit of {limits.MAX_RECORDS:,} records or 64 MiB. Start a new mesh."
             )
+
+    def check_confirmed(self) -> None:
+        if self.tables.is_unconfirmed():
+            raise Conflict(UNCONFIRMED, fix=CONFIRM)
 
     def check_free(self) -> None:
         if self.enrolment and (others := self.enrolment.others()):
@@ -166,7 +170,7 @@ class Device:
         """Tells the mesh where this node listens: now, and on entering one."""
         self._place = addresses, certificate
         if self.enrolment and self.enrolment.me.standing is Standing.MEMBER:
-            self.enrolment.hub.announce(addresses, certificate)
+            self.enrolment.hub.announce(addresses, certificate, version.__version__)
 
     def hub_of(self, mesh: MeshId) -> Hub | None:
         return self.enrolled().hub if self.mesh == mesh else None

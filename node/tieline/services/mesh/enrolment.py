@@ -15,6 +15,7 @@ from tieline_relay.keys import DeviceId, DeviceKeys, MeshId, fingerprint
 from tieline_relay.membership import Member, Membership, Standing
 from tieline_relay.net.dialler import Dialler
 from tieline_relay.net.hub import Hub
+from tieline_relay.records import Token
 from tieline_relay.spool.sqlite import SqliteSpool
 from tieline_relay.sync.journal import NotStored
 
@@ -54,6 +55,7 @@ class Enrolment:
         self.replication = Replication(mailroom, lanes, self.hub.exchange, self.hub.wake, self.hub.linger)
         self.dialler = Dialler(self.hub, mailroom.ctx.settings.ca_file, tables.tunnels())
         self._standings: dict[DeviceId, Standing] = {}
+        self._tokens: dict[DeviceId, Token] = {}
 
     def _note_adopter(self, *, new: bool) -> None:
         """Only an offer that is made through SSH names no address.
@@ -119,6 +121,7 @@ class Enrolment:
         news = [m for device, m in view.devices.items() if self._standings.get(device) is not m.standing]
         with suppress(Unavailable, NotStored):  # The next change of the roster tries again.
             with self._mailroom.ctx.store.transaction():
+                self._note_changes(view)
                 for member in news:
                     who = "This machine" if member.device == self.keys.device else member.host
                     about = f"{member.role}, {fingerprint(member.device)}"
@@ -129,3 +132,12 @@ class Enrolment:
             if self.me in news and self.me.standing is not Standing.MEMBER:
                 self.give_up(f"this machine {FATES[self.me.standing]}")
             self._standings |= {member.device: member.standing for member in news}
+            self._tokens = {device: member.token for device, member in view.members.items()}
+
+    def _note_changes(self, view: Membership) -> None:
+        for device, old in self._tokens.items():
+            member, journal = view.members[device], self._mailroom.journal
+            if old.host != member.token.host:
+                journal.note("pairing", f"{old.host} is called {member.host} now.")
+            if old.role is not member.role:
+                journal.note("pairing", f"{member.host} has the role {member.role} now.")

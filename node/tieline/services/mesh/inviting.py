@@ -9,7 +9,7 @@ from tieline.errors import Conflict, Invalid, NotFound
 from tieline.rules import entries, names
 from tieline.services.mesh.device import Device, host_name
 from tieline.services.mesh.listening import Listening
-from tieline.services.mesh.report import FOUNDED
+from tieline.services.mesh.report import founded
 from tieline.services.mesh.terms import Terms
 from tieline_proto import node_pb2 as api
 from tieline_proto.link_pb2 import Contact
@@ -34,11 +34,13 @@ class Inviting:
         host, terms = host_name(request.host), Terms.asked(request, self.device.mailroom.rooms)
         expires_at = self.device.ctx.now() + (durations.checked(request.valid) or limits.CODE_LIFE)
         contacts = self.contacts()
-        notices = [] if self.device.enrolment else [FOUNDED]
+        notices = [] if self.device.enrolment else founded(self.device.own_name)
         hub, secret = self.device.admin().hub, codes.new_secret()
         self.device.tables.add_invite(
             Invite(secret, host, terms.role, terms.rooms, expires_at, terms.token_life, request.reusable)
         )
+        suffix = "-, with six digits of its own" if request.reusable else ""
+        notices.insert(0, f"The machine that joins will be called {host}{suffix}.")
         if not request.reusable and any(hub.view().current(twin.device) for twin in hub.view().named(host)):
             notices.append(f"A machine is named {host} already. If this one joins, both get a suffix.")
         code = codes.write_code(
@@ -78,6 +80,8 @@ class Inviting:
     def _open(self) -> dict[bytes, Invite]:
         enrolment, now = self.device.enrolment, self.device.ctx.now()
         if not enrolment or not enrolment.hub.view().current(enrolment.keys.device):
+            return {}
+        if enrolment.me.role is not Role.ADMIN:
             return {}
         view = enrolment.hub.view()
         return {name: it for name, it in self.device.tables.invites().items() if it.is_open(view, now)}

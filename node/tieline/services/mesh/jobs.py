@@ -7,7 +7,7 @@ from tieline.errors import Conflict, Invalid, TooLarge
 from tieline.rules import entries, names, text
 from tieline.services.mesh.device import Device, host_name
 from tieline.services.mesh.inviting import Inviting
-from tieline.services.mesh.report import FOUNDED
+from tieline.services.mesh.report import founded
 from tieline_proto import node_pb2 as api
 from tieline_proto.link_pb2 import Target
 from tieline_relay.jobs import limits, slips
@@ -32,7 +32,7 @@ class JobSecrets:
         expires_at = now + (durations.checked(request.valid) or limits.SECRET_LIFE)
         places = self._places(request)
         contacts = self.inviting.contacts(first=[DeviceId(place.device) for place in places if place.device])
-        notices = [] if self.device.enrolment else [FOUNDED]
+        notices = [] if self.device.enrolment else founded(self.device.own_name)
         enrolment, secret = self.device.admin(), codes.new_secret()
         hub, directory = enrolment.hub, self.device.mailroom.directory
         targets = [

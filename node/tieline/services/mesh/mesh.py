@@ -11,6 +11,7 @@ from typing import Any, cast
 from tieline.errors import Conflict, Invalid, Unavailable
 from tieline.home import Home
 from tieline.services.mesh.adopting import Adopting
+from tieline.services.mesh.amending import Amending
 from tieline.services.mesh.device import Device, host_name
 from tieline.services.mesh.enrolment import FATES
 from tieline.services.mesh.inviting import Inviting
@@ -60,6 +61,7 @@ class Mesh:
         self._adopting = Adopting(device, report)
         self._joining = Joining(device, report)
         self._revoking = Revoking(device, report)
+        self._amending = Amending(device, report)
         self._leaving = Leaving(device, self._joining, self._syncing)
         self._weather = Weather()
         self._configuring = asyncio.Lock()
@@ -78,7 +80,7 @@ class Mesh:
             if enrolment and name not in (enrolment.me.host, enrolment.me.token.host):
                 raise Conflict(
                     f"The mesh knows this machine as {enrolment.me.host}. "
-                    "To rename it, run `tieline leave` and pair it again."
+                    f"To rename it, run `tieline rename {enrolment.me.host} {name}` on an admin's."
                 )
         async with self._configuring:
             with _translated():
@@ -202,6 +204,14 @@ class Mesh:
     async def revoke(self, request: api.RevokeRequest) -> api.Revoked:
         with _translated():
             return await self._revoking.revoke(request)
+
+    async def rename(self, request: api.RenameRequest) -> api.Amended:
+        with _translated():
+            return await self._amending.rename(request)
+
+    async def set_role(self, request: api.RoleRequest) -> api.Amended:
+        with _translated():
+            return await self._amending.set_role(request)
 
     async def leave(self, request: api.LeaveRequest) -> api.Done:
         with _translated():

@@ -39,6 +39,7 @@ def offer(device: Device, listening: Listening, request: api.OfferRequest) -> ap
         expires_at=entries.stamp(expires_at),
         addresses=[address for contact in contacts for address in contact.addresses],
         host=device.own_name if device.ctx.settings.host else None,
+        notices=[f"This machine will be called what the admin gives as --host, such as {device.own_name}."],
     )
 
 

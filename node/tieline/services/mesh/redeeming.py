@@ -9,6 +9,7 @@ from tieline_relay.errors import Unreachable
 from tieline_relay.net.hub import Hub
 from tieline_relay.net.wire import TurnedAway
 from tieline_relay.pairing.welcome import seal_welcome
+from tieline_relay.records import Role
 
 
 def redeem(hub: Hub, tables: RosterStore, request: JoinRequest, now: float) -> bytes:
@@ -17,7 +18,7 @@ def redeem(hub: Hub, tables: RosterStore, request: JoinRequest, now: float) -> b
     invite = tables.invite(request.code)
     if not invite or request.mesh != roster.mesh:
         raise TurnedAway(link_pb2.REASON_WRONG_CODE)
-    if not view.current(hub.keys.device):
+    if not (me := view.current(hub.keys.device)) or me.role is not Role.ADMIN:
         raise TurnedAway(link_pb2.REASON_CLOSED_CODE)
     keys = invite.judge(request, view, now)
     if keys.device in invite.admitted:

@@ -1,8 +1,10 @@
 """The mesh in words: for `tieline peers`, for a pairing's result, and for `tieline doctor`."""
 
+import re
 import sys
 from dataclasses import dataclass
 
+from tieline import version
 from tieline.durations import spoken
 from tieline.limits import CLOCK_DRIFT, LINE
 from tieline.rules import entries, text
@@ -17,11 +19,17 @@ from tieline_relay.keys import DeviceId, fingerprint
 from tieline_relay.membership import Member, Standing
 from tieline_relay.records import Role
 
-FOUNDED = "This machine has started a mesh. Run `tieline recovery-key` and keep the key somewhere else."
 _CLONED = (
     "Two machines have used its keys within the last day. "
     "If the copy still does, run `tieline leave --clone` on it, and pair it anew."
 )
+
+
+def founded(host: str) -> list[str]:
+    return [
+        f"This machine has started a mesh, and is called {host} in it. `tieline rename NAME` changes that.",
+        "Run `tieline recovery-key` and keep the key somewhere else.",
+    ]
 
 
 @dataclass
@@ -32,7 +40,9 @@ class Report:
     def peers(self) -> api.PeerList:
         notices = [finding.text + " " + finding.fix for finding in self._own_faults()]
         if not (enrolment := self.device.enrolment):
-            return api.PeerList(this_machine=api.Peer(host=self.device.own_name), notices=notices)
+            return api.PeerList(
+                this_machine=api.Peer(host=self.device.own_name, version=version.__version__), notices=notices
+            )
         members = [m for m in enrolment.hub.view().devices.values() if m.device != enrolment.keys.device]
         members.sort(key=lambda member: (member.standing is not Standing.MEMBER, member.host))
         return api.PeerList(
@@ -50,6 +60,7 @@ class Report:
             fingerprint=fingerprint(member.device),
             standing=member.standing.value,
             awaited=member.awaited,
+            version=_version(member),
             expires_at=entries.stamp(max(0, min(expires_at, limits.LAST_DATE))) if expires_at else None,
             addresses=[text.opening(at, LINE) for at in member.listener.addresses] if member.listener else [],
             rooms=sorted(room for room in rooms if room in member.rooms),
@@ -69,6 +80,13 @@ class Report:
         line = enrolment.dialler.lines.get(member.device)
         if link := hub.links.get(member.device):
             peer.skew_seconds = round(link.skew, 1)
+        if link and state.linked:
+            peer.transport = "ssh" if link.wire.where.lower().partition("://")[0] == "ssh" else "tls"
+        elif state.in_contact:
+            peer.transport = "carrier"
+            peer.carriers.extend(
+                sorted(hub.view().members[way].host for way in state.ways if way != member.device)
+            )
         if state.cloned:
             peer.fault = _CLONED
         elif state.refusal:
@@ -160,6 +178,12 @@ class Report:
                 about = f"This machine carries only in memory, as {enrolment.spool_fault}."
                 faults.append(("spool", about, "Then restart the node."))
         return [api.Finding(check=check, level="fault", text=about, fix=fix) for check, about, fix in faults]
+
+
+def _version(member: Member) -> str | None:
+    """It is the device's own word."""
+    told = member.listener.software if member.listener else ""
+    return told if re.fullmatch(r"[0-9A-Za-z.+!-]{1,32}", told) else None
 
 
 def _last_heard(peer: api.Peer) -> str:

@@ -27,7 +27,7 @@ class Revoking:
         # The recovery key also works in a mesh that a thief has halted with a record that nobody understands.
         enrolment = self.device.enrolled() if root else self.device.member()
         hub, view = enrolment.hub, enrolment.hub.view()
-        target = _by_fingerprint(view, request.host) or _by_name(view, request.host)
+        target = find_member(view, request.host)
         keep = {_kept(view, typed).device for typed in request.keep}
         if target.standing is Standing.REVOKED and not keep and not root:
             return api.Revoked(notices=[f"{target.host} was revoked already."])
@@ -87,6 +87,10 @@ class Revoking:
         if not others:
             return ["Its reusable invite is closed."] if invite else []
         return [f"{lead}: {', '.join(member.host for member in others)}. Revoke any that you do not know."]
+
+
+def find_member(view: Membership, typed: str) -> Member:
+    return _by_fingerprint(view, typed) or _by_name(view, typed)
 
 
 def _by_fingerprint(view: Membership, typed: str) -> Member | None:

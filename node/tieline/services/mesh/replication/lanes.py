@@ -22,6 +22,7 @@ from tieline_relay.errors import PeerFault
 from tieline_relay.keys import DeviceId
 from tieline_relay.membership import Member, Standing
 from tieline_relay.sync.journal import Batch, NotStored, Outgoing
+from tieline_relay.sync.limits import MAIL
 
 _GONE = {
     Standing.LEFT: "its machine left the mesh without confirming it",
@@ -74,8 +75,21 @@ class Lanes:
         if peer.standing is Standing.MEMBER and not self.table.is_standing(peer.device):
             with self._ctx.store.transaction():
                 self.table.set_standing(peer.device, True)
-        self.scopes[peer.device] = Scope(own, peer, self.paired, met)
+        new = Scope(own, peer, self.paired, met)
+        if (old := self.scopes.get(peer.device)) and terms(old.own, old.peer) != scope:
+            self._give_up_beyond(new)
+        self.scopes[peer.device] = new
         return scope
+
+    def _give_up_beyond(self, scope: Scope) -> None:
+        """Tells the writers of what a change of role has put out of the peer's reach before it arrived."""
+        device = scope.peer.device
+        record = self.load().get(device)
+        confirmed = record.lanes[MAIL].confirmed if record and record.lanes else 0
+        with self._ctx.store.transaction():
+            for filed in self._ctx.tables.entries.own_between(max(self.paired, confirmed), self.table.end()):
+                if not scope.admits("entry", filed.room):
+                    self._mailroom.bounces.fail(filed, device, "one of the two machines became a guest first")
 
     @_stored()
     def part(self, peer: Member, confirmed: int) -> None:
