@@ -1,9 +1,10 @@
-"""A scripted model that speaks the four harnesses' APIs. Nothing else in these tests stands in."""
+"""A scripted model that speaks the harnesses' APIs. Nothing else in these tests stands in."""
 
 import collections
 import contextlib
 import itertools
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,6 +20,13 @@ class Use:
     arguments: dict = field(default_factory=dict)
     own: bool = False
     namespace: str = ""
+
+
+@dataclass
+class Failure:
+    """The model's API refuses the request."""
+
+    status: int = 400
 
 
 @dataclass
@@ -136,10 +144,10 @@ def _gemini(reply):
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
-def _chat(reply):
+def _chat(reply, prefix="tieline_"):
     delta, stop = {"content": reply}, "stop"
     if isinstance(reply, Use):
-        name = reply.tool if reply.own else f"tieline_{reply.tool}"
+        name = reply.tool if reply.own else f"{prefix}{reply.tool}"
         function = {"name": name, "arguments": json.dumps(reply.arguments)}
         call = {"index": 0, "id": f"call_{next(_ids)}", "type": "function", "function": function}
         delta, stop = {"tool_calls": [call]}, "tool_calls"
@@ -165,7 +173,13 @@ class _Handler(BaseHTTPRequestHandler):
         if api is None:
             self.send_error(404)
             return
-        events = api(self.server.scripts[path.split("/")[1]].reply(json.loads(body)))
+        reply = self.server.scripts[path.split("/")[1]].reply(json.loads(body))
+        if isinstance(reply, Failure):
+            self._fail(reply.status)
+            return
+        # Each harness that speaks the chat API has its own way to name an MCP tool.
+        named = api is _chat and re.search(rb'"name": ?"([\w-]*tieline[_-]+)inbox"', body)
+        events = _chat(reply, named[1].decode()) if named else api(reply)
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
             for event in events
@@ -175,6 +189,12 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
             self.wfile.write((stream + ("data: [DONE]\n\n" if api is _chat else "")).encode())
+
+    def _fail(self, status):
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"error": {"code": status, "message": "Scripted failure"}}).encode())
 
     def log_message(self, *_):
         pass

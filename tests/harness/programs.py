@@ -1,4 +1,4 @@
-"""The four real harnesses, each set up as a new user would have it and pointed at the scripted model."""
+"""The real harnesses, each set up as a new user would have it and pointed at the scripted model."""
 
 import itertools
 import time
@@ -238,3 +238,83 @@ class OpenCode(Program):
 
     def delegate(self, task):
         return Use("task", {"description": "Help", "prompt": task, "subagent_type": "general"}, own=True)
+
+
+class Pi(Program):
+    name, ready = "pi", "fake-model"
+    headless_flags = ("-p",)
+
+    def configure(self, url):
+        provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": "dummy"}
+        models = {"providers": {"scripted": provider | {"models": [{"id": "fake-model"}]}}}
+        self.user.write(".pi/agent/models.json", models)
+        self.user.write(
+            ".pi/agent/settings.json", {"defaultProvider": "scripted", "defaultModel": "fake-model"}
+        )
+        return {"PI_OFFLINE": "1"}
+
+    def clear(self, old):
+        self.prompt("/new", lambda: old not in self.screen())
+
+    def shell(self, command):
+        return Use("bash", {"command": command}, own=True)
+
+    def edit(self, name):
+        return Use("write", {"path": name, "content": "New"}, own=True)
+
+
+class Copilot(Program):
+    name, ready, dialog = "copilot", "fake-model", "Do you want"
+    headless_flags = ("-p",)
+
+    def configure(self, url):
+        self.user.write(".copilot/config.json", {"trustedFolders": [str(self.folder)]})
+        return {
+            "COPILOT_PROVIDER_BASE_URL": f"{url}/v1",
+            "COPILOT_MODEL": "fake-model",
+            "COPILOT_OFFLINE": "true",
+        }
+
+    def shell(self, command):
+        return Use("bash", {"command": command, "description": "Run it"}, own=True)
+
+    def edit(self, name):
+        return Use("create", {"path": str(self.folder / name), "file_text": "New"}, own=True)
+
+    def delegate(self, task):
+        helper = {"name": "help", "description": "Help", "agent_type": "general-purpose", "mode": "sync"}
+        return Use("task", helper | {"prompt": task}, own=True)
+
+
+class Qwen(Program):
+    name, ready, dialog = "qwen", "Type your", "allow once"
+    flags = ("--approval-mode", "auto-edit")
+    headless_flags = flags
+
+    def configure(self, url):
+        settings = {
+            "security": {"auth": {"selectedType": "openai"}},
+            "privacy": {"usageStatisticsEnabled": False},
+            "general": {"enableAutoUpdate": False},
+            # Each of these asks the model more, with all the tools on offer.
+            "ui": {"enableFollowupSuggestions": False},
+            "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+        }
+        self.user.write(".qwen/settings.json", settings)
+        return {"OPENAI_API_KEY": "dummy", "OPENAI_BASE_URL": f"{url}/v1", "OPENAI_MODEL": "fake-model"}
+
+    def clear(self, old):
+        """It drops what is typed while it starts the new session."""
+        super().clear(old)
+        self._press_until("~", lambda: "> ~" in self.screen())
+        self._press_until("C-u", lambda: self.ready in self.screen())
+
+    def shell(self, command):
+        return Use("run_shell_command", {"command": command}, own=True)
+
+    def edit(self, name):
+        return Use("write_file", {"file_path": str(self.folder / name), "content": "New"}, own=True)
+
+    def delegate(self, task):
+        helper = {"description": "Help", "subagent_type": "general-purpose", "run_in_background": False}
+        return Use("agent", helper | {"prompt": task}, own=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.harness.model import Use
+from tests.harness.model import Failure, Use
 
 INSTRUCTIONS = "a chat reply does not reach the sender"
 
@@ -133,3 +133,12 @@ def hears_of_a_collision(agent):
 
     _, warned, _ = agent.turn("Write the notes", agent.edit("notes.txt"), again)
     assert "#colleague declared it" in warned.news and (agent.folder / "notes.txt").exists()
+
+
+def tells_of_a_turn_that_dies(agent, peer):
+    agent.will(Use("inbox"), Failure())
+    ask = peer.send("REQUEST", "Profile it.", to=[agent.seat()["seat"]])["id"]
+    (notice,) = agent.until(lambda: [entry for entry in peer.inbox() if entry["re"] == ask], "the notice")
+    assert "error" in notice["text"]
+    agent.becomes(activity="idle", liveness="live")
+    peer.call("Withdraw", id=ask)

@@ -49,6 +49,14 @@ def trusted(home):
         ("opencode", OPENCODE, {"mcp": {"tieline": {"enabled": False}}}, "`mcp.tieline.enabled`"),
         ("opencode", OPENCODE, {"permission": {"*": "deny", "read": "allow"}}, "`permission`"),
         ("opencode", "project/opencode.json", {"tools": {"tieline_*": False}}, "`tools`"),
+        ("pi", ".pi/agent/settings.json", {"extensions": ["-builtin:mcp"]}, "`extensions`"),
+        ("pi", ".pi/agent/mcp.json", {"mcpServers": {"tieline": {"enabled": False}}}, "tieline.enabled`"),
+        ("copilot", ".copilot/settings.json", {"disableAllHooks": True}, "`disableAllHooks`"),
+        ("copilot", ".copilot/settings.json", {"disabledMcpServers": ["tieline"]}, "`disabledMcpServers`"),
+        ("qwen", ".qwen/settings.json", {"mcp": {"excluded": ["tie*"]}}, "`mcp.excluded`"),
+        ("qwen", ".qwen/settings.json", {"agents": {"crossSessionInbound": "hold"}}, "crossSessionInbound"),
+        ("cursor", ".cursor/cli-config.json", {"permissions": {"deny": ["Mcp(*:*)"]}}, "`permissions.deny`"),
+        ("cursor", ".cursor/hooks.json", "// Mine.\n{}", "not plain JSON"),
     ],
 )
 def test_a_setting_that_defeats_an_install_is_named_and_left(home, harness, name, text, cause):

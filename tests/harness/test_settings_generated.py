@@ -19,6 +19,10 @@ FILES = {
     "codex": (".codex/config.toml", ".codex/hooks.json"),
     "gemini": (".gemini/settings.json",),
     "opencode": (".config/opencode/opencode.json",),
+    "pi": (".pi/agent/mcp.json",),
+    "copilot": (".copilot/mcp-config.json", ".copilot/settings.json"),
+    "qwen": (".qwen/settings.json",),
+    "cursor": (".cursor/mcp.json", ".cursor/hooks.json"),
 }
 
 HANDLERS = st.sampled_from(["say done", "tieline inbox", "echo 'it", "my-tieline hook claude"]).map(
@@ -28,7 +32,7 @@ GROUPS = st.fixed_dictionaries({"hooks": st.lists(HANDLERS, max_size=2)}, option
 SERVERS = st.dictionaries(WORDS, st.fixed_dictionaries({"command": WORDS}), max_size=2)
 MEMBERS = {
     "hooks": st.dictionaries(
-        st.sampled_from(["Stop", "SessionStart", "Other"]), st.lists(GROUPS, max_size=2)
+        st.sampled_from(["Stop", "stop", "SessionStart", "Other"]), st.lists(GROUPS, max_size=2)
     ),
     "permissions": st.fixed_dictionaries({}, optional={"allow": st.lists(WORDS, max_size=2)}),
     "mcpServers": SERVERS,
@@ -149,7 +153,7 @@ def test_any_settings_file_gains_ours_and_gets_back_every_byte(ours, harness, da
         for name, text in theirs.items():
             now = (home / name).read_bytes().decode()
             assert canonical(meaning(name, now)) == canonical(joined(meaning(name, text), ours[name]))
-            assert now.count("note") == text.count("note")
+            assert now.count(" note") == text.count(" note")
         installed = tree(home)
         tieline(home, "install", harness)
         assert tree(home) == installed
@@ -162,8 +166,10 @@ def test_any_settings_file_gains_ours_and_gets_back_every_byte(ours, harness, da
         tieline(home, "uninstall", harness)
         for name, text in theirs.items():
             now = (home / name).read_bytes().decode() if (home / name).exists() else ""
-            assert filled(meaning(name, now)) == filled(meaning(name, text))
-            assert now.count("note") == text.count("note")
+            left, had = filled(meaning(name, now)), filled(meaning(name, text))
+            if name == ".cursor/hooks.json" and "hooks" in had:
+                assert left.pop("version") == "1", "without it Cursor would ignore the user's own hooks"
+            assert left == had and now.count(" note") == text.count(" note")
 
 
 def filled(value):

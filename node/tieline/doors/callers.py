@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 
-from tieline import harness
 from tieline.doors.node import Node
 from tieline.errors import Unauthenticated
-from tieline.harness.session import descent
+from tieline.harness.session import descent, origins
+from tieline.harness.session.seating import Seating
 from tieline.local import PROCESS_HEADER
 from tieline.rules import authority
 from tieline.rules.authority import Kind
@@ -60,7 +60,8 @@ def _of_process(node: Node, process: Process) -> Caller:
 
     def seat() -> Seat:
         if not authority.is_on(process.env.get("TIELINE_OPERATOR", "")):
-            return node.core.attendance.take(harness.identify(process))
+            seating = Seating(node.core.ctx, node.core.attendance)
+            return node.core.attendance.take(seating.of_shell(origins.of_shell(process)).session)
         caller.check(Kind.PERSON, "The operator's seat")
         return node.core.seats.operator()
 

@@ -68,9 +68,10 @@ class _Door:
         if not (report := await _read(request)):
             return Response()
         adapter, origin = report.adapter, report.origin
-        if origin.session.pid_is_session:
+        if origin.session.pid_is_session and not adapter.is_an_editor:
             self._node.harnesses.add(origin.session.pid)
         report.event = self._node.subagents.attributed(adapter, origin, report.event)
+        self._node.announcements.note(adapter, origin, report.event)
         if report.event.hook_event_name == adapter.deafening_event and not report.event.agent_id:
             await self._bells.dismiss(origin, "hook")
         try:
@@ -87,7 +88,7 @@ class _Door:
     def _react(self, report: Report) -> Output:
         output = self._turns.react(report)
         self._dialogs.note(report)
-        return output
+        return output and report.adapter.printed(output)
 
     async def dialog(self, request: Request) -> Response:
         if not (report := await _read(request)):
@@ -113,6 +114,8 @@ class _Door:
         await web.body(request)
         adapter = adapters.named(request.path_params["harness"])
         origin = origins.of_bridge(adapter, _process(request))
+        if origin.adapter is not adapter:  # The socket is that of an outer harness.
+            return Response(status_code=HTTPStatus.NO_CONTENT)
         bells = self._bells.of_process(origin, "bridge")
         return await self._orders(bells, lambda doorbell: {"lines": adapter.inbox_lines(doorbell)})
 
@@ -174,7 +177,7 @@ class _Streamed(Response):
 async def _read(request: Request) -> Report | None:
     """None if another program runs the harness's hooks."""
     adapter, process = adapters.named(request.path_params["harness"]), _process(request)
-    event = HookEvent.parse(await web.body(request, limits.STDIN_BYTES))
+    event = HookEvent.parse(await web.body(request, limits.STDIN_BYTES), adapter.read)
     origin = origins.of_hook(adapter, process, event.session_id, event.cwd)
     return Report(adapter, origin, event) if origin else None
 

@@ -6,6 +6,7 @@ from tieline.doors.access import Access
 from tieline.doors.core import Core
 from tieline.doors.port import Port
 from tieline.harness.hosts import Harnesses
+from tieline.harness.session.announcements import Announcements
 from tieline.harness.session.subagents import Subagents
 from tieline.home import Home
 from tieline.services.mesh.mesh import Mesh
@@ -31,4 +32,5 @@ class Node:
     notifier: Notifier
     digest: Digest
     harnesses: Harnesses = field(default_factory=Harnesses)
+    announcements: Announcements = field(default_factory=Announcements)
     subagents: Subagents = field(default_factory=Subagents)

@@ -1,7 +1,7 @@
-"""A hook's input. All four harnesses give it the same shape, OpenCode through its plugin."""
+"""A hook's input. It has Claude Code's shape, into which a plugin or an adapter puts any other."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -35,12 +35,13 @@ class HookEvent:
         return bool(self.error or self.tool_response.get("error"))
 
     @classmethod
-    def parse(cls, body: bytes) -> "HookEvent":
+    def parse(cls, body: bytes, read: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> "HookEvent":
         try:
             given = json.loads(body.decode("utf-8-sig", "replace"))
         except (ValueError, RecursionError) as error:
             raise Invalid(f"The hook's input is not JSON: {error}.") from None
-        if not (isinstance(given, dict) and isinstance(given.get("session_id"), str) and given["session_id"]):
+        given = read(given) if isinstance(given, dict) else {}
+        if not (isinstance(given.get("session_id"), str) and given["session_id"]):
             raise Invalid("The hook's input is not an object with a session_id.")
         event = cls(**{field.name: _typed(given, field.name, field.type) for field in fields(cls)})
         if max(len(event.session_id), len(event.cwd)) > limits.PATH or "\0" in event.cwd:

@@ -8,6 +8,7 @@ from tieline.profiles import PROFILES
 
 _KEPT = 30 * 86_400.0  # Seconds for which a silent session's folder is remembered.
 _SHORTEST_ID = 5  # A harness's variable that is shorter, such as 1 or true, only marks its shell.
+_UNREPORTED = {harness.shell for harness in HARNESSES.values() if harness.has_unreported_ids}
 
 
 def enter(main: str, harness: str, event: bytes = b"") -> None:
@@ -30,6 +31,8 @@ def starts(main: str, folder: str) -> list[str]:
             found.append(_folder_of_setter(variable))
         elif start := _recall(main, value):
             found.append(start)
+        elif variable in _UNREPORTED:
+            found.append(_folder_of_setter(variable))
         else:
             _note(main, value, folder)
     return [start for start in found if start]

@@ -47,7 +47,7 @@ def decide(action: Action, *, read_only: bool, allow: Sequence[str], settings: C
 
 def is_setting(path: str, settings: Collection[str]) -> bool:
     """Some file systems ignore letter case, and harnesses also read the settings of a subfolder."""
-    return any(part in settings for part in path.casefold().split("/"))
+    return any(f"/{name}/" in f"/{path.casefold()}/" for name in settings)
 
 
 def is_allowed(command: str, patterns: Sequence[str]) -> bool:

@@ -123,11 +123,11 @@ def _add(args: Arguments) -> None:
 
 
 def _terms(args: Arguments) -> Json:
-    from tieline.harnesses import HARNESSES
+    from tieline.harness.adapters import ADAPTERS, acp_of
 
     agent, program = args.name.strip().lower(), list(args.program)
-    if not agent or not (program or agent in HARNESSES):
-        known = ", ".join(HARNESSES)
+    if not agent or not (program or acp_of(agent).command):
+        known = ", ".join(name for name in ADAPTERS if acp_of(name).command)
         raise errors.Invalid(f"Name one of {known}, or give a label and then `-- COMMAND` for another agent.")
     # A request's agent runs in its worktree, where a relative path would be the asker's to fill.
     program = [frame.path(word) if _is_own_file(word, n) else word for n, word in enumerate(program)]

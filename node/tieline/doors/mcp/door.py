@@ -106,7 +106,7 @@ class Door:
         self, request: Request, tool: "Tool", given: Mapping[str, Any], meta: Mapping[str, Any]
     ) -> str:
         try:
-            work = tool.run(self._use(request, given, meta), adapters.without_their_own(given))
+            work = tool.run(self._use(request, tool.name, given, meta), adapters.without_their_own(given))
             if tool.waits:
                 cancelled = request.scope.get(_CANCELLED, asyncio.Event())
                 work = refusals.while_running(
@@ -116,11 +116,11 @@ class Door:
         except Exception as error:
             raise refusals.refusal(self._node, error) from None
 
-    def _use(self, request: Request, given: Mapping[str, Any], meta: Mapping[str, Any]) -> Use:
+    def _use(self, request: Request, tool: str, given: Mapping[str, Any], meta: Mapping[str, Any]) -> Use:
         node, headers = self._node, request.headers
         if _BRIDGE not in request.scope:
             return Use(node, self._api, callers.of_token(node, headers["authorization"]), _WAIT_LIMIT)
-        caller = origins.of_call(request.scope[_BRIDGE], meta, given)
+        caller = origins.of_call(node.announcements.claim(request.scope[_BRIDGE], tool, given), meta, given)
         try:
             key, since = headers.get("x-tieline-call", ""), float(headers.get("x-tieline-since", 0))
         except ValueError:

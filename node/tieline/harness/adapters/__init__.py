@@ -9,11 +9,16 @@ from tieline.harness.adapters.acp import Acp
 from tieline.harness.adapters.base import Adapter
 from tieline.harness.adapters.claude import Claude
 from tieline.harness.adapters.codex import Codex
+from tieline.harness.adapters.copilot import Copilot
+from tieline.harness.adapters.cursor import Cursor
 from tieline.harness.adapters.gemini import Gemini
 from tieline.harness.adapters.opencode import OpenCode
+from tieline.harness.adapters.pi import Pi
+from tieline.harness.adapters.qwen import Qwen
 
 ADAPTERS: dict[str, Adapter] = {
-    adapter.name: adapter for adapter in (Claude(), Codex(), Gemini(), OpenCode())
+    adapter.name: adapter
+    for adapter in (Claude(), Codex(), Gemini(), OpenCode(), Pi(), Copilot(), Qwen(), Cursor())
 }
 # An agent on call may start any other harness, so the settings of each are guarded.
 SETTINGS = _SHARED_SETTINGS.union(*(adapter.acp.settings for adapter in ADAPTERS.values()))

@@ -9,7 +9,10 @@ from typing import Any
 Json = dict[str, Any]
 
 # Names of files and folders from which some harness takes hooks, commands or its environment, unasked.
-SETTINGS = frozenset({".mcp.json", ".agents", ".env", ".cursor", ".qwen", ".pi", ".copilot"})
+SETTINGS = frozenset(
+    {".mcp.json", ".agents", ".env", ".cursor", ".qwen", ".pi", ".copilot"}
+    | {f".github/{name}" for name in ("copilot", "extensions", "hooks", "mcp.json")}
+)
 
 _QUOTA_EXCEEDED, _TOO_MANY_REQUESTS = -32003, 429
 _ASKING_MODES = ("default", "ask", "normal", "build", "code")

@@ -1,6 +1,7 @@
 """The interface behind which each harness's particulars sit."""
 
 import enum
+import json
 import os
 import shutil
 from abc import ABC, abstractmethod
@@ -31,6 +32,8 @@ class Moment(enum.Enum):
     PROMPT = enum.auto()
     BEFORE_TOOL = enum.auto()
     AFTER_TOOL = enum.auto()
+    # A tool needs leave, which may be given with no dialog.
+    PERMISSION = enum.auto()
     DIALOG = enum.auto()
     DIALOG_CLOSED = enum.auto()
     TURN_END = enum.auto()
@@ -76,6 +79,16 @@ class Adapter(ABC):
     starts_with_a_turn = False
     # Whether it shows a dialog only once its hooks have ended.
     hides_dialog = False
+    # Whether a window's earlier session may still be at work when it opens another.
+    has_background_sessions = False
+    # Whether a hook can add to a prompt.
+    hears_at_a_prompt = True
+    # If not, a subagent's tool calls come under a session id that nothing has started.
+    marks_subagents = True
+    # Whether a person's own terminals run inside it too.
+    is_an_editor = False
+    # Where nothing on an MCP call can name its session: the event that comes before each call.
+    announcing_event: str | None = None
 
     @property
     def variables(self) -> Variables:
@@ -95,6 +108,14 @@ class Adapter(ABC):
     @abstractmethod
     def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         """Whether nobody attends the harness process that was started by `command`."""
+
+    def read(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A hook's input, with the keys of `HookEvent`."""
+        return given
+
+    def printed(self, output: dict[str, Any]) -> dict[str, Any]:
+        """A hook's output in the harness's own form. It is made in Claude Code's."""
+        return output
 
     def steps(self, scope: Scope) -> list[str]:
         """What the user must do or know after any install."""
@@ -119,7 +140,7 @@ class Adapter(ABC):
         """How many windows on a folder the harness process may be serving, or 0 if that is not known."""
         return 0
 
-    def asks_needlessly(self, event: HookEvent, folder: str) -> bool:
+    def asks_needlessly(self, event: HookEvent, folder: str, command: Sequence[str]) -> bool:
         """Whether a dialog is about one of tieline's tools that its user has already allowed."""
         return False
 
@@ -149,6 +170,11 @@ class Adapter(ABC):
         """What a hook prints to hold back a tool call, and tell the model why."""
         decision = {"permissionDecision": "deny", "permissionDecisionReason": reason}
         return {"hookSpecificOutput": {"hookEventName": event.hook_event_name, **decision}}
+
+    def as_subagents(self, event: HookEvent) -> dict[str, Any] | None:
+        """What a hook prints so that a subagent's call of `inbox` or `wait` leaves its parent's mail."""
+        marked = {self.rewrite_key: event.tool_input | {SUBAGENT_ARGUMENT: True}}
+        return {"hookSpecificOutput": {"hookEventName": event.hook_event_name, **marked}}
 
     def halt(self, event: HookEvent) -> Halt | None:
         """Why a turn died, if the event says that one did."""
@@ -185,6 +211,29 @@ def skill(folder: Path) -> OwnFile:
 
 def shared_skill(scope: Scope) -> OwnFile:
     return skill((scope.project or Path.home()) / ".agents")
+
+
+def script(name: str, scope: Scope) -> str:
+    """A packaged plugin or extension, which runs the scope's program."""
+    return packaged(name).replace('PROGRAM = "tieline"', f"PROGRAM = {json.dumps(scope.program)}")
+
+
+def halt_of_status(status: str) -> Halt:
+    """Why a turn died, from the HTTP status of its last request."""
+    return Halt.LIMIT if status in ("402", "429") else Halt.ERROR
+
+
+def options(command: Sequence[str]) -> set[str]:
+    return {word.partition("=")[0] for word in command if word.startswith("-")}
+
+
+def lacks_a_terminal(pid: int) -> bool:
+    """Only Linux tells."""
+    try:
+        streams = [os.readlink(f"/proc/{pid}/fd/{number}") for number in (0, 1)]
+    except OSError:
+        return False
+    return not all(stream.startswith(("/dev/pts/", "/dev/tty", "/dev/console")) for stream in streams)
 
 
 def subcommand(command: Sequence[str], valued: Collection[str]) -> str:

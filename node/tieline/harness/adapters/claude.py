@@ -148,7 +148,7 @@ class Claude(Adapter):
         pid, session = variables.get(self.variables.pid), self.session_id(variables)
         return session == session_id or bool(pid and (not session or pid == str(parent())))
 
-    def asks_needlessly(self, event: HookEvent, folder: str) -> bool:
+    def asks_needlessly(self, event: HookEvent, folder: str, command: Sequence[str]) -> bool:
         """Plan mode asks despite `permissions.allow`. It still should before a file is saved."""
         if event.permission_mode != "plan" or not event.tool_name.startswith(f"{_TOOLS}__"):
             return False

@@ -1,6 +1,5 @@
 """Gemini CLI. Nothing outside it can start a turn, so an idle seat sees its mail with the next prompt."""
 
-import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +7,16 @@ from types import MappingProxyType
 from typing import Any
 
 from tieline.harness.adapters.acp import Acp, Json, Launch, at
-from tieline.harness.adapters.base import HOOK_TIMEOUT, Adapter, Moment, Scope, folder_from, shared_skill
+from tieline.harness.adapters.base import (
+    HOOK_TIMEOUT,
+    Adapter,
+    Moment,
+    Scope,
+    folder_from,
+    lacks_a_terminal,
+    options,
+    shared_skill,
+)
 from tieline.harness.events import HookEvent
 from tieline.harness.install import files
 from tieline.harness.install.additions import Server
@@ -134,15 +142,6 @@ class Gemini(Adapter):
 
     def is_headless(self, pid: int, command: Sequence[str], variables: Mapping[str, str]) -> bool:
         """With no terminal to read from or draw on it runs one prompt, unless an editor drives it."""
-        options = {word.partition("=")[0] for word in command}
-        is_driven = bool(options & {"--acp", "--experimental-acp"})
-        return bool(options & {"-p", "--prompt"}) or (not is_driven and _lacks_a_terminal(pid))
-
-
-def _lacks_a_terminal(pid: int) -> bool:
-    """Only Linux tells."""
-    try:
-        streams = [os.readlink(f"/proc/{pid}/fd/{number}") for number in (0, 1)]
-    except OSError:
-        return False
-    return not all(stream.startswith(("/dev/pts/", "/dev/tty", "/dev/console")) for stream in streams)
+        given = options(command)
+        is_driven = bool(given & {"--acp", "--experimental-acp"})
+        return bool(given & {"-p", "--prompt"}) or (not is_driven and lacks_a_terminal(pid))

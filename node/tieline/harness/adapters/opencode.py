@@ -17,14 +17,16 @@ from tieline.harness.adapters.base import (
     Moment,
     Scope,
     folder_from,
+    halt_of_status,
     patched_files,
+    script,
     shared_skill,
     subcommand,
 )
 from tieline.harness.events import HookEvent
 from tieline.harness.install import files
 from tieline.harness.install.additions import Server, lookup
-from tieline.harness.install.files import OwnFile, SettingsFile, packaged
+from tieline.harness.install.files import OwnFile, SettingsFile
 from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, stopped
 from tieline.rules.tasks import Halt
 
@@ -104,13 +106,10 @@ class OpenCode(Adapter):
         ours = [path for path in paths if lookup(files.settings(path), "mcp", "tieline", "command")]
         settings = next((path for path in (*ours, *paths) if path.exists()), paths[-1])
         plugins = (scope.project / ".opencode" if scope.project else self.folder()) / "plugins"
-        plugin = packaged("opencode.js").replace(
-            'PROGRAM = "tieline"', f"PROGRAM = {json.dumps(scope.program)}"
-        )
         server = Server("mcp", [scope.program, "mcp", self.name], {"type": "local"}, splits_command=False)
         return [
             SettingsFile(settings, "MCP server", [server]),
-            OwnFile(plugins / "tieline.js", "plugin", plugin, is_needed=True),
+            OwnFile(plugins / "tieline.js", "plugin", script("opencode.js", scope), is_needed=True),
             shared_skill(scope),
         ]
 
@@ -142,9 +141,7 @@ class OpenCode(Adapter):
         return subcommand(command, _VALUED_OPTIONS) == "run"
 
     def halt(self, event: HookEvent) -> Halt | None:
-        if event.hook_event_name != "failed":
-            return None
-        return Halt.LIMIT if event.error in ("402", "429") else Halt.ERROR
+        return halt_of_status(event.error) if event.hook_event_name == "failed" else None
 
     def edited(self, tool: str, arguments: Mapping[str, Any]) -> list[str]:
         if tool == "apply_patch":

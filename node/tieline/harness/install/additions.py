@@ -125,6 +125,27 @@ class Permission(Addition):
             allowed.remove(self.rule)
 
 
+@dataclass(frozen=True)
+class Default(Addition):
+    """A setting that `beside` needs, unless the user has chosen a value. It stands before that in a list."""
+
+    keys: tuple[str, ...]
+    value: Any
+    beside: Addition
+
+    def add(self, settings: Table) -> None:
+        for key in self.keys[:-1]:
+            settings = made(settings, key, dict)
+        settings.setdefault(self.keys[-1], self.value)
+
+    def remove(self, settings: Table, original: Table | None) -> None:
+        is_ours = (
+            bool(self.beside.runs(settings)) if original is None else lookup(original, *self.keys) is None
+        )
+        if is_ours and lookup(settings, *self.keys) == self.value:
+            del lookup(settings, *self.keys[:-1])[self.keys[-1]]
+
+
 def lookup(value: Any, *keys: str) -> Any:
     """The value under these keys, or None."""
     for key in keys:

@@ -19,7 +19,7 @@ from tieline.harness.install import jsonc, toml
 from tieline.harness.install.additions import Addition, Table, lookup
 
 _STAMP = "`tieline install` writes this file, and keeps it once it is edited. Checksum:"
-_COMMENTS = {".md": "<!-- {} -->", ".js": "// {}", ".toml": "# {}"}
+_COMMENTS = {".md": "<!-- {} -->", ".js": "// {}", ".mjs": "// {}", ".toml": "# {}"}
 _UNSTAMPED = ("06065c27e524", "3381ac575457")  # The checksums of the skill and the plugin of release 0.1.0.
 
 

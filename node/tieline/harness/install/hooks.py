@@ -50,16 +50,17 @@ class Hooks(Addition):
     harness: str
     groups: Mapping[str, Mapping[str, Any]]
     optional: tuple[str, ...] = ()  # Events that a seat can do without, and that an older install may lack.
+    revocable: tuple[str, ...] = ()  # Events that grant leave. Only a first install adds them.
 
     def add(self, settings: Table) -> None:
-        kept = []
+        kept, is_first = [], not self.ours(settings)
         for event, wanted in self.groups.items():
             missing = []
             for model in wanted["hooks"]:
                 if one := _best(settings, event, model, wanted.get("matcher")):
                     _update(one, model, wanted.get("matcher"))
                     kept.append(one.handler)
-                else:
+                elif is_first or event not in self.revocable:
                     missing.append(copy.deepcopy(model))
             if missing:
                 made(made(settings, "hooks", dict), event, list).append({**wanted, "hooks": missing})
@@ -73,7 +74,7 @@ class Hooks(Addition):
         return all(
             any(not _is_stale(one, model) for one in _like(settings, event, model))
             for event, group in self.groups.items()
-            if event not in self.optional
+            if event not in (*self.optional, *self.revocable)
             for model in group["hooks"]
             if "--dialog" not in _kind(model)  # Without it, a dialog is still answered in its window.
         )
@@ -92,6 +93,48 @@ class Hooks(Addition):
                 del one.group["hooks"][inner]
                 if not one.group["hooks"]:
                     del settings["hooks"][one.event][outer]
+
+
+@dataclass(frozen=True)
+class FlatHooks(Addition):
+    """One handler for each event, in a file whose events list their handlers with no groups around them."""
+
+    harness: str
+    handlers: Mapping[str, Table]
+
+    def add(self, settings: Table) -> None:
+        kept = []
+        for event, model in self.handlers.items():
+            if not (one := _best(_grouped(settings), event, model, None)):
+                made(made(settings, "hooks", dict), event, list).append(added := dict(model))
+                kept.append(added)
+            else:
+                _update(one, model, None)
+                kept.append(one.handler)
+        self._take_out(settings, kept)
+
+    def remove(self, settings: Table, original: Table | None) -> None:
+        self._take_out(settings, [])
+
+    def works(self, settings: Table) -> bool:
+        return self._as_groups.works(_grouped(settings))
+
+    def runs(self, settings: Table) -> list[Run]:
+        return self._as_groups.runs(_grouped(settings))
+
+    @property
+    def _as_groups(self) -> Hooks:
+        return Hooks(self.harness, {event: {"hooks": [one]} for event, one in self.handlers.items()})
+
+    def _take_out(self, settings: Table, kept: list[Table]) -> None:
+        for one in reversed(self._as_groups.ours(_grouped(settings))):
+            if not any(one.handler is other for other in kept):
+                del settings["hooks"][one.event][one.position[1]]
+
+
+def _grouped(settings: Table) -> Table:
+    """A view with each event's handlers as one group. The handlers are the file's own."""
+    return {"hooks": {event: [{"hooks": each}] for event, each in found(settings, "hooks", dict).items()}}
 
 
 def _run(one: Table) -> Run | None:

@@ -51,14 +51,15 @@ def _line(pid: int) -> list[psutil.Process]:
 
 
 def _names_a_session(variables: Mapping[str, str]) -> bool:
-    names = (*_OURS, *(adapter.variables.shell for adapter in ADAPTERS.values()))
+    names = (*_OURS, *(mark for adapter in ADAPTERS.values() for mark in adapter.variables.marks))
     return any(variables.get(name, "").strip() for name in names)
 
 
 def _is_harness(command: list[str]) -> bool:
     words = [os.path.basename(word) for word in command if not word.startswith("-")]
     program = words[1:2] if words[:1] in (["node"], ["bun"]) else words[:1]
-    return "".join(program).removesuffix(".js") in ADAPTERS
+    adapter = ADAPTERS.get("".join(program).removesuffix(".js"))
+    return adapter is not None and not adapter.is_an_editor
 
 
 def _uses(home: Home, variables: Mapping[str, str]) -> bool:

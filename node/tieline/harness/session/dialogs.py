@@ -148,7 +148,7 @@ class TerminalDialogs:
         seat, session = self.seating.find(report.origin), report.origin.session
         if not seat or seat.liveness == "gone" or seat.headless or session.headless:
             return None
-        return None if report.adapter.asks_needlessly(report.event, session.cwd) else seat
+        return None if report.is_needless else seat
 
     def _open(
         self, dialog_id: str, seat: Seat, report: Report, paths: list[str], *, answerable: bool

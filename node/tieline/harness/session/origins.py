@@ -35,10 +35,6 @@ class Origin:
     command: Sequence[str] = ()  # That of the harness process.
 
 
-def identify(process: Process) -> Session:
-    return of_shell(process).session
-
-
 def of_shell(process: Process) -> Origin:
     """Of harnesses that run inside one another, the innermost has it."""
     plain, env = Session.of(process), process.env
@@ -79,9 +75,13 @@ def of_hook(adapter: Adapter, process: Process, session_id: str, cwd: str) -> Or
 def of_bridge(adapter: Adapter | None, process: Process) -> Origin:
     """The session that started an MCP server. Without an adapter's name, its surroundings may show one."""
     plain, host, env = Session.of(process), _parent(process), process.env
-    if not (adapter or plain.key):
-        found = [one for one in ADAPTERS.values() if one.is_running_as(host.pid, host.command, env)]
-        adapter = next(iter(found or [one for one in ADAPTERS.values() if one.session_id(env)]), None)
+    found = [one for one in ADAPTERS.values() if one.is_running_as(host.pid, host.command, env)]
+    if adapter and found and adapter not in found:
+        adapter = found[0]  # It has taken the server from another harness's settings.
+    elif not (adapter or plain.key):
+        likely = found or [one for one in ADAPTERS.values() if one.session_id(env)]
+        # One whose hooks must name each call may have none.
+        adapter = next((one for one in likely if not one.announcing_event), None)
     if adapter:
         # A server's variables may be those of an outer harness, or of another session.
         session_id = adapter.session_id(env) if adapter.one_session_a_process else ""

@@ -47,6 +47,11 @@ class Seating:
         by_process = _under_process_key(origin)
         return by_process if self.find(by_process) else origin
 
+    def of_shell(self, origin: Origin) -> Origin:
+        """Where a subagent's shell has an id that no hook reports, it acts for its harness's process."""
+        is_doubtful = origin.adapter and origin.adapter.variables.has_unreported_ids and origin.process_key
+        return self.current(origin) if is_doubtful else origin
+
     def is_in(self, origin: Origin, seat: Seat | None) -> bool:
         """Whether the seat is live, and the origin's process is one that has it."""
         if seat is None or seat.liveness == "gone":
@@ -65,7 +70,8 @@ class Seating:
         """After `/clear`, the new session id stands for the seat that its window had."""
         if not self.find(origin):
             seat = self.find(_under_process_key(origin)) if origin.process_key else self._left_behind(origin)
-            if seat:
+            is_at_work = seat and seat.activity != "idle"
+            if seat and not (is_at_work and origin.adapter and origin.adapter.has_background_sessions):
                 self.ctx.tables.seats.alias(seat, origin.session.key)
 
     def bind(self, origin: Origin, seat: Seat, *, is_in_front: bool) -> None:

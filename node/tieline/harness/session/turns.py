@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tieline import limits
-from tieline.harness.adapters.base import SUBAGENT_ARGUMENT, Adapter, Moment
+from tieline.harness.adapters.base import Adapter, Moment
 from tieline.harness.events import HookEvent
 from tieline.harness.session.origins import Origin
 from tieline.harness.session.seating import Seating
@@ -38,6 +38,10 @@ class Report:
     def moment(self) -> Moment | None:
         return self.adapter.moments.get(self.event.hook_event_name)
 
+    @property
+    def is_needless(self) -> bool:
+        return self.adapter.asks_needlessly(self.event, self.origin.session.cwd, self.origin.command)
+
     def output(self, **fields: Any) -> Output:
         return {"hookSpecificOutput": {"hookEventName": self.event.hook_event_name, **fields}}
 
@@ -59,13 +63,15 @@ class Turns:
                 warning = self.collisions.before_edit(self._seat(report), self._checkout(report), paths)
                 return adapter.refusal(event, warning) if warning else None
             if event.agent_id and event.tool_name not in (adapter.shell_tool, *adapter.edit_tools):
-                return report.output(**{adapter.rewrite_key: event.tool_input | {SUBAGENT_ARGUMENT: True}})
-        elif moment is Moment.DIALOG and adapter.asks_needlessly(event, report.origin.session.cwd):
+                return adapter.as_subagents(event)
+        elif moment in (Moment.DIALOG, Moment.PERMISSION) and report.is_needless:
             return report.output(decision={"behavior": "allow"})
         elif moment is Moment.END:
             if not event.agent_id and not (event.reason == "clear" and report.origin.process_key):
                 self.seating.leave(report.origin)
-        elif moment and not self._is_late(report):
+        elif moment not in (None, Moment.PERMISSION) and not (
+            self._is_late(report) or self._is_stray(report)
+        ):
             seat = self._seat(report)
             if moment is Moment.TURN_END and not event.agent_id:
                 return self._turn_end(report, seat)
@@ -88,9 +94,16 @@ class Turns:
         seat = self.seating.find(report.origin)
         return bool(seat and seat.pid_is_session and self.seats.observed(seat).liveness == "gone")
 
+    def _is_stray(self, report: Report) -> bool:
+        """A subagent that looks like a session of its own gets no seat by merely working."""
+        is_doubtful = report.moment is Moment.AFTER_TOOL and not report.adapter.marks_subagents
+        return is_doubtful and not self.seating.find(report.origin)
+
     def _seat(self, report: Report) -> Seat:
         adapter, origin, event = report.adapter, report.origin, report.event
         starting = report.moment is Moment.START
+        if event.agent_id:
+            origin = self.seating.current(origin)  # A subagent's subagent may name only its parent.
         if starting and event.source == adapter.source_after_clear:
             self.seating.carry_over(origin)
         seat = self.seating.take(origin, starting=starting and event.source in ("startup", "resume"))
@@ -119,7 +132,9 @@ class Turns:
             self.presence.set_activity(seat, "idle")
         else:
             self.presence.set_activity(seat, "busy")
-            if moment is Moment.PROMPT:
+            if moment is Moment.PROMPT and not report.adapter.hears_at_a_prompt:
+                self._share(report, seat)
+            elif moment is Moment.PROMPT:
                 return [*self.collisions.unshown(seat), self._prompt(report, seat)]
             if moment is Moment.AFTER_TOOL:
                 notes = [*self._collisions(report, seat), *self.collisions.unshown(seat)]
@@ -141,10 +156,15 @@ class Turns:
         rooms = f"You are in {', '.join(me.rooms) or 'no room'}."
         return "\n".join([*lines, " ".join([rooms, *(waiting or ["Nothing waits for you."])])])
 
+    def _share(self, report: Report, seat: Seat) -> bool:
+        """Takes note of a prompt, and says whether it is a person's."""
+        if is_persons := not _NOT_A_PERSON.search(report.event.prompt[: limits.ANSWER]):
+            self.presence.prompted(seat, report.event.prompt)
+        return is_persons
+
     def _prompt(self, report: Report, seat: Seat) -> str:
-        if _NOT_A_PERSON.search(report.event.prompt[: limits.ANSWER]):
+        if not self._share(report, seat):
             return ""
-        self.presence.prompted(seat, report.event.prompt)
         if doorbell := self._doorbell(report, seat):
             return doorbell
         mention = seat.unread and seat.quiet_until <= self.ctx.now() and not seat.busy_reason
