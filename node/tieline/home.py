@@ -28,6 +28,7 @@ class Home:
         self.log = self.file("node.log")
         self.lock = self.file("node.lock")
         self.pid = self.file("node.pid")
+        self.url = self.file("node.url")  # That of the node's loopback port, when it last ran.
         self.saved = self.file("saved")  # Attachments that an MCP tool wrote out.
         self.machine = self.file("machine")  # Which machine's state this is.
         # Present after `tieline down`, so that a waiting client does not start the node again.

@@ -10,7 +10,7 @@ import io
 import os
 import time
 
-from tieline import version
+from tieline import afar, version
 from tieline.errors import Interrupted, Invalid, Unavailable
 from tieline.harnesses import HARNESSES
 from tieline.home import Home
@@ -27,11 +27,12 @@ VARIABLES = (
     *(name for harness in HARNESSES.values() for name in harness.for_the_node),
 )
 LOST = "The node stopped before it answered. Check whether that took effect, and try again."
+LOSSES = 5  # Of the node, during one request.
 _ATTEMPTS = 4
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
 
 class NotRunning(Unavailable):
@@ -109,6 +110,7 @@ class Response:
 
     def __init__(self, connection: _socket.socket) -> None:
         self.connection = connection
+        self.on_close: Callable[[], None] = lambda: None
         self._stream = io.BufferedReader(_Stream(connection))
         self.status = int(self._line().split()[1])
         self.headers: dict[str, str] = {}
@@ -124,6 +126,7 @@ class Response:
 
     def close(self) -> None:
         self._stream.close()
+        self.on_close()
 
     def read(self) -> bytes:
         if "transfer-encoding" in self.headers:
@@ -154,12 +157,20 @@ class Local:
         if "TIELINE_JOB" in os.environ:
             raise Invalid("With TIELINE_JOB set there is no node, and only `tieline send` and `ask` work.")
         self.home = home or Home()
+        self.afar = None if home else afar.way(self.home)
         self.process = process or describe()
         self.build = version.build()
 
     def was_stopped(self) -> bool:
         """Whether a person ran `tieline down`. A client that lost its connection then starts no node."""
-        return os.path.exists(self.home.stopped)
+        return not self.afar and os.path.exists(self.home.stopped)
+
+    def was_removed(self) -> bool:
+        return not (self.afar or os.path.isdir(self.home.path))
+
+    def has_sessions(self) -> bool:
+        """A token names one seat for good, whatever session its holder is in."""
+        return not self.afar or bool(self.afar.socket)
 
     def pause(self) -> None:
         """Comes between losing the node and trying again."""
@@ -178,9 +189,10 @@ class Local:
     ) -> Response:
         """Starts a node if none runs, and replaces an older one. With `start` off it does neither."""
         self.home.check_still_chosen()
-        fields = {"host": "localhost", "content-type": "application/json", "content-length": len(body)}
-        fields |= {PROCESS_HEADER: self.process, BUILD_HEADER: self.build if start else "", **(headers or {})}
-        head = f"POST {path} HTTP/1.1\r\n" + "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+        headers = {PROCESS_HEADER: self.process, **(headers or {})}
+        if self.afar:
+            return self._post_afar(self.afar, path, body, headers, timeout)
+        headers.setdefault(BUILD_HEADER, self.build if start else "")
         for _ in range(_ATTEMPTS):
             if not (connection := connect(self.home)):
                 if not start:
@@ -189,15 +201,66 @@ class Local:
 
                 launch.start(self.home)
                 continue
-            connection.settimeout(timeout)
-            try:
-                connection.sendall(f"{head}\r\n".encode() + body)
-            except OSError:
-                connection.shutdown(_socket.SHUT_WR)  # The node may have refused it unread, and said why.
-            if (response := Response(connection)).status != OUTDATED:
+            if (response := _ask(connection, path, body, headers, timeout)).status != OUTDATED:
                 return response
             response.close()
             from tieline import launch
 
             launch.outlive(self.home, int(response.headers["x-tieline-pid"]))
         raise Unavailable(f"The node keeps stopping. See {self.home.log}.")
+
+    def _post_afar(
+        self, way: afar.Way, path: str, body: bytes, headers: dict[str, str], timeout: float | None
+    ) -> Response:
+        is_repeat = "x-tieline-retry" in headers or "x-tieline-since" in headers
+
+        def post(path: str, body: bytes, headers: dict[str, str], timeout: float | None = None) -> Response:
+            try:
+                connection = way.connect(is_repeat=is_repeat)
+            except OSError as error:
+                raise NotRunning(way.fault(error)) from None
+            return _ask(connection, path, body, headers | way.headers, timeout)
+
+        if not afar.may_need_hands(path, body):
+            return post(path, body, headers, timeout)
+        from tieline.afar.hands import Hands
+
+        hands = Hands(lambda path, body: post(path, body, {PROCESS_HEADER: self.process}))
+        try:
+            response = post(path, body, headers | {afar.HANDS_HEADER: hands.id}, timeout)
+        except BaseException:
+            hands.close()
+            raise
+        response.on_close = hands.close
+        return response
+
+    def answers(
+        self, method: str, request: "Callable[[], bytes]", *, start: bool = True, timeout: float | None = None
+    ) -> "Iterator[bytes]":
+        """Carries on when the node restarts. The node knows a repeat by its key, and does nothing twice."""
+        headers, losses = {"x-tieline-text": "1", "x-tieline-request": request_id()}, 0
+        while True:
+            try:
+                with self.post(f"/v1/{method}", request(), headers, start=start, timeout=timeout) as response:
+                    if is_stream := "transfer-encoding" in response.headers:
+                        losses = 0
+                    yield from iter(response.chunk, b"") if is_stream else [response.read()]
+                    return
+            except Interrupted:
+                if (losses := losses + 1) == LOSSES:
+                    raise
+                headers["x-tieline-retry"] = "1"
+                self.pause()
+
+
+def _ask(
+    connection: _socket.socket, path: str, body: bytes, headers: dict[str, str], timeout: float | None
+) -> Response:
+    fields = {"host": "localhost", "content-type": "application/json", "content-length": len(body)} | headers
+    head = f"POST {path} HTTP/1.1\r\n" + "".join(f"{name}: {value}\r\n" for name, value in fields.items())
+    connection.settimeout(timeout)
+    try:
+        connection.sendall(f"{head}\r\n".encode() + body)
+    except OSError:
+        connection.shutdown(_socket.SHUT_WR)  # The node may have refused it unread, and said why.
+    return Response(connection)

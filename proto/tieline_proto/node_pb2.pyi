@@ -96,6 +96,59 @@ class Identity(_message.Message):
 Global___Identity: _TypeAlias = Identity  # noqa: Y015
 
 @_typing.final
+class ContainerRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CLOSE_FIELD_NUMBER: _builtins.int
+    close: _builtins.bool
+    def __init__(
+        self,
+        *,
+        close: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["close", b"close"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ContainerRequest: _TypeAlias = ContainerRequest  # noqa: Y015
+
+@_typing.final
+class ContainerSocket(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROJECT_FIELD_NUMBER: _builtins.int
+    SOCKET_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    project: _builtins.str
+    socket: _builtins.str
+    """Not set once it is closed."""
+    folder: _builtins.str
+    """The socket's, which is what a container mounts."""
+    def __init__(
+        self,
+        *,
+        project: _builtins.str = ...,
+        socket: _builtins.str | None = ...,
+        folder: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_folder", b"_folder", "_socket", b"_socket", "folder", b"folder", "socket", b"socket"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_folder", b"_folder", "_socket", b"_socket", "folder", b"folder", "project", b"project", "socket", b"socket"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__folder: _TypeAlias = _typing.Literal["folder"]  # noqa: Y015
+    _WhichOneofArgType__folder: _TypeAlias = _typing.Literal["_folder", b"_folder"]  # noqa: Y015
+    _WhichOneofReturnType__socket: _TypeAlias = _typing.Literal["socket"]  # noqa: Y015
+    _WhichOneofArgType__socket: _TypeAlias = _typing.Literal["_socket", b"_socket"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__folder) -> _WhichOneofReturnType__folder | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__socket) -> _WhichOneofReturnType__socket | None: ...
+
+Global___ContainerSocket: _TypeAlias = ContainerSocket  # noqa: Y015
+
+@_typing.final
 class Credentials(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 

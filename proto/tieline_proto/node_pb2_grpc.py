@@ -44,6 +44,11 @@ class NodeStub:
                 request_serializer=tieline__proto_dot_node__pb2.Empty.SerializeToString,
                 response_deserializer=tieline__proto_dot_node__pb2.Credentials.FromString,
                 _registered_method=True)
+        self.Container = channel.unary_unary(
+                '/tieline.node.v1.Node/Container',
+                request_serializer=tieline__proto_dot_node__pb2.ContainerRequest.SerializeToString,
+                response_deserializer=tieline__proto_dot_node__pb2.ContainerSocket.FromString,
+                _registered_method=True)
         self.Name = channel.unary_unary(
                 '/tieline.node.v1.Node/Name',
                 request_serializer=tieline__proto_dot_node__pb2.NameRequest.SerializeToString,
@@ -402,6 +407,12 @@ class NodeServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Env(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Container(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -843,6 +854,11 @@ def add_NodeServicer_to_server(servicer, server):
                     request_deserializer=tieline__proto_dot_node__pb2.Empty.FromString,
                     response_serializer=tieline__proto_dot_node__pb2.Credentials.SerializeToString,
             ),
+            'Container': grpc.unary_unary_rpc_method_handler(
+                    servicer.Container,
+                    request_deserializer=tieline__proto_dot_node__pb2.ContainerRequest.FromString,
+                    response_serializer=tieline__proto_dot_node__pb2.ContainerSocket.SerializeToString,
+            ),
             'Name': grpc.unary_unary_rpc_method_handler(
                     servicer.Name,
                     request_deserializer=tieline__proto_dot_node__pb2.NameRequest.FromString,
@@ -1243,6 +1259,33 @@ class Node:
             '/tieline.node.v1.Node/Env',
             tieline__proto_dot_node__pb2.Empty.SerializeToString,
             tieline__proto_dot_node__pb2.Credentials.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Container(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/tieline.node.v1.Node/Container',
+            tieline__proto_dot_node__pb2.ContainerRequest.SerializeToString,
+            tieline__proto_dot_node__pb2.ContainerSocket.FromString,
             options,
             channel_credentials,
             insecure,

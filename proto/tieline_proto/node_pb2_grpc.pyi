@@ -38,6 +38,7 @@ class NodeStub:
     Whoami: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Identity]
     """Seats and rooms."""
     Env: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Credentials]
+    Container: _grpc.UnaryUnaryMultiCallable[_node_pb2.ContainerRequest, _node_pb2.ContainerSocket]
     Name: _grpc.UnaryUnaryMultiCallable[_node_pb2.NameRequest, _node_pb2.Identity]
     Release: _grpc.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]
     Agents: _grpc.UnaryUnaryMultiCallable[_node_pb2.AgentsRequest, _node_pb2.Seats]
@@ -123,6 +124,7 @@ class NodeAsyncStub(NodeStub):
     Whoami: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Identity]  # type: ignore[assignment]
     """Seats and rooms."""
     Env: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Credentials]  # type: ignore[assignment]
+    Container: _aio.UnaryUnaryMultiCallable[_node_pb2.ContainerRequest, _node_pb2.ContainerSocket]  # type: ignore[assignment]
     Name: _aio.UnaryUnaryMultiCallable[_node_pb2.NameRequest, _node_pb2.Identity]  # type: ignore[assignment]
     Release: _aio.UnaryUnaryMultiCallable[_node_pb2.Empty, _node_pb2.Done]  # type: ignore[assignment]
     Agents: _aio.UnaryUnaryMultiCallable[_node_pb2.AgentsRequest, _node_pb2.Seats]  # type: ignore[assignment]
@@ -217,6 +219,13 @@ class NodeServicer(metaclass=_abc_1.ABCMeta):
         request: _node_pb2.Empty,
         context: _ServicerContext,
     ) -> _typing.Union[_node_pb2.Credentials, _abc.Awaitable[_node_pb2.Credentials]]: ...
+
+    @_abc_1.abstractmethod
+    def Container(
+        self,
+        request: _node_pb2.ContainerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_node_pb2.ContainerSocket, _abc.Awaitable[_node_pb2.ContainerSocket]]: ...
 
     @_abc_1.abstractmethod
     def Name(

@@ -14,7 +14,7 @@ class Program:
     name: str
     ready: str
     dialog: str
-    flags = ()
+    flags = launcher = ()
 
     def __init__(self, user, project):
         if not (HARNESSES / self.name).exists():
@@ -30,7 +30,7 @@ class Program:
         self.window = f"w{next(_windows)}"
         variables = [f"{name}={value}" for name, value in self.env.items()]
         session = ["new-session", "-d", "-s", self.window, "-x", "160", "-y", "50", "-c", self.folder]
-        self.user.tmux(*session, "env", *variables, self.name, *self.flags, *flags)
+        self.user.tmux(*session, "env", *variables, *self.launcher, self.name, *self.flags, *flags)
         self.user.tmux("set-option", "-t", self.window, "remain-on-exit", "on")
         self.settle()
         return self
@@ -80,10 +80,14 @@ class Program:
         self.becomes(activity="idle")
         return self.requests[before:]
 
+    def seats(self):
+        return self.user.seat("tests#watcher").seats(all=True)
+
     def seat(self):
         """The session's seat as others see it. Its project has had no other."""
-        seats = self.user.seat("tests#watcher").seats(all=True).values()
-        found = [seat for seat in seats if seat["project"] == self.project and seat["harness"]]
+        found = [
+            seat for seat in self.seats().values() if seat["project"] == self.project and seat["harness"]
+        ]
         assert len(found) <= 1, found
         return found[0] if found else {}
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.support.machines import TIELINE, until
-from tieline import Forbidden, TielineError, Unauthenticated, local
+from tieline import Forbidden, TielineError, Unauthenticated, afar, local
 from tieline.cli.frame import Answer
 from tieline.rules import emitting
 from tieline.rules.roles import Party
@@ -30,6 +30,7 @@ CALLS = [
     ("Gather", TOKEN, SOON),
     ("Fetch", AGENT, SOON),
     ("Name", AGENT, {}),
+    ("Container", AGENT, {}),
     ("Send", AGENT, {"reassign": "a"}),
     *((name, AGENT, terms) for name in ("Send", "Reply") for terms in ({"attach": ["a"]}, {"branch": ""})),
     *((name, AGENT, {}) for name in ("Save", "Up", "Log", "Stats", "Prune", "Doctor", "Peers", "Tunnel")),
@@ -73,10 +74,11 @@ EVENTS = {
 }
 
 
-def refusal(desk, method, request, env, token=""):
+def refusal(desk, method, request, env, token="", socket=""):
     """Why the caller was turned away for its kind, if it was."""
     headers = {"x-tieline-text": "1"} | ({"authorization": f"Bearer {token}"} if token else {})
     node = local.Local(desk.home, local.describe(env, str(desk.cwd)))
+    node.afar = afar.Way(socket, "", "") if socket else None
     with node.post(f"/v1/{method}", json.dumps(request).encode(), headers) as response:
         lines = response.read().splitlines()
     try:
@@ -105,6 +107,15 @@ def test_each_kind_of_caller_may_call_just_its_methods(lab, kind):
         said = refusal(desk, method, request, desk.env if kind == PERSON else agent.env, token)
         wanted = "" if kind >= least else "seat's token" if kind == TOKEN else "person's alone"
         assert wanted in said and bool(said) == bool(wanted), (method, request)
+
+
+def test_a_containers_socket_carries_the_rights_of_a_token(lab, monkeypatch):
+    desk = lab.machine()
+    socket = desk.call("Container")["socket"]
+    monkeypatch.setattr(afar, "may_need_hands", lambda *_: False)
+    for method, least, request in CALLS:
+        said = refusal(desk, method, request, {}, socket=socket)
+        assert ("to a container" in said) == bool(said) == (least > TOKEN), (method, request)
 
 
 @pytest.mark.parametrize("role", ["admin", "member", "guest", "relay", "job"])

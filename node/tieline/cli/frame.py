@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator
 
 from tieline import durations, errors, limits, local
-from tieline.home import Home
 
 Arguments = argparse.Namespace
 Run = Callable[[Arguments], int | None]
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     Json = dict[str, Any]
 else:
     Json = dict
-
-_ATTEMPTS = 5  # At one request, while the node keeps going away.
 
 
 class Command:
@@ -158,28 +155,14 @@ def run(args: Arguments, method: str, request: Json | None = None) -> None:
 def follow(
     args: Arguments, method: str, request: Callable[[], Json], *, waits: bool = True, start: bool = True
 ) -> Iterator[Answer]:
-    """Carries on when the node restarts. The node knows a repeat by its key, and does nothing twice."""
-    node, patience = _node(args), None if waits else local.PATIENCE
-    headers, losses = {"x-tieline-text": "1", "x-tieline-request": local.request_id()}, 0
-    while True:
-        body = _encoded(request())
-        try:
-            with node.post(f"/v1/{method}", body, headers, start=start, timeout=patience) as response:
-                if is_stream := "transfer-encoding" in response.headers:
-                    losses = 0
-                for line in iter(response.chunk, b"") if is_stream else [response.read()]:
-                    yield Answer(json.loads(line))
-                return
-        except errors.Interrupted:
-            if (losses := losses + 1) == _ATTEMPTS:
-                raise
-            headers["x-tieline-retry"] = "1"
-            node.pause()
+    patience = None if waits else local.PATIENCE
+    for line in _node(args).answers(method, lambda: _encoded(request()), start=start, timeout=patience):
+        yield Answer(json.loads(line))
 
 
 def _node(args: Arguments) -> local.Local:
     environment = {**os.environ, "TIELINE_OPERATOR": "1"} if getattr(args, "operator", False) else None
-    return local.Local(getattr(args, "home", None) or Home(), local.describe(environment))
+    return local.Local(getattr(args, "home", None), local.describe(environment))
 
 
 def _encoded(request: Json) -> bytes:

@@ -17,6 +17,8 @@ def show(*, as_json: bool) -> None:
         state = frame.call(args, "Digest", {"peek": True}, start=False).result
         frame.show(args, state, f"{_words(state)}\n{_HELP}")
     except local.NotRunning:
+        if local.Local().afar:
+            raise
         step = "`tieline up` starts it."
         if not os.path.exists(Home().database):
             step = "`tieline install` puts your coding agents on the bus, and `tieline demo` shows what for."

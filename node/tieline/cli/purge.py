@@ -17,8 +17,9 @@ from tieline.profiles import PROFILES
 
 # What a state folder holds. One that TIELINE_HOME names may hold a user's own files too.
 _OURS = """
-    tieline.db* spool.db* config.toml reserve node.log* node.lock node.pid start.lock profiles.lock machine
-    stopped used open.html recovery-*.key before-restore-* handed-* run runs saved worktrees settings mcp
+    tieline.db* spool.db* config.toml reserve node.log* node.lock node.pid node.url start.lock profiles.lock
+    machine stopped used open.html recovery-*.key before-restore-* handed-* run runs saved worktrees settings
+    mcp uploads staged
 """.split()  # noqa: SIM905
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 from tieline import durations, local
 from tieline.client import gathering
-from tieline.client.channel import Channel
+from tieline.client.channel import Channel, HttpChannel
 from tieline.client.values import Event, Result
 from tieline.errors import TimedOut
 from tieline.home import Home
@@ -66,7 +66,8 @@ class Client:
             f"TIELINE_{k}": value for k, value in given.items() if value is not None
         }
         process = local.describe(environment, parent=os.getpid())
-        self._channel = Channel(local.Local(Home(None if home is None else os.fspath(home)), process))
+        node = local.Local(None if home is None else Home(os.fspath(home)), process)
+        self._channel = HttpChannel(node) if node.afar else Channel(node)
 
     def __enter__(self) -> Self:
         return self

@@ -1,5 +1,6 @@
-"""The client's gRPC connection: it starts the node, outlives its restarts, and raises our own errors."""
+"""The client's connection: it starts the node, outlives its restarts, and raises our own errors."""
 
+import json
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+from google.protobuf import json_format
 
 from tieline import errors, local
 from tieline_proto import node_pb2 as api
@@ -19,7 +21,6 @@ _OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.default_authority", "localhost"),
 ]
-_ATTEMPTS = 5  # At one request, while the node keeps going away.
 
 
 class _Connection:
@@ -68,11 +69,31 @@ class Channel:
             except grpc.RpcError as error:
                 refusal = _refusal(error)
             losses += not is_stream
-            if not isinstance(refusal, errors.Interrupted) or losses == _ATTEMPTS:
+            if not isinstance(refusal, errors.Interrupted) or losses == local.LOSSES:
                 raise refusal
             self._shared, metadata["x-tieline-retry"] = None, "1"
             if is_stream or losses > 1:
                 self._node.pause()
+
+
+class HttpChannel:
+    """To a node that is not this client's own, and serves it only HTTP."""
+
+    def __init__(self, node: local.Local) -> None:
+        self._node = node
+
+    def close(self) -> None:
+        """Each request has a connection of its own."""
+
+    def answers(self, method: str, fields: Callable[[], Mapping[str, Any]]) -> Iterator[Any]:
+        def body() -> bytes:
+            return json.dumps(json_format.MessageToDict(_request(method, fields()))).encode()
+
+        result = getattr(api, _METHODS[method].output_type.name)
+        for told in map(json.loads, self._node.answers(method, body)):
+            if "error" in told:
+                raise errors.named(told["kind"], told["error"], told.get("retry_after", 0))
+            yield json_format.ParseDict(told["result"], result(), ignore_unknown_fields=True)
 
 
 def _request(method: str, fields: Mapping[str, Any]) -> Any:

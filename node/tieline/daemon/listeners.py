@@ -1,7 +1,9 @@
-"""Opens the node's doors: two Unix sockets and a loopback port."""
+"""Opens the node's doors: two Unix sockets, a loopback port, and the sockets of containers."""
 
 import asyncio
 import socket
+import struct
+import sys
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 
@@ -10,11 +12,11 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from tieline import limits
-from tieline.doors import hooks, http, jobs, mcp, page, rpc, staging
-from tieline.doors.api import Api
+from tieline.doors import afar, containers, hooks, http, jobs, mcp, page, rpc, staging, web
 from tieline.doors.node import Node
 from tieline.doors.port import Port
 from tieline.errors import Unavailable
+from tieline.home import Home
 from tieline.services.context import Context
 
 _GRACE = 2  # Seconds that requests under way get to finish when the node stops.
@@ -61,22 +63,43 @@ class _Protocol(HttpToolsProtocol):
             self._deadline = None
 
 
+class _FromContainer(_Protocol):
+    """Gives the id of the process at the other end as the client's port, where the kernel tells it."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self.client = "", 0
+        if sys.platform == "linux":
+            told = transport.get_extra_info("socket").getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+            self.client = "", struct.unpack("3i", told)[0]
+
+
 async def open_doors(node: Node, port: socket.socket | None, stack: AsyncExitStack) -> None:
     """The HTTP socket opens last and closes first: clients take it as the sign that the node is up."""
-    api = Api(node)
+    api = afar.ApiWithHands(node)
     staging.clear(node.home)
     node.core.mailroom.serve_job = jobs.Door(node, api).serve
     stack.push_async_callback((tools := mcp.Door(node, api)).close)
     stack.push_async_callback(rpc.stop, node, await rpc.serve(node, api), _GRACE)
     if port:
-        await _serve(http.port_app(node, api, [*tools.on_port(), *page.routes(node, api)]), port, stack)
+        routes = [*tools.on_port(), *afar.routes(node, on_socket=False), *page.routes(node, api)]
+        await _serve(http.port_app(node, api, routes), port, stack)
+    routes = [*hooks.routes(node), *tools.on_socket(), *afar.routes(node, on_socket=True)]
+    app = http.socket_app(node, api, routes)
+
+    async def serve_container(project: str, listener: socket.socket, its_stack: AsyncExitStack) -> None:
+        server = await _serve(containers.door(project, app), listener, its_stack, _FromContainer)
+        its_stack.callback(_hang_up, server)
+
+    stack.push_async_callback(node.containers.stop)
+    await node.containers.start(node.home, node.core.ctx.store, serve_container)
     Path(node.home.http_socket).unlink(missing_ok=True)
     unix = socket.socket(socket.AF_UNIX)
     unix.bind(node.home.http_socket)
-    await _serve(http.socket_app(node, api, [*hooks.routes(node), *tools.on_socket()]), unix, stack)
+    await _serve(web.on_socket(node, app), unix, stack)
 
 
-def bind_port(ctx: Context) -> tuple[socket.socket | None, Port]:
+def bind_port(home: Home, ctx: Context) -> tuple[socket.socket | None, Port]:
     """The port of the last run if it is free, so that an open page and an exported URL outlive a restart."""
     store, fixed, fault = ctx.store, ctx.settings.http_port, ""
     for number in [fixed] if fixed else [store.meta("port") or 0, 0]:
@@ -91,14 +114,18 @@ def bind_port(ctx: Context) -> tuple[socket.socket | None, Port]:
         port = Port(listener.getsockname()[1])
         with suppress(Unavailable), store.transaction():
             store.set_meta("port", port.number)
+        with suppress(OSError):
+            Path(home.url).write_text(port.url(), encoding="ascii")
         return listener, port
     return None, Port(0, fault)
 
 
-async def _serve(app: ASGIApp, listener: socket.socket, stack: AsyncExitStack) -> None:
+async def _serve(
+    app: ASGIApp, listener: socket.socket, stack: AsyncExitStack, protocol: type[_Protocol] = _Protocol
+) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
-        http=_Protocol,
+        http=protocol,
         ws="none",
         lifespan="off",
         interface="asgi3",
@@ -113,3 +140,9 @@ async def _serve(app: ASGIApp, listener: socket.socket, stack: AsyncExitStack) -
     server.lifespan = config.lifespan_class(config)
     await server.startup([listener])
     stack.push_async_callback(server.shutdown, [listener])
+    return server
+
+
+def _hang_up(server: uvicorn.Server) -> None:
+    for connection in list(server.server_state.connections):
+        connection.transport.abort()

@@ -91,5 +91,5 @@ async def _assemble(home: Home, stack: AsyncExitStack) -> tuple[Node, socket.soc
         await steps.write(ctx.store, core.asks.erasing.sweep)
     await mesh.start()
     stack.push_async_callback(mesh.close)
-    listener, port = listeners.bind_port(ctx)
+    listener, port = listeners.bind_port(home, ctx)
     return assembly.node(home, core, mesh, port, os.environ), listener

@@ -27,7 +27,7 @@ class Api:
         try:
             on = self.admit(method, caller, request)
         except Forbidden:
-            if method.logged and not caller.has_token:
+            if method.logged and not caller.is_afar:
                 await self._log(caller, "refused", f"was refused {method.name}, which is the person's alone")
             raise
         try:

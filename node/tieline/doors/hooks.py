@@ -7,6 +7,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
@@ -32,6 +33,7 @@ from tieline.harness.session.seating import Seating
 from tieline.harness.session.turns import Output, Report, Turns
 from tieline.harness.session.watching import Watching
 from tieline.local import PROCESS_HEADER
+from tieline.rules import containers
 from tieline.services.seats.sessions import Process
 from tieline.services.wake.waking import Bell
 
@@ -104,7 +106,8 @@ class _Door:
         self._watch(report)
 
         def order(doorbell: str) -> Order:
-            command = adapter.wake_command(origins.program(adapter, session), session.key, doorbell)
+            program, session_id = origins.program(adapter, session), containers.session_id(session.key)
+            command = adapter.wake_command(program, session_id, doorbell)
             return {"doorbell": doorbell, "command": command}
 
         return await self._orders(self._bells.of_session(report.origin, "hook"), order)
@@ -178,6 +181,8 @@ async def _read(request: Request) -> Report | None:
     """None if another program runs the harness's hooks."""
     adapter, process = adapters.named(request.path_params["harness"]), _process(request)
     event = HookEvent.parse(await web.body(request, limits.STDIN_BYTES), adapter.read)
+    if containers.of(process.cwd):
+        event = replace(event, cwd=containers.beside(process.cwd, event.cwd), transcript_path="")
     origin = origins.of_hook(adapter, process, event.session_id, event.cwd)
     return Report(adapter, origin, event) if origin else None
 

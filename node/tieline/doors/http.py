@@ -24,7 +24,7 @@ TEXT_HEADER = "x-tieline-text"  # Asks for {"result": ..., "text": ...}, as the 
 
 
 def socket_app(node: Node, api: Api, routes: Sequence[BaseRoute]) -> ASGIApp:
-    return web.on_socket(node, _app(node, api, routes, on_socket=True))
+    return _app(node, api, routes, on_socket=True)
 
 
 def port_app(node: Node, api: Api, routes: Sequence[BaseRoute]) -> ASGIApp:

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from tieline.doors.access import Access
+from tieline.doors.containers import Containers
 from tieline.doors.core import Core
+from tieline.doors.hands import AllHands
 from tieline.doors.port import Port
 from tieline.harness.hosts import Harnesses
 from tieline.harness.session.announcements import Announcements
@@ -33,4 +35,6 @@ class Node:
     digest: Digest
     harnesses: Harnesses = field(default_factory=Harnesses)
     announcements: Announcements = field(default_factory=Announcements)
+    containers: Containers = field(default_factory=Containers)
+    hands: AllHands = field(default_factory=AllHands)
     subagents: Subagents = field(default_factory=Subagents)

@@ -60,7 +60,7 @@ def power_named(typed: str) -> Power:
 class Kind(IntEnum):
     """Each kind of caller may do all that those before it may."""
 
-    TOKEN = 1  # It holds a seat's token, and may be anywhere.
+    TOKEN = 1  # It holds a seat's token or a container's socket, and may be anywhere.
     AGENT = 2  # A process in an agent's session. It may use the machine and its files.
     PERSON = 3
 
@@ -69,7 +69,10 @@ def check(caller: Kind, least: Kind, what: str) -> None:
     if caller >= least:
         return
     if caller is Kind.TOKEN:
-        raise Forbidden(f"{what} is not open to a seat's token. Use the tieline command.")
+        raise Forbidden(
+            f"{what} is not open to a seat's token, or to a container. Use the tieline command beside the "
+            "node, with neither TIELINE_TOKEN nor TIELINE_SOCKET set."
+        )
     raise Forbidden(
         f"{what} is the person's alone, and this is an agent's session. Ask your user to run it in a "
         "terminal of their own, in which no variable names a seat or a session."

@@ -18,7 +18,7 @@ from tieline.errors import Invalid
 HERE = ""  # This device, wherever a device is named.
 OPERATOR = "operator"
 NODE = "tieline"
-SHELL = "shell"
+SHELLS = SHELL, CONTAINER_SHELL = "shell", "container-shell"
 
 _RUN_SEAT = re.compile(r"#run-[0-9a-f]{8,16}\Z")
 _JOB_SEAT = re.compile(r"#job-[0-9a-f]{8}\Z")

@@ -78,7 +78,7 @@ def is_promise(words: str) -> bool:
 
 def is_shell(seat: str) -> bool:
     """The seat that a project's plain shells and cron jobs share, or CI jobs. No agent is behind it."""
-    return seat.endswith(f"#{names.SHELL}") or names.is_job(seat)
+    return seat.partition("#")[2] in names.SHELLS or names.is_job(seat)
 
 
 def is_agent(seat: str) -> bool:

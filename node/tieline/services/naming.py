@@ -55,7 +55,7 @@ class Naming:
             raise Invalid(f"A shell has no session to name. Put TIELINE_SEAT={wanted} before each command.")
         if old.named or names.is_run(old.name):
             raise Conflict(f"This session is {old.name} already, and keeps that name. Start another.")
-        if wanted == names.SHELL or names.is_run(f"#{wanted}") or names.is_job(f"#{wanted}"):
+        if wanted in names.SHELLS or names.is_run(f"#{wanted}") or names.is_job(f"#{wanted}"):
             raise Invalid(f"The name {wanted} is tieline's own. Choose another.")
         other = self.seats.get(f"{old.project}#{wanted}")
         if other and other.holder and self.seats.observed(other).liveness == "live":

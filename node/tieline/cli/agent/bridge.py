@@ -54,7 +54,8 @@ def main(arguments: list[str]) -> int:
 class Bridge:
     def __init__(self, harness: str) -> None:
         self._node, self._parent = local.Local(), os.getppid()
-        self._is_driven = bool(os.environ.get(RUN_VARIABLE))
+        # Its seat is a run's or a token's, and no session's.
+        self._is_driven = bool(os.environ.get(RUN_VARIABLE)) or not self._node.has_sessions()
         self._holds_the_seat = not (harness or self._is_driven)  # Nothing else reports this session.
         self._harness = "" if self._is_driven else harness
         self._exchange = Exchange(self._node, self._harness, self._renew)

@@ -33,12 +33,14 @@ def main(arguments: list[str]) -> int:
             return 0
         if has_profiles(Home.given()) and not _is_on_the_bus(harness, event):
             return 0
+        if not (node := local.Local()).has_sessions():
+            return 0
         if flags:
             from tieline.cli.agent import dialog, waiter
 
             _signal.alarm(0)
             return waiter.wait(harness, event) if flags == ["--wait"] else dialog.wait(harness, event)
-        _report(harness, event)
+        _report(node, harness, event)
     except (Exception, KeyboardInterrupt) as error:
         log(f"hook {harness}", repr(error))
     return 0
@@ -55,8 +57,7 @@ def _is_on_the_bus(harness: str, event: bytes) -> bool:
     return True
 
 
-def _report(harness: str, event: bytes) -> None:
-    node = local.Local()
+def _report(node: local.Local, harness: str, event: bytes) -> None:
     with node.post(f"/hook/{harness}", event, timeout=_ANSWER_SECONDS) as response:
         if response.status != 200:
             log(f"hook {harness}", response.read().decode(errors="replace"))

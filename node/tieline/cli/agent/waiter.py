@@ -83,13 +83,15 @@ def orders(
         except TielineError:
             pause = min(pause * 2, _LONGEST_PAUSE)
         time.sleep(pause)
-        if not os.path.isdir(node.home.path):
+        if node.was_removed():
             return  # It was removed, and must not come back by itself.
 
 
 def ensure_node(node: local.Local) -> None:
     """Starts it from another process: what that takes would double this one's memory for a whole session."""
     node.home.check_still_chosen()
+    if node.afar:
+        return
     if connection := local.connect(node.home):
         connection.close()
     else:

@@ -39,8 +39,23 @@ def _node(args: Arguments) -> list[Json]:
         return [{"check": "profile", "level": "ok", "text": str(error), "fix": None}]
     except TielineError as error:
         return [{"check": "profile", "level": "fault", "text": error.cause, "fix": error.fix or None}]
+    if local.Local().afar:
+        return [_afar(args)]
     in_use = f"The profile in use is {home.profile}. `tieline profile` lists them."
     return [{"check": "profile", "level": "ok", "text": in_use, "fix": None}, *_node_of(args, home)]
+
+
+def _afar(args: Arguments) -> Json:
+    try:
+        seat = frame.call(args, "Whoami").result["seat"]
+    except TielineError as error:
+        return {"check": "node", "level": "fault", "text": error.cause, "fix": error.fix or None}
+    return {
+        "check": "node",
+        "level": "ok",
+        "text": f"A node elsewhere answers, and this is {seat}.",
+        "fix": None,
+    }
 
 
 def _node_of(args: Arguments, home: Home) -> list[Json]:

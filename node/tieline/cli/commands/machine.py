@@ -6,6 +6,7 @@ import os
 from tieline import launch, local, version
 from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, arg, command, count, flag, several
+from tieline.errors import Invalid
 from tieline.home import Home
 
 GROUP = "Upkeep"
@@ -24,6 +25,8 @@ def up(args: Arguments) -> None:
     The flags are remembered. A running node reads config.toml and TIELINE_ variables again.
     """
     request = {"host": args.host, "listen": args.listen, "addresses": args.address}
+    if way := local.Local().afar:
+        raise Invalid(f"The node is the one at {way.name}, so none is started here. Unset that to have one.")
     if args.foreground:
         switches = {"--json": args.json, "--take-over": args.take_over}
         arguments = launch.command(json.dumps(request), *(name for name, on in switches.items() if on))

@@ -91,10 +91,17 @@ def release(args: Arguments) -> None:
     frame.run(args, "Release")
 
 
-@command()
+@command(
+    flag("--container", "print a socket for this project's containers to mount"),
+    flag("--close", "with --container: close that socket"),
+)
 def env(args: Arguments) -> None:
-    """Print shell exports for the HTTP routes.
+    """Print shell exports for the HTTP routes, or a container's socket.
 
     Use it as: eval "$(tieline env)".
     """
-    frame.run(args, "Env")
+    if args.container:
+        return frame.run(args, "Container", {"close": args.close})
+    if args.close:
+        args.usage_error("--close goes only with --container")
+    return frame.run(args, "Env")

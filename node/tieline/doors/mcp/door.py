@@ -4,17 +4,20 @@ import asyncio
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import Message, Receive, Scope, Send
 
+from tieline.afar import HANDS_HEADER
 from tieline.doors import callers, refusals, web
 from tieline.doors.api import Api
 from tieline.doors.mcp.use import Use
@@ -24,6 +27,7 @@ from tieline.harness import adapters
 from tieline.harness.session import origins
 from tieline.harness.session.seating import Seating
 from tieline.local import PROCESS_HEADER
+from tieline.rules import containers
 from tieline.services.seats.sessions import Process
 
 if TYPE_CHECKING:
@@ -31,7 +35,8 @@ if TYPE_CHECKING:
     from tieline.doors.mcp.tool import Tool
 
 _WAIT_LIMIT = 50  # For a harness with no adapter: most give up on a call at 60 s.
-_IDENTITY = ("x-tieline-harness", PROCESS_HEADER, "x-tieline-bridge")
+_PIPED = "x-tieline-bridge"
+_IDENTITY = ("x-tieline-harness", PROCESS_HEADER, _PIPED)
 _CANCELLED = "tieline.cancelled"  # The scope's key for the event that cancels its call.
 _BRIDGE = "tieline.bridge"  # The scope's key for the session behind a request that came over stdio.
 
@@ -60,6 +65,9 @@ class Door:
 
     async def _from_bridge(self, request: Request) -> Response:
         request.scope[_BRIDGE] = _bridge(request)
+        return await self._piped(request)
+
+    async def _piped(self, request: Request) -> Response:
         body, sdk = await web.body(request), await self._loaded()
         ours = [pair for pair in request.scope["headers"] if pair[0] != b"content-type"]
         request.scope["headers"] = [*ours, *sdk.headers_for(body)]
@@ -68,6 +76,8 @@ class Door:
     async def _from_token(self, request: Request) -> Response:
         """The SDK keeps no session, so it could not tell which call a cancellation is meant for."""
         seat = callers.of_token(self._node, request.headers.get("authorization", "")).seat().name
+        if _PIPED in request.headers:
+            return await self._piped(request)
         body = await web.body(request)
         with suppress(ValueError, RecursionError, LookupError, TypeError):
             message = json.loads(body)
@@ -118,25 +128,22 @@ class Door:
 
     def _use(self, request: Request, tool: str, given: Mapping[str, Any], meta: Mapping[str, Any]) -> Use:
         node, headers = self._node, request.headers
-        if _BRIDGE not in request.scope:
-            return Use(node, self._api, callers.of_token(node, headers["authorization"]), _WAIT_LIMIT)
-        caller = origins.of_call(node.announcements.claim(request.scope[_BRIDGE], tool, given), meta, given)
         try:
             key, since = headers.get("x-tieline-call", ""), float(headers.get("x-tieline-since", 0))
         except ValueError:
             raise Invalid("The bridge's request is malformed. Restart the session.") from None
-        return Use(
-            node,
-            self._api,
-            callers.Caller(
-                lambda: self._seating.take(self._seating.current(caller)),
-                is_subagent=lambda: caller.is_subagent,
-                key=key,
-                is_retry=bool(since),
-            ),
-            caller.adapter.wait_limit if caller.adapter else _WAIT_LIMIT,
-            since,
-        )
+        if bridge := request.scope.get(_BRIDGE):
+            origin = origins.of_call(node.announcements.claim(bridge, tool, given), meta, given)
+            limit = origin.adapter.wait_limit if origin.adapter else _WAIT_LIMIT
+            caller = callers.Caller(
+                lambda: self._seating.take(self._seating.current(origin)),
+                is_afar=bool(containers.of(origin.session.cwd)),
+                is_subagent=lambda: origin.is_subagent,
+            )
+        else:
+            caller, limit = callers.of_token(node, headers["authorization"]), _WAIT_LIMIT
+        hands = node.hands.get(headers.get(HANDS_HEADER, ""))
+        return Use(node, self._api, replace(caller, key=key, is_retry=bool(since), hands=hands), limit, since)
 
 
 async def load_sdk() -> ModuleType:
@@ -168,7 +175,7 @@ class _Served(Response):
             if message["type"] != "http.response.start":
                 await send(message)
 
-        if _BRIDGE in scope:
+        if is_piped := _PIPED in Headers(scope=scope):
             # Stdio has no status, and the bridge can hang up on a `wait` only once it has the head.
             await send({"type": "http.response.start", "status": 200})
-        await self._sdk.manager.handle_request(scope, replay, body_only if _BRIDGE in scope else send)
+        await self._sdk.manager.handle_request(scope, replay, body_only if is_piped else send)

@@ -2,13 +2,25 @@
 
 from google.protobuf.message import Message
 
-from tieline.doors.methods import calls, machine, mail, mesh, oncall, person, reading, seats, tasks, trust
+from tieline.doors.methods import (
+    calls,
+    containers,
+    machine,
+    mail,
+    mesh,
+    oncall,
+    person,
+    reading,
+    seats,
+    tasks,
+    trust,
+)
 from tieline.doors.text import Voice
 from tieline.doors.text.entries import plain
 
 METHODS = {
     row.name: row
-    for subject in (seats, mail, tasks, reading, calls, machine, mesh, trust, oncall, person)
+    for subject in (seats, containers, mail, tasks, reading, calls, machine, mesh, trust, oncall, person)
     for row in subject.ROWS
 }
 

@@ -5,6 +5,7 @@ from tieline.doors.methods.row import Invocation, Method, Runs
 from tieline.doors.text.entries import entry
 from tieline.doors.text.voice import Voice
 from tieline.rules.authority import Kind
+from tieline.services.commits.clones import CLONE, CloneHere
 from tieline_proto import node_pb2 as api
 
 
@@ -20,7 +21,7 @@ def gathered(result: api.Gathered, voice: Voice) -> str:
 
 async def _fetch(on: Invocation, asked: api.FetchRequest) -> api.Fetched:
     on.core.sending.holding.check_may_fetch(on.seat)
-    return await on.core.fetching.fetch(on.seat, asked)
+    return await on.core.fetching.fetch(on.seat, asked, on.once.kept(CLONE, CloneHere()))
 
 
 async def _gather(on: Invocation, asked: api.GatherRequest) -> api.Gathered:

@@ -26,6 +26,7 @@ from tieline.harness.install.additions import Permission, Server
 from tieline.harness.install.files import OwnFile, SettingsFile
 from tieline.harness.install.hooks import Hooks, handler, waiting_handler
 from tieline.harness.install.obstacles import Layers, Obstacle, asks_first, stopped, unless_plain_json
+from tieline.rules import containers
 from tieline.rules.tasks import Halt
 
 _TOOLS = "mcp__tieline"
@@ -151,6 +152,8 @@ class Claude(Adapter):
     def asks_needlessly(self, event: HookEvent, folder: str, command: Sequence[str]) -> bool:
         """Plan mode asks despite `permissions.allow`. It still should before a file is saved."""
         if event.permission_mode != "plan" or not event.tool_name.startswith(f"{_TOOLS}__"):
+            return False
+        if containers.of(folder):  # Its settings are out of sight.
             return False
         settings = _settings(_folder_of(event.transcript_path) or self.folder(), Path(folder))
         saves = str(event.tool_input.get("action")).strip().lower() == "save"

@@ -8,6 +8,7 @@ from typing import Any
 from tieline.harness.adapters.base import Adapter, Moment
 from tieline.harness.events import HookEvent
 from tieline.harness.session.origins import Origin
+from tieline.rules import containers
 
 _KEPT = 64
 
@@ -34,7 +35,11 @@ class Announcements:
     def claim(self, server: Origin, tool: str, arguments: Mapping[str, Any]) -> Origin:
         """Of equal calls it takes the latest, as an earlier one is held in a dialog."""
         for call in reversed(self._calls):
-            if (call.origin.adapter, call.tool, call.arguments) == (server.adapter, tool, arguments):
+            if (_host(call.origin), call.tool, call.arguments) == (_host(server), tool, arguments):
                 self._calls.remove(call)
                 return call.origin
         return server
+
+
+def _host(origin: Origin) -> tuple[Adapter | None, str]:
+    return origin.adapter, containers.of(origin.session.cwd)

@@ -14,7 +14,7 @@ from tieline.harness.events import HookEvent
 from tieline.harness.session import keyboards
 from tieline.harness.session.seating import Seating
 from tieline.harness.session.turns import Report
-from tieline.rules import dialogs, text
+from tieline.rules import containers, dialogs, text
 from tieline.rules.dialogs import Standing
 from tieline.rules.names import HERE
 from tieline.services.context import Context
@@ -162,7 +162,8 @@ class TerminalDialogs:
         else:
             self._of_subagents.pop(seat.name, None)
         terminal = f", terminal {' or '.join(paths)}" if paths else ""
-        where = f"{report.adapter.title} on {self.ctx.peers.me().name}{terminal}, in {seat.folder}"
+        folder = containers.inside(seat.folder) + " of a container" * bool(containers.of(seat.folder))
+        where = f"{report.adapter.title} on {self.ctx.peers.me().name}{terminal}, in {folder}"
         where = text.opening(where, limits.LINE)
         self.dialogs.open(dialog_id, seat.name, *_shown(report.event), location=where, answerable=answerable)
 

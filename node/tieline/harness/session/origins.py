@@ -12,6 +12,7 @@ import psutil
 from tieline.harness.adapters import ADAPTERS
 from tieline.harness.adapters.base import Adapter
 from tieline.harness.session import descent
+from tieline.rules import containers
 from tieline.services.seats import sessions
 from tieline.services.seats.sessions import Process, Session
 
@@ -122,6 +123,7 @@ def _origin(adapter: Adapter, process: Process, host: Ancestor | None, session_i
     if host is None:
         return Origin(session, adapter)
     process_key = _process_key(adapter.name, host.pid) if adapter.one_session_a_process else ""
+    process_key = containers.session_key(process.cwd, process_key)
     session = replace(
         session,
         key=session_id or process_key,

@@ -10,6 +10,7 @@ from tieline.harness.adapters.base import Adapter, Moment
 from tieline.harness.events import HookEvent
 from tieline.harness.session.origins import Origin
 from tieline.harness.session.seating import Seating
+from tieline.rules import containers
 from tieline.services.context import Context
 from tieline.services.mail.collisions import Collisions
 from tieline.services.mail.workers import Workers
@@ -200,4 +201,5 @@ def _edited(report: Report) -> list[str]:
     event = report.event
     named = report.adapter.edited(event.tool_name, event.tool_input)[: limits.FOCUS_FILES]
     sound = (name for name in named if len(name) <= limits.PATH and name.isprintable())
-    return [os.path.realpath(os.path.join(event.cwd or report.origin.session.cwd, name)) for name in sound]
+    folder = event.cwd or report.origin.session.cwd
+    return [os.path.realpath(os.path.join(folder, containers.beside(folder, name))) for name in sound]

@@ -24,6 +24,19 @@ from tieline_proto import node_pb2 as api
 from tieline_proto.events_pb2 import Entry, Event
 
 _THREAD = 20  # Entries of a thread whose commits are looked at.
+PACKER = "packer"  # Under this name a door leaves another `pack_here` in a request's `Once`.
+
+
+@dataclass
+class Terms:
+    """The arguments of `packing.pack`."""
+
+    folder: str
+    ref: str
+    recipients: list[Recipient]
+    earlier: list[str]
+    most: int
+    generous: bool
 
 
 @dataclass
@@ -36,6 +49,12 @@ class Load:
         return (
             [f"Uncommitted, and so not sent: {files}. Commit them if they belong to this."] if files else []
         )
+
+
+def pack_here(terms: Terms, once: Once) -> Load:
+    given = terms.folder, terms.ref, terms.recipients
+    job = partial(packing.pack, *given, earlier=terms.earlier, most=terms.most, generous=terms.generous)
+    return Load(*once.result("bundle", partial(bundles.made, job)))
 
 
 @dataclass
@@ -63,8 +82,7 @@ class Carrying:
             for place in places
             if place.seat != names.OPERATOR or len(places) == 1
         ]
-        job = partial(
-            packing.pack,
+        terms = Terms(
             folder,
             request.branch.strip(),
             recipients,
@@ -72,7 +90,7 @@ class Carrying:
             most=room * limits.ATTACHMENT,
             generous=not self.entries.directory.guests_in(entry.room),
         )
-        return Load(*once.result("bundle", partial(bundles.made, job)))
+        return once.kept(PACKER, pack_here)(terms, once)
 
     def put(self, event: Event, load: Load, audience: Audience, once: Once) -> None:
         parts = self.bundles.stow(load.bundle, event.id, audience, once) if load.bundle else []

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from tieline import durations, limits
 from tieline.errors import Conflict, Invalid, TielineError, TimedOut, Unavailable
-from tieline.git import checkout, packing, unpacking
-from tieline.git.program import Git
+from tieline.git import packing
 from tieline.git.unpacking import MissingBase
 from tieline.rules import commits, entries
 from tieline.rules.commits import Refusal
 from tieline.services.commits.bundles import Bundles
+from tieline.services.commits.clones import Clone
 from tieline.services.context import Context
 from tieline.services.entries.index import Entries
 from tieline.services.entries.wants import Wants
@@ -40,7 +40,7 @@ _WE_ARE_SHALLOW = "this clone is shallow, and is cut off after it. Run `git fetc
 class Fetch:
     filed: Filed
     commits: Commits
-    git: Git
+    clone: Clone
     repository: str
     bundle: Path
     deadline: float
@@ -55,7 +55,7 @@ class Fetching:
     bundles: Bundles
     wants: Wants
 
-    async def fetch(self, seat: Seat, request: api.FetchRequest) -> api.Fetched:
+    async def fetch(self, seat: Seat, request: api.FetchRequest, clone: Clone) -> api.Fetched:
         filed = self.entries.find(seat, request.id)
         entry = self.entries.body(filed)
         if not entry.HasField("commits"):
@@ -63,18 +63,18 @@ class Fetching:
         deadline = asyncio.get_running_loop().time() + (
             durations.checked(request.timeout) or limits.FETCH_WAIT
         )
-        place = await asyncio.to_thread(checkout.require, request.folder or seat.folder)
-        git, told, ref = Git(place.top), entry.commits, commits.ref_of(filed.id)
-        if not await asyncio.to_thread(unpacking.is_whole, git, told.commit):
+        repository = await clone.locate(request.folder or seat.folder)
+        told, ref = entry.commits, commits.ref_of(filed.id)
+        if not await clone.is_whole(told.commit):
             try:
                 with tempfile.TemporaryDirectory(prefix="tieline-") as folder:
-                    job = Fetch(filed, told, git, place.common, Path(folder, commits.BUNDLE_NAME), deadline)
+                    job = Fetch(filed, told, clone, repository, Path(folder, commits.BUNDLE_NAME), deadline)
                     await self._bring(job, commits.bundle_of(entry))
             except OSError as error:
                 raise Unavailable(f"The commits cannot be written: {error}. Check the disk.") from error
-        await asyncio.to_thread(unpacking.keep, git, ref, told.commit)
+        await clone.keep(ref, told.commit)
         if filed.author:
-            await self.ctx.store.write(lambda: self.ctx.tables.commits.set_source(filed.id, place.common))
+            await self.ctx.store.write(lambda: self.ctx.tables.commits.set_source(filed.id, repository))
         result = api.Fetched(commit=told.commit, ref=ref)
         if (state := self.entries.state(filed)) in entries.STALE:
             result.notices.append(f"Warning: its entry is {state}.")
@@ -82,7 +82,7 @@ class Fetching:
 
     async def _bring(self, job: Fetch, parts: Sequence[Attachment]) -> None:
         try:
-            await asyncio.to_thread(unpacking.check_bases, job.git, job.commits, job.commits.bases)
+            await job.clone.check_bases(job.commits)
             here, size = self.bundles.progress(parts)
             if here < size and job.filed.author:
                 await self.ctx.store.write(lambda: self.wants.ask(job.filed))
@@ -100,14 +100,14 @@ class Fetching:
 
         await self._until(job, waiting)
         await self.bundles.write_out(parts, job.bundle)
-        await asyncio.to_thread(unpacking.unpack, job.git, job.commits, job.bundle)
+        await job.clone.unpack(job.commits, job.bundle)
 
     async def _take_rest(self, job: Fetch, lack: MissingBase) -> None:
         source = self.ctx.tables.commits.source(job.filed.id)
         asked = (source, job.commits.commit, lack.has, lack.missing, job.bundle)
         if refusal := await asyncio.to_thread(packing.rest, *asked):
             raise _refused(refusal, lack)
-        await asyncio.to_thread(unpacking.unpack, job.git, job.commits, job.bundle)
+        await job.clone.unpack(job.commits, job.bundle)
 
     async def _ask_for_rest(self, job: Fetch, lack: MissingBase) -> None:
         """The request outlasts a time-out, so a later fetch finds its answer."""

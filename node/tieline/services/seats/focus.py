@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from tieline import limits
 from tieline.errors import TooLarge
-from tieline.rules import entries, text
+from tieline.rules import containers, entries, text
 from tieline.rules.names import HERE
 from tieline.services.context import Context
 from tieline.services.seats.directory import Directory
@@ -66,7 +66,8 @@ class Focus:
 
 def relative(path: str, folder: str) -> str:
     """Machines keep a project in different places, so paths are compared from its root."""
-    plain = os.path.normpath(unicodedata.normalize("NFC", path))
+    plain = os.path.normpath(unicodedata.normalize("NFC", containers.inside(path)))
+    folder = containers.inside(folder)
     return plain.removeprefix(unicodedata.normalize("NFC", folder).rstrip("/") + "/")
 
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from tieline import limits
 from tieline.errors import Conflict, Forbidden, Invalid, Unauthenticated
-from tieline.rules import names
+from tieline.rules import containers, names
 from tieline.services.context import Context
 from tieline.services.projects.registry import Projects
 from tieline.services.seats import sessions
@@ -99,14 +99,22 @@ class Seats:
         else:
             project, found = self.projects.locate(session.cwd)
         folder = found.site.top
-        name = f"{project}#{wanted or (names.seat_id(session.key) if session.key else names.SHELL)}"
+        shell = names.CONTAINER_SHELL if containers.of(session.cwd) else names.SHELL
+        name = f"{project}#{wanted or (names.seat_id(session.key) if session.key else shell)}"
+        if wanted in names.SHELLS and wanted != shell:
+            raise Forbidden(f"{name} is kept for plain shells elsewhere. Choose another TIELINE_SEAT.")
         if names.is_job(name):
             raise Forbidden(f"A name like {name} is kept for CI jobs. Choose another TIELINE_SEAT.")
         if known := self.get(name):
-            if wanted and not known.named and name != f"{project}#{names.SHELL}":
+            if wanted and not known.named and wanted != shell:
                 raise Forbidden(
                     f"{name} is another session's seat, and a seat's id is no credential. Unset TIELINE_SEAT."
                 )
+            if containers.of(known.folder) != containers.of(session.cwd):
+                if containers.of(session.cwd):
+                    raise Forbidden(f"{name} is a seat outside this container. Choose another TIELINE_SEAT.")
+                table.set_token(known, new_token())
+                table.drop_aliases(known)
             if known.folder != folder:
                 table.set_folder(known, folder)
                 self.projects.note(known, found)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import psutil
 
 from tieline.errors import Invalid
+from tieline.rules import containers
 from tieline.rules.text import several
 
 
@@ -29,6 +30,10 @@ class Process:
         except ValueError as error:
             raise Invalid("The client's description of its process is malformed. Upgrade tieline.") from error
 
+    def header(self) -> str:
+        pairs = (f"{name}={value}" for name, value in self.env.items())
+        return "\0".join([self.cwd, str(self.pid), str(self.ppid), *pairs]).encode().hex()
+
 
 @dataclass(frozen=True)
 class Session:
@@ -41,6 +46,9 @@ class Session:
     pid: int = 0
     pid_is_session: bool = False  # If not, the process shows life but its end shows nothing.
     headless: bool | None = None  # None leaves what is known.
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", containers.session_key(self.cwd, self.key))
 
     @classmethod
     def of(cls, process: Process) -> "Session":

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from tieline import limits
-from tieline.rules import entries, names, tasks, text
+from tieline.rules import containers, entries, names, tasks, text
 from tieline.rules.authority import Power
 from tieline.rules.delivery import Outlook
 from tieline.rules.names import HERE, Place
@@ -165,7 +165,7 @@ class Forecasting:
             for contact in contacts
             if not contact.in_contact
         ]
-        if devices and (path := text.local_path(entry.text, sender.folder)):
+        if devices and (path := text.local_path(entry.text, containers.inside(sender.folder))):
             notices.append(
                 f"The text points at {path}, a path on this machine, and a remote seat sees none of your "
                 "files. Quote what matters, or use --attach."

@@ -1,14 +1,11 @@
 """Writing entries, and acting on one."""
 
-import asyncio
-
 from tieline import durations, limits
 from tieline.doors.mcp import files
 from tieline.doors.mcp.arguments import TLDR, Argument, Given
 from tieline.doors.mcp.tool import tool
 from tieline.doors.mcp.use import Use, fitted
 from tieline.rules import text
-from tieline.rules.authority import Kind
 
 
 @tool(
@@ -43,9 +40,7 @@ async def send(use: Use, given: Given) -> str:
     if not given.get("branch", "").strip():
         given.pop("branch", None)  # Models fill in arguments that they do not mean.
     if given.get("attach"):
-        use.caller.check(Kind.AGENT, "An attachment")
-        found = await asyncio.to_thread(files.attachments, await use.folder(), given["attach"])
-        given["attach"], given["no_guests"] = found
+        given["attach"], given["no_guests"] = await files.attachments(use, given["attach"])
     is_reply = given["type"] == "ANSWER" and given.get("re") and not given.get("to")
     return await use.words("Reply" if is_reply else "Send", **given)
 
@@ -90,6 +85,5 @@ async def entry(use: Use, given: Given) -> str:
         return await use.words("Fetch", id=entry, timeout=min(use.wait_limit, limits.FETCH_WAIT))
     if action == "save":
         whole_id = (await use.result("Show", id=entry)).id
-        saved = await use.result("Save", id=entry, folder=files.folder_for(use.node.home, whole_id))
-        return "\n".join(text.safe(files.made_inert(path)) for path in saved.files)
+        return "\n".join(map(text.safe, await files.save(use, whole_id)))
     return await use.words("Show", id=entry, part=given.get("part") or 1)
