@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import shutil
 import statistics
 import sys
 import time
@@ -12,9 +13,10 @@ import psutil
 
 from bench.soak.traffic import Traffic
 from bench.soak.wan import Wan
-from tests.support.machines import Lab, until
+from tests.support.machines import PATH, Lab, until
 from tests.support.relays import Relay
 
+PROGRAMS = ("ip", "nft", "vde_switch", "wirefilter")
 NODES = ("desk", "box", "laptop")
 # A process that keeps being killed cannot show a leak, so these two are spared after part of the run.
 WATCHED, SPARED_FROM = ("desk", "relay"), 0.3
@@ -118,6 +120,8 @@ def main():
     parser.add_argument("--rate", type=float, default=10, help="entries a second (default 10)")
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="picks the faults")
     args = parser.parse_args()
+    if missing := [name for name in PROGRAMS if not shutil.which(name, path=f"{PATH}:/usr/sbin:/sbin")]:
+        return f"The soak needs {', '.join(missing)}: install iproute2, nftables, vde2 and vde-wirefilter."
     print(f"Soaking for {args.minutes:g} min at {args.rate:g} entries a second, seed {args.seed}", flush=True)
     with Lab() as lab, closing(Wan(lab)) as wan:
         soak = Soak(lab, wan, random.Random(args.seed))
