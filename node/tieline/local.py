@@ -33,6 +33,9 @@ _ATTEMPTS = 4
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 
 class NotRunning(Unavailable):
@@ -235,8 +238,14 @@ class Local:
         return response
 
     def answers(
-        self, method: str, request: "Callable[[], bytes]", *, start: bool = True, timeout: float | None = None
-    ) -> "Iterator[bytes]":
+        self,
+        method: str,
+        request: "Callable[[], bytes]",
+        read: "Callable[[bytes], T]",
+        *,
+        start: bool = True,
+        timeout: float | None = None,
+    ) -> "Iterator[T]":
         """Carries on when the node restarts. The node knows a repeat by its key, and does nothing twice."""
         headers, losses = {"x-tieline-text": "1", "x-tieline-request": request_id()}, 0
         while True:
@@ -244,7 +253,7 @@ class Local:
                 with self.post(f"/v1/{method}", request(), headers, start=start, timeout=timeout) as response:
                     if is_stream := "transfer-encoding" in response.headers:
                         losses = 0
-                    yield from iter(response.chunk, b"") if is_stream else [response.read()]
+                    yield from map(read, iter(response.chunk, b"") if is_stream else [response.read()])
                     return
             except Interrupted:
                 if (losses := losses + 1) == LOSSES:

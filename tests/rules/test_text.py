@@ -11,7 +11,7 @@ def test_a_text_at_its_limits_is_taken_and_one_past_them_is_refused():
         (" \n", "", Invalid, "empty"),
         ("é" * (limits.TEXT_BYTES // 2) + "a", "t", TooLarge, "256 KiB"),
         ("a\0", "", Invalid, "NUL"),
-        ("a", "t" * (limits.TLDR + 1), Invalid, "tldr is 601"),
+        ("a", "t" * (limits.TLDR + 1), Invalid, "summary is 601"),
         ("a" * (limits.TLDR_REQUIRED + 1), " ", Invalid, "needs a summary"),
     ):
         with pytest.raises(kind, match=cause):

@@ -2,7 +2,9 @@
 
 import asyncio
 import atexit
+import os
 from contextlib import aclosing, contextmanager, suppress
+from functools import cache
 from tempfile import NamedTemporaryFile
 
 from tieline.daemon import assembly
@@ -18,8 +20,9 @@ from tieline_proto.events_pb2 import Event
 
 GUEST_ROOM = "lobby"
 SEAT = "work#agent"
-_LOOP = asyncio.Runner()  # One for all, as making a loop costs more than most steps.
-atexit.register(_LOOP.close)
+# One for each process, as making a loop costs more than most steps, and its threads do not survive a fork.
+_loop = cache(lambda _pid: asyncio.Runner())
+atexit.register(lambda: _loop(os.getpid()).close())
 _NOWHERE = Home("/nonexistent")
 SETTINGS = Settings(rooms=("main", GUEST_ROOM), send_budget=10**9, device_budget=10**9, loop_limit=0)
 
@@ -80,7 +83,7 @@ class Agent:
 
     def prune(self, age, force=False):
         pruning = Pruning(_NOWHERE, self.core.ctx, self.core.journal, lambda: self.replication)
-        return _LOOP.run(pruning.prune(api.PruneRequest(older_than=age, force=force)))
+        return _loop(os.getpid()).run(pruning.prune(api.PruneRequest(older_than=age, force=force)))
 
     def status(self, entry):
         return self.core.status.of(self.seat, entry)
@@ -106,7 +109,7 @@ class Agent:
         handed = []
         if self.core.ctx.tables.inbox.has_due(SEAT):
             with suppress(TielineError):
-                _LOOP.run(wait())
+                _loop(os.getpid()).run(wait())
         return handed
 
     def want(self, entry):

@@ -32,17 +32,17 @@ def _gap():
 @contextmanager
 def _prune_by_date():
     """Whatever is sent again, and is older than the last prune, is taken to have been pruned."""
-    begin, apply = Pruning._begin, Intake.apply
+    tidy, apply = Pruning._tidy, Intake.apply
 
-    def note_the_date(pruning, cutoff, **options):
+    def note_the_date(pruning, cutoff, result):
         pruning.ctx.store.set_meta("pruned_before", cutoff)
-        return begin(pruning, cutoff, **options)
+        return tidy(pruning, cutoff, result)
 
     def drop_the_old(intake, event, arrival):
         if not (arrival.redelivered and event.at < (intake.ctx.store.meta("pruned_before") or 0)):
             apply(intake, event, arrival)
 
-    with patch.object(Pruning, "_begin", note_the_date), patch.object(Intake, "apply", drop_the_old):
+    with patch.object(Pruning, "_tidy", note_the_date), patch.object(Intake, "apply", drop_the_old):
         yield
 
 

@@ -155,9 +155,13 @@ def run(args: Arguments, method: str, request: Json | None = None) -> None:
 def follow(
     args: Arguments, method: str, request: Callable[[], Json], *, waits: bool = True, start: bool = True
 ) -> Iterator[Answer]:
-    patience = None if waits else local.PATIENCE
-    for line in _node(args).answers(method, lambda: _encoded(request()), start=start, timeout=patience):
-        yield Answer(json.loads(line))
+    return _node(args).answers(
+        method,
+        lambda: _encoded(request()),
+        lambda line: Answer(json.loads(line)),
+        start=start,
+        timeout=None if waits else local.PATIENCE,
+    )
 
 
 def _node(args: Arguments) -> local.Local:

@@ -89,11 +89,13 @@ class HttpChannel:
         def body() -> bytes:
             return json.dumps(json_format.MessageToDict(_request(method, fields()))).encode()
 
-        result = getattr(api, _METHODS[method].output_type.name)
-        for told in map(json.loads, self._node.answers(method, body)):
-            if "error" in told:
+        def read(line: bytes) -> Any:
+            if "error" in (told := json.loads(line)):
                 raise errors.named(told["kind"], told["error"], told.get("retry_after", 0))
-            yield json_format.ParseDict(told["result"], result(), ignore_unknown_fields=True)
+            result = getattr(api, _METHODS[method].output_type.name)()
+            return json_format.ParseDict(told["result"], result, ignore_unknown_fields=True)
+
+        return self._node.answers(method, body, read)
 
 
 def _request(method: str, fields: Mapping[str, Any]) -> Any:

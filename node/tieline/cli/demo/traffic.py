@@ -31,9 +31,9 @@ _REPORT = """**The backfill is rehearsed**, and the totals match.
 | copy | 1,204,331 | 31 s |
 | verify | 1,204,331 | 9 s |
 
-```sql
-UPDATE orders SET total_cents = round(total * 100)
-WHERE total_cents IS NULL;  -- in batches of 5,000
+```python
+for batch in orders.without("total_cents").batches(5_000):
+    batch.fill(total_cents=lambda order: round(order.total * 100))
 ```
 """
 _PLAN = "BEGIN;\nALTER TABLE orders ADD COLUMN total_cents bigint;\nCOMMIT;\n"
