@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from tieline.daemon import oncall
 from tieline.doors.access import Access
+from tieline.doors.containers import Containers
 from tieline.doors.core import Core
 from tieline.doors.node import Node
 from tieline.doors.port import Port
@@ -271,8 +272,9 @@ def node(home: Home, core: Core, mesh: Mesh, port: Port, environment: Mapping[st
     notifier = Notifier(ctx, core.journal, core.directory, news, lambda: "" if port.fault else port.url())
     doctor = Doctor(home, ctx, core.seats, core.waiters, mesh, machine, targets, core.on_call.projects)
     pruning = Pruning(home, ctx, core.journal, lambda: mesh.replication)
+    access, containers = Access(ctx, port), Containers(home, ctx.store)
     return Node(
-        home, core, mesh, machine, doctor, pruning, port, Access(ctx, port), targets, notifier, digest(core)
+        home, core, mesh, machine, doctor, pruning, port, access, targets, notifier, digest(core), containers
     )
 
 

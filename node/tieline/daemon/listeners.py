@@ -92,7 +92,7 @@ async def open_doors(node: Node, port: socket.socket | None, stack: AsyncExitSta
         its_stack.callback(_hang_up, server)
 
     stack.push_async_callback(node.containers.stop)
-    await node.containers.start(node.home, node.core.ctx.store, serve_container)
+    await node.containers.start(serve_container)
     Path(node.home.http_socket).unlink(missing_ok=True)
     unix = socket.socket(socket.AF_UNIX)
     unix.bind(node.home.http_socket)

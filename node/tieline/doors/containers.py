@@ -31,11 +31,13 @@ log = logging.getLogger(__name__)
 
 
 class Containers:
-    def __init__(self) -> None:
+    def __init__(self, home: Home, store: Store) -> None:
+        self._home, self._store = home, store
+        self._serve: Serve | None = None
         self._serving: dict[str, AsyncExitStack] = {}
 
-    async def start(self, home: Home, store: Store, serve: Serve) -> None:
-        self._home, self._store, self._serve = home, store, serve
+    async def start(self, serve: Serve) -> None:
+        self._serve = serve
         for project in self.projects():
             try:
                 await self._listen(project)
@@ -80,6 +82,8 @@ class Containers:
 
         A container may be able to write to the folder, so the socket is made outside it, and moved in.
         """
+        if not self._serve:
+            raise Unavailable("The node is still starting. Try again.")
         path, listener = self._path(project), socket.socket(socket.AF_UNIX)
         draft = path.parent.with_suffix(".new")
         try:

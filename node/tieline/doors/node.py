@@ -33,8 +33,8 @@ class Node:
     targets: Targets
     notifier: Notifier
     digest: Digest
+    containers: Containers
     harnesses: Harnesses = field(default_factory=Harnesses)
     announcements: Announcements = field(default_factory=Announcements)
-    containers: Containers = field(default_factory=Containers)
     hands: AllHands = field(default_factory=AllHands)
     subagents: Subagents = field(default_factory=Subagents)
