@@ -133,8 +133,9 @@ def evaluate(facts: Facts, now: float) -> Membership:
     for token in facts.tokens.values():
         held[token.device].append(token)
 
-    def worth(token: Token) -> tuple[bool, bool, int, int, bytes]:
-        return token.id in cut, token.expired(now), _RANK[token.role], len(token.above()), token.id
+    def worth(token: Token) -> tuple[bool, bool, bool, int, int, bytes]:
+        is_job = token.role is Role.JOB  # A device that was once among the members stays there.
+        return is_job, token.id in cut, token.expired(now), _RANK[token.role], len(token.above()), token.id
 
     def standing(token: Token) -> Standing:
         if token.id in cut:

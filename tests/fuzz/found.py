@@ -53,5 +53,6 @@ FOUND = {
     "links": {
         "a refusal for an unknown reason": [("stranger", [("frame", {"refusal": {"reason": 99}})])],
         "an expiry before the year 1": _token(expires_ms=-(2**63)),
+        "a job's token for a machine whose own has expired": _token(expires_ms=1) + _token(role=5),
     },
 }
