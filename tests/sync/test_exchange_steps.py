@@ -327,3 +327,42 @@ def test_a_frame_lingers_only_if_it_is_small_and_nothing_waits_on_it(world, pair
     assert not lingers(contacts={}) and not lingers(cards=[{}]) and not lingers(probe=1)
     world.link(a, world.admin)
     assert not lingers()
+
+
+def test_a_relay_lets_only_an_unhurried_frame_linger_and_only_while_no_link_waits_to_settle(world, apart):
+    a, b, relay = apart
+    world.link(a, relay)
+    world.run()
+
+    def lingers(**parts):
+        return relay.exchange.receive(a.device, Traffic(**parts), relay.now())
+
+    assert lingers(unhurried=True) and not lingers()
+    world.link(b, relay)
+    assert not lingers(unhurried=True)
+
+
+def test_a_frame_says_that_it_is_unhurried_only_if_nothing_in_it_or_behind_it_is_awaited(world, pair):
+    a, b = pair
+
+    def is_unhurried(**options):
+        outdate_cards(a)
+        return a.exchange.next_traffic(b.device, a.now(), **options).unhurried
+
+    assert is_unhurried() and not is_unhurried(files=False)
+    assert not a.exchange.receive(b.device, Traffic(), a.now())
+    a.receive(b, Traffic(holdings=[{"recipient": "x" * limits.LINGER_BYTES}]))
+    assert not is_unhurried() and is_unhurried()
+    a.receive(b, Traffic(probe=1))
+    assert not is_unhurried()
+    a.send("wakes", to=b, type="QUESTION")
+    assert not is_unhurried()
+    a.exchange.settle(b.device)
+    assert not is_unhurried()
+
+
+def test_a_peer_is_told_by_the_links_that_its_parcels_take(world, apart):
+    a, b, relay = apart
+    world.link(a, relay)
+    world.run()
+    assert a.state_of(b).ways == (relay.device,) and a.state_of(world.admin).ways == ()

@@ -388,3 +388,15 @@ def test_a_peer_is_never_heard_in_the_future_nor_earlier_than_before(sender):
     for at, now, heard_at in (50, 100, 50), (40, 100, 50), (200, 100, 100):
         sender.peer.heard(at, now)
         assert (sender.peer.record.heard_at, sender.peer.unsaved) == (heard_at, True)
+
+
+def test_a_mark_with_another_tag_is_no_receipt(sender):
+    sender.outbound.take_cursor(sender.peer, Cursor(epoch=EPOCH, trail=[Mark(position=2, tag=b"other")]), NOW)
+    assert sender.lane.confirmed == 0
+
+
+def test_a_carrier_that_holds_more_than_was_sent_this_way_is_sent_only_what_follows(sender):
+    sender.send()
+    sender.flow.window.sent(9, 1, NOW)
+    sender.report((0, 3))
+    assert sender.send() == [(3, 4)]
