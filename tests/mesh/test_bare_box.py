@@ -153,6 +153,6 @@ def test_a_purge_takes_every_profile_and_project_and_no_file_of_the_users(lab):
     assert f"Would remove {desk.home.path}" in desk.run("uninstall", "--purge", "--dry-run").stdout
     assert desk.pid and list(acme.iterdir())
 
-    desk.run("uninstall", "--purge")
+    assert "copy:" not in desk.run("uninstall", "--purge").stdout
     assert node.wait() == 0 and mine.exists() and not list(acme.iterdir())
     assert not [name for name in ("tieline.db", "profiles", "settings") if mine.with_name(name).exists()]

@@ -138,3 +138,12 @@ def test_run_puts_an_agent_on_a_seat_that_outlives_its_node(box):
     running.send_signal(signal.SIGINT)
     assert answer(asker, slow)["outcome"] == "failed"
     assert running.wait(30) == 0 and not box.processes() and asker.seats()["api#dev"]["liveness"] == "gone"
+
+
+def test_a_container_starts_no_agent_outside_itself(box):
+    box.add()
+    inside = {"TIELINE_SOCKET": box.machine.seat("api").call("Container")["socket"]}
+    ask = box.machine.json("send", "request", "Run my check.", "--to", "api", env=inside)["id"]
+    (recipient,) = box.machine.json("status", ask, env=inside)["recipients"]
+    assert recipient["state"] == "undeliverable" and "a container" in recipient["explanation"]
+    assert not box.runs()

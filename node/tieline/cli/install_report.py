@@ -22,6 +22,7 @@ class Report:
     args: Arguments
     chosen: Sequence[Adapter]
     installing: bool
+    keeps_copies: bool = True
     has_changed: bool = False
     steps: list[str] = field(default_factory=list)
     _changes: dict[Path, Json] = field(default_factory=dict)  # A file that harnesses share is told of once.
@@ -40,7 +41,7 @@ class Report:
                 self._skip(adapter, error)
             else:
                 for change in changes:
-                    self._tell(adapter, change, copies.get(change.real))
+                    self._tell(adapter, change, copies.get(change.real) if self.keeps_copies else None)
         return [adapter for adapter in self.chosen if adapter.name not in self._skipped]
 
     def _make(self, plan: Callable[[], list[Change]], attempts: int = 3) -> tuple[list[Change], _Copies]:

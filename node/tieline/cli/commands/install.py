@@ -87,10 +87,8 @@ def _purge(args: Arguments) -> int:
     question = safe(f"Leave every mesh, and delete all mail and keys for good, with {', '.join(paths)}?")
     if paths and sys.stdin.isatty() and not args.dry_run and not person.agrees(question, by_default=False):
         raise Invalid("Nothing was removed.")
-    report, scopes = (
-        Report(args, chosen, installing=False),
-        list(map(setup.scope_for, [None, *purge.projects()])),
-    )
+    report = Report(args, chosen, installing=False, keeps_copies=False)
+    scopes = list(map(setup.scope_for, [None, *purge.projects()]))
 
     def plan(adapter: Adapter) -> list[setup.Change]:
         changes = (change for scope in scopes for change in setup.plan_uninstall(adapter, scope, chosen))

@@ -4,7 +4,7 @@ import secrets
 from dataclasses import dataclass
 
 from tieline import limits
-from tieline.rules import entries, names, runs, text
+from tieline.rules import containers, entries, names, runs, text
 from tieline.rules.authority import Power
 from tieline.rules.delivery import Stage
 from tieline.rules.names import HERE
@@ -111,6 +111,8 @@ class Admission:
         here = self.directory.host(HERE).name
         if terms is None:
             return f"the project is no longer on call on {here}"
+        if containers.of(filed.folder):
+            return "a container may start no agent outside itself"
         origin = self._origin(filed)
         for power in (Power.START, Power.WAKE):
             if not self.trust.may(origin, power, terms.project):
