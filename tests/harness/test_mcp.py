@@ -8,6 +8,7 @@ import urllib.error
 import urllib.request
 from contextlib import closing
 
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
@@ -66,6 +67,8 @@ def test_a_connection_opens_without_waiting_for_the_node_and_a_call_says_what_is
     assert (second.hello, second.request("tools/list")) == (first.hello, tools)
     second.begin("inbox")
     assert "config.toml" in second.read()["error"]["message"]
+    # The two handshakes still ask the node, and each would be starting one as the test ends.
+    until(lambda: psutil.Process(second.process.pid).num_threads() == 1, "the handshakes")
 
 
 def test_an_agent_reads_answers_and_traces(peer, agent):

@@ -68,6 +68,7 @@ RARE = {
     "an entry that was recalled as history is unread in an older backup": 3069,
     "twins answer each other through two carriers": 3957,
     "twins each start their lanes again": 3003,
+    "a machine whose clock is slow is restored to before it met a guest": 4438,
 }
 
 

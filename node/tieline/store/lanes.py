@@ -61,6 +61,10 @@ class LaneStore:
                 )
         return int(self._store.value(found, device, scope))
 
+    def meetings(self) -> list[tuple[int, str, bytes]]:
+        """What `meet` has stored: each position, with its peer and scope."""
+        return self._store.rows("SELECT met, device, scope FROM lane_peers")
+
     def is_standing(self, device: str) -> bool:
         return self._standing(device) == 1
 

@@ -116,7 +116,7 @@ def _take_over(restored: Services, before: Store | None) -> list[str]:
     )
     if before is None or not is_same_machine(before, store):
         return [lost]
-    salvage = Salvage(restored.publishing, restored.attachments, Tables(before))
+    salvage = Salvage(restored.publishing, restored.attachments, Tables(before), LaneStore(before))
     try:
         start = journal.last_but_chunks() if _is_at_same_place(before, store) else 0
         salvage.run(start, LaneStore(before).end())

@@ -14,6 +14,7 @@ from tieline.services.mail.publish import Publishing
 from tieline.store.database import DAMAGE
 from tieline.store.entries import Filed
 from tieline.store.journal import Row
+from tieline.store.lanes import LaneStore
 from tieline.store.tables import Tables
 from tieline_proto.events_pb2 import Event, Withdrawal
 
@@ -27,6 +28,7 @@ class Salvage:
     publishing: Publishing
     attachments: Attachments
     before: Tables
+    lanes_before: LaneStore
     entries: int = field(default=0, init=False)
     withdrawals: int = field(default=0, init=False)
     unreadable: int = field(default=0, init=False)
@@ -37,8 +39,13 @@ class Salvage:
 
     def run(self, after: int, upto: int) -> None:
         """The two are positions in the former journal."""
+        lanes, meetings = LaneStore(self.journal.ctx.store), list[tuple[int, str, bytes]]()
         with self.journal.ctx.store.transaction():
+            self._attempt(lambda: meetings.extend(sorted(self.lanes_before.meetings(), reverse=True)))
             for seq in range(after + 1, upto + 1):
+                # What was written once a peer was known goes to it, whatever its date.
+                while meetings and meetings[-1][0] < seq:
+                    lanes.meet(*meetings.pop()[1:])
                 self._attempt(partial(self._event, seq))
             self._attempt(self._parked)
             self._attempt(self._requests)
