@@ -69,6 +69,7 @@ RARE = {
     "twins answer each other through two carriers": 3957,
     "twins each start their lanes again": 3003,
     "a machine whose clock is slow is restored to before it met a guest": 4438,
+    "a clock steps ahead and back between two sweeps": 16670,
 }
 
 

@@ -87,7 +87,10 @@ class Parking:
         parked = self.ctx.tables.parked
         for event in parked.expired(self.ctx.now()):
             self.release(event)
-        for seat in parked.seats():
+        if seats := parked.seats():
+            # A clock that steps ahead and back between two sweeps is not seen to have stepped.
+            self.ctx.tables.buckets.pull_back(self.ctx.now())
+        for seat in seats:
             while not self.budgets.seat_wait(seat) and (first := parked.next_for_budget(seat)):
                 self.budgets.spend_seat(seat)
                 self.release(first)
