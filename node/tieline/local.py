@@ -18,7 +18,8 @@ from tieline.home import Home
 PROCESS_HEADER, BUILD_HEADER = "x-tieline-process", "x-tieline-build"
 OUTDATED = 426  # The node is older than this client, and is stopping for it.
 PATIENCE = 120.0  # Seconds that a request which waits for nothing may take.
-METADATA_BYTES = 128 * 1024  # gRPC's own bound is too low for a long folder or a long refusal.
+PROTOBUF = "application/x-tieline-protobuf"  # Asks for answers of that kind too. A refusal is still JSON.
+MESSAGE_MARK = b"="  # Comes before each such answer, which might else be empty or look like a refusal.
 
 # All that the node learns of a caller's environment.
 VARIABLES = (
@@ -197,7 +198,7 @@ class Local:
             return self._post_afar(self.afar, path, body, headers, timeout)
         headers.setdefault(BUILD_HEADER, self.build if start else "")
         for _ in range(_ATTEMPTS):
-            if not (connection := connect(self.home)):
+            if not (connection := self._connect()):
                 if not start:
                     raise NotRunning("No node is running. Start one with `tieline up`.")
                 from tieline import launch
@@ -245,21 +246,33 @@ class Local:
         *,
         start: bool = True,
         timeout: float | None = None,
+        as_protobuf: bool = False,
     ) -> "Iterator[T]":
         """Carries on when the node restarts. The node knows a repeat by its key, and does nothing twice."""
-        headers, losses = {"x-tieline-text": "1", "x-tieline-request": request_id()}, 0
+        form = {"content-type": PROTOBUF} if as_protobuf else {"x-tieline-text": "1"}
+        headers, losses = {**form, "x-tieline-request": request_id()}, 0
         while True:
             try:
                 with self.post(f"/v1/{method}", request(), headers, start=start, timeout=timeout) as response:
-                    if is_stream := "transfer-encoding" in response.headers:
+                    if "transfer-encoding" in response.headers:
                         losses = 0
-                    yield from map(read, iter(response.chunk, b"") if is_stream else [response.read()])
+                        yield from map(read, iter(response.chunk, b""))
+                    else:
+                        answer = response.read()
+                        self._answered(response)
+                        yield read(answer)
                     return
             except Interrupted:
                 if (losses := losses + 1) == LOSSES:
                     raise
                 headers["x-tieline-retry"] = "1"
                 self.pause()
+
+    def _connect(self) -> _socket.socket | None:
+        return connect(self.home)
+
+    def _answered(self, response: Response) -> None:
+        """A client that lives on may keep the connection."""
 
 
 def _ask(

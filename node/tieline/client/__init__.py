@@ -9,7 +9,8 @@ from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack
 
 from tieline import durations, local
 from tieline.client import gathering
-from tieline.client.channel import Channel, HttpChannel
+from tieline.client.channel import Channel
+from tieline.client.connections import KeptOpen
 from tieline.client.values import Event, Result
 from tieline.errors import TimedOut
 from tieline.home import Home
@@ -66,8 +67,8 @@ class Client:
             f"TIELINE_{k}": value for k, value in given.items() if value is not None
         }
         process = local.describe(environment, parent=os.getpid())
-        node = local.Local(None if home is None else Home(os.fspath(home)), process)
-        self._channel = HttpChannel(node) if node.afar else Channel(node)
+        self._node = KeptOpen(None if home is None else Home(os.fspath(home)), process)
+        self._channel = Channel(self._node)
 
     def __enter__(self) -> Self:
         return self
@@ -77,7 +78,7 @@ class Client:
 
     def close(self) -> None:
         """Closes the connection. The seat stays."""
-        self._channel.close()
+        self._node.close()
 
     def whoami(self) -> api.Identity:
         return self._call("Whoami", api.Identity)

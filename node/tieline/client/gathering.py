@@ -3,12 +3,12 @@
 from typing import Any
 
 from tieline import local
-from tieline.client.channel import Channel, HttpChannel
+from tieline.client.channel import Channel
 from tieline.client.values import Result
 from tieline_proto import node_pb2 as api
 
 
-def results(channel: Channel | HttpChannel, ids: list[str], timeout: float) -> list[Result]:
+def results(channel: Channel, ids: list[str], timeout: float) -> list[Result]:
     def call(method: str, **fields: Any) -> Any:
         (answer,) = channel.answers(
             method, lambda: fields | ({"timeout": left()} if method == "Gather" else {})

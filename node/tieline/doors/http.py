@@ -1,6 +1,6 @@
 """The HTTP door: the Node service as JSON, and where the other HTTP doors are mounted."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp
 
-from tieline import pace
+from tieline import local, pace
 from tieline.doors import callers, curl, messages, methods, refusals, text, web
 from tieline.doors.api import Api
 from tieline.doors.methods import METHODS
@@ -52,8 +52,13 @@ async def _call(node: Node, api: Api, request: Request, on_socket: bool) -> Resp
     caller = callers.of_request(node, headers, on_socket=on_socket)
     if not (method := METHODS.get(name)):
         raise NotFound(f"This node has no method {name[:64]!r}. Check the name, or upgrade tieline.")
-    asked = messages.from_json(messages.parse_object(await web.body(request)), method.request_type())
-    shape = partial(_with_text, name) if TEXT_HEADER in headers else messages.to_json
+    body = await web.body(request)
+    shape: Callable[[Message], Any]
+    if is_protobuf := on_socket and headers.get("content-type") == local.PROTOBUF:
+        asked, shape = messages.from_bytes(body, method.request_type), _marked
+    else:
+        asked = messages.from_json(messages.parse_object(body), method.request_type())
+        shape = partial(_with_text, name) if TEXT_HEADER in headers else messages.to_json
     if method.streams:
         api.admit(method, caller, asked)  # So that a refusal has its own status.
         return web.Lines(node, _shaped(api.stream(method, caller, asked), shape))
@@ -61,8 +66,14 @@ async def _call(node: Node, api: Api, request: Request, on_socket: bool) -> Resp
     if method.waits:
         work = refusals.while_running(node, work, web.hung_up(request.receive))
     result = await work
+    if is_protobuf:
+        return Response(shape(result), media_type=local.PROTOBUF)
     body = await pace.run(lambda: b"".join(messages.encoded(shape(result))))
     return Response(body, media_type="application/json")
+
+
+def _marked(result: Message) -> bytes:
+    return local.MESSAGE_MARK + result.SerializeToString()
 
 
 def _with_text(method: str, result: Message) -> dict[str, Any]:

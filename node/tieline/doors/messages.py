@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 
 from tieline import pace
 from tieline.errors import Invalid
@@ -79,6 +79,13 @@ def from_json(fields: dict[str, Any], message: M) -> M:
         return json_format.ParseDict(fields, message)
     except (json_format.ParseError, ValueError, TypeError, OverflowError, SystemError) as error:
         raise Invalid(f"The request is malformed: {str(error)[:400]}") from None
+
+
+def from_bytes(body: bytes, kind: type[M]) -> M:
+    try:
+        return kind.FromString(body)
+    except DecodeError as error:
+        raise Invalid(f"The request is malformed: {error}") from None
 
 
 @cache

@@ -18,13 +18,12 @@ from tieline.doors.api import Api
 from tieline.doors.methods import METHODS
 from tieline.doors.methods.row import Method
 from tieline.doors.node import Node
-from tieline.local import METADATA_BYTES
 
 Call = Any  # grpc.aio.ServicerContext, which cannot be subscripted at run time.
 _OPTIONS = {
     # Far past our own limit, since gRPC refuses with the code that we use for "try again".
     "grpc.max_receive_message_length": 64 * 1024 * 1024,
-    "grpc.max_metadata_size": METADATA_BYTES,
+    "grpc.max_metadata_size": 128 * 1024,  # gRPC's own bound is too low for a long folder.
     "grpc.keepalive_permit_without_calls": 1,
     "grpc.http2.max_ping_strikes": 0,  # No rate of pings ends a connection.
 }

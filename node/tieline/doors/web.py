@@ -65,7 +65,10 @@ def refuse(node: Node, error: Exception) -> Response:
 
 
 class Lines(Response):
-    """One JSON object a line and a chunk, until the client leaves. A failure is the last line."""
+    """One JSON object a line and a chunk, until the client leaves. A failure is the last line.
+
+    What the source gives as bytes goes as it is.
+    """
 
     def __init__(self, node: Node, source: AsyncGenerator[Any]) -> None:
         self._node, self._source = node, source
@@ -73,7 +76,7 @@ class Lines(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def put(line: Any) -> None:
-            data = json.dumps(line).encode() + b"\n"
+            data = line if isinstance(line, bytes) else json.dumps(line).encode() + b"\n"
             await send({"type": "http.response.body", "body": data, "more_body": True})
 
         async def pour() -> None:

@@ -32,6 +32,7 @@ DISK_FAULTS = (
     apsw.BusyError,
 )
 _LOG_PAGES, _MOST_LOG_PAGES = 500, 6_000  # A checkpoint is due; one cannot wait for the timer.
+_GATHERED = 32  # Writes after which a commit waits for no more.
 _BUSY = 2_000  # Milliseconds that another connection is waited for.
 _VIEW_CACHE = -1_000  # KiB, as SQLite writes it.
 _VIEW_STEPS = 1_000  # Of SQLite's program, between two chances for a view to pause.
@@ -211,7 +212,7 @@ class Store:
         loop = asyncio.get_running_loop()
         done: asyncio.Future[T] = loop.create_future()
         if not self._queue:
-            loop.call_soon(self._commit_queue)
+            loop.call_soon(self._gather, 0)
         self._queue.append((work, done))
         return done
 
@@ -289,6 +290,13 @@ class Store:
                 self.connection.execute("ROLLBACK TO work; RELEASE work")
             raise
         self.connection.execute("RELEASE work")
+
+    def _gather(self, had: int) -> None:
+        """A server lets in one connection at each turn of the loop, so a commit waits while more come."""
+        if had < len(self._queue) < _GATHERED:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._queue))
+        else:
+            self._commit_queue()
 
     def _commit_queue(self) -> None:
         queue, self._queue = [item for item in self._queue if not item[1].cancelled()], []
