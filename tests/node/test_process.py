@@ -204,6 +204,18 @@ def test_a_command_imports_neither_grpc_nor_the_mcp_sdk(lab, command):
     }
 
 
+def test_a_send_loads_no_parser_of_arguments_patterns_or_json(lab):
+    desk = lab.machine()
+    command = [sys.executable, "-X", "importtime", "-c", "from tieline.__main__ import main; exit(main())"]
+
+    def imported(*words):
+        done = subprocess.run([*command, *words], env=desk.env, capture_output=True, text=True, check=True)
+        return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+    assert {"argparse", "re"} <= imported("send", "FACT", "--room=main", "hello")
+    assert not {"argparse", "re", "json", "collections"} & imported("send", "FACT", "hi", "--room", "main")
+
+
 @pytest.mark.parametrize(
     ("older", "newer"),
     [("0.2.0rc1+9", "0.2.0+1"), ("0.2.0rc9+9", "0.2.5+1"), ("0.9.0+1", "0.10.0+1"), ("0.2.0+9", "0.2.0+10")],

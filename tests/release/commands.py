@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tieline.cli import commands, parser
+from tieline.cli import commands, usage
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 _HEAD = """\
@@ -27,10 +27,10 @@ def render():
 
 def _command(name):
     built = argparse.ArgumentParser(add_help=False)
-    parser.fill(built, commands.find(name))
+    usage.fill(built, commands.find(name))
     shown = [each for each in built._actions if each.dest != "json" and each.help != argparse.SUPPRESS]
-    usage = " ".join([name, *(_typed(each) for each in shown if not each.option_strings)])
-    lines = [f"### `tieline {usage}`", "", " ".join(built.description.split()), ""]
+    line = " ".join([name, *(_typed(each) for each in shown if not each.option_strings)])
+    lines = [f"### `tieline {line}`", "", " ".join(built.description.split()), ""]
     listed = [each for each in shown if each.option_strings or each.help]
     lines += [f"- `{_typed(each)}`" + (f": {each.help}" if each.help else "") for each in listed]
     return [*lines, ""] if listed else lines

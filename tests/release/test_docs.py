@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.release.pages import ROOT, blocks
-from tieline.cli import commands, parser
+from tieline.cli import commands, usage
 from tieline.settings import Settings
 
 PAGES = [
@@ -22,7 +22,7 @@ def anchors(page):
 
 
 def flags_of(command):
-    parser.fill(built := argparse.ArgumentParser(), commands.find(command))
+    usage.fill(built := argparse.ArgumentParser(), commands.find(command))
     return {flag for action in built._actions for flag in action.option_strings}
 
 

@@ -1,24 +1,38 @@
-"""What a command is made of: its arguments, its calls to the node, and its output."""
+"""What a command is made of: its arguments, its calls to the node, and its output.
 
-import argparse
-import json
+Every command loads this, so it imports little, and `re` least of all.
+"""
+
 import os
 import sys
-from collections.abc import Callable, Iterator
 
-from tieline import durations, errors, limits, local
-
-Arguments = argparse.Namespace
-Run = Callable[[Arguments], int | None]
-Argument = Callable[[argparse.ArgumentParser], object]
+from tieline import errors, limits, local
+from tieline.cli import quick_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from argparse import ArgumentParser, Namespace
+    from collections.abc import Callable, Iterator
+    from typing import Any, NoReturn
 
+    Arguments = Namespace
     Json = dict[str, Any]
+    Run = Callable[[Arguments], int | None]
+    Argument = Callable[[ArgumentParser], object]
 else:
-    Json = dict
+    from types import SimpleNamespace
+
+    Arguments, Json, Run, Argument = SimpleNamespace, dict, object, object
+
+_MARKS = 10_000  # Ids in one request.
+
+
+class BadUsage(errors.Invalid):
+    pass
+
+
+def misused(command: str, message: str) -> "NoReturn":
+    raise BadUsage(f"{message.rstrip('.')}. See `{command} --help`.")
 
 
 class Command:
@@ -26,7 +40,7 @@ class Command:
         self.arguments, self.run = arguments, run
 
 
-def command(*arguments: Argument) -> Callable[[Run], Command]:
+def command(*arguments: Argument) -> "Callable[[Run], Command]":
     """The function has the command's name, and its docstring is the command's help."""
     return lambda run: Command(arguments, run)
 
@@ -41,19 +55,21 @@ def flag(name: str, help: str) -> Argument:
 
 def several(name: str, **options: "Any") -> Argument:
     """A flag for a list. It may be repeated, and its items may be parted by commas."""
-    return arg(name, action=_Extend, default=[], **options)
+    return arg(name, action="extend", type=items, default=[], **options)
 
 
-class _Extend(argparse.Action):
-    def __call__(self, _: object, found: Arguments, given: "Any", name: str | None = None) -> None:
-        typed = given if isinstance(given, str) else ",".join(given)
-        items = [item.strip() for item in typed.split(",") if item.strip()]
-        # An empty one is passed on: `--to ""` must be refused, and not become a broadcast.
-        setattr(found, self.dest, [*getattr(found, self.dest), *(items or [""])])
+def items(typed: str) -> list[str]:
+    """An empty one is passed on: `--to ""` must be refused, and not become a broadcast."""
+    return [item.strip() for item in typed.split(",") if item.strip()] or [""]
+
+
+def declare(command: Command, parser: "ArgumentParser") -> None:
+    for argument in (*command.arguments, flag("--json", "print JSON")):
+        argument(parser)
 
 
 def one_of(*arguments: Argument) -> Argument:
-    def add(parser: argparse.ArgumentParser) -> None:
+    def add(parser: "ArgumentParser") -> None:
         group = parser.add_mutually_exclusive_group()
         for argument in arguments:
             argument(group)  # type: ignore[arg-type]
@@ -61,7 +77,7 @@ def one_of(*arguments: Argument) -> Argument:
     return add
 
 
-def takes_program(parser: argparse.ArgumentParser) -> None:
+def takes_program(parser: "ArgumentParser") -> None:
     """Whatever follows `--` is another program's command line, and is left in `args.program`."""
     parser.set_defaults(program=[])
 
@@ -72,31 +88,41 @@ TLDR = arg("--tldr", metavar="T", default="", help="a summary, required past 2,4
 
 def duration(typed: str) -> float:
     """How long something lasts: with its unit, and above 0."""
+    from tieline import durations
+
     return _seconds(durations.lifetime, typed)
 
 
 def age(typed: str) -> float:
+    from tieline import durations
+
     return _seconds(durations.age, typed)
 
 
 def timeout(typed: str) -> float:
     """A bare number is seconds."""
+    from tieline import durations
+
     return _seconds(durations.parse, typed)
 
 
-def _seconds(read: Callable[[str], float], typed: str) -> float:
+def _seconds(read: "Callable[[str], float]", typed: str) -> float:
     """Never 0, which the API reads as "not given"."""
     try:
         return read(typed) or 0.001
     except errors.Invalid as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
+        raise wrong_value(str(error)) from None
+
+
+def wrong_value(why: str) -> Exception:
+    from argparse import ArgumentTypeError
+
+    return ArgumentTypeError(why)
 
 
 def count(typed: str) -> int:
     if not (typed.strip().isdecimal() and len(typed) < 10 and int(typed)):
-        raise argparse.ArgumentTypeError(
-            f"{typed[: limits.NAME]!r} is not a whole number from 1 to 999999999."
-        )
+        raise wrong_value(f"{typed[: limits.NAME]!r} is not a whole number from 1 to 999999999.")
     return int(typed)
 
 
@@ -131,7 +157,7 @@ class Answer:
 
 
 def show(args: Arguments, result: Json, words: str) -> None:
-    print(json.dumps(result) if args.json else words, flush=True)
+    print(quick_json.dumps(result) if args.json else words, flush=True)
 
 
 def call(
@@ -153,15 +179,24 @@ def run(args: Arguments, method: str, request: Json | None = None) -> None:
 
 
 def follow(
-    args: Arguments, method: str, request: Callable[[], Json], *, waits: bool = True, start: bool = True
-) -> Iterator[Answer]:
+    args: Arguments, method: str, request: "Callable[[], Json]", *, waits: bool = True, start: bool = True
+) -> "Iterator[Answer]":
     return _node(args).answers(
         method,
         lambda: _encoded(request()),
-        lambda line: Answer(json.loads(line)),
+        lambda line: Answer(quick_json.loads(line)),
         start=start,
         timeout=None if waits else local.PATIENCE,
     )
+
+
+def mark_read(args: Arguments, printed: list[Json], characters: int = 0) -> None:
+    """Only now, so that mail which could not be printed stays unread."""
+    ids, last = [entry["id"] for entry in printed], printed[-1]
+    part = last["part"] if last["part"] < last["parts"] else 0
+    for start in range(0, len(ids), _MARKS):
+        request = {"ids": ids[start : start + _MARKS], "part": part, "characters": 0 if start else characters}
+        call(args, "MarkRead", request)
 
 
 def _node(args: Arguments) -> local.Local:
@@ -171,6 +206,6 @@ def _node(args: Arguments) -> local.Local:
 
 def _encoded(request: Json) -> bytes:
     try:
-        return json.dumps(request, ensure_ascii=False).encode()
+        return quick_json.dumps(request, ensure_ascii=False).encode()
     except UnicodeEncodeError:
         raise errors.Invalid("An argument is not UTF-8 text. Convert it, or attach it as a file.") from None

@@ -1,7 +1,6 @@
 """A bare `tieline`: the present state in a few lines, and the next thing to do. It starts no node."""
 
 import os
-from argparse import Namespace
 
 from tieline import errors, local
 from tieline.cli import frame
@@ -12,7 +11,7 @@ _HELP = "`tieline --help` lists the commands."
 
 
 def show(*, as_json: bool) -> None:
-    args = Namespace(json=as_json)
+    args = frame.Arguments(json=as_json)
     try:
         state = frame.call(args, "Digest", {"peek": True}, start=False).result
         frame.show(args, state, f"{_words(state)}\n{_HELP}")

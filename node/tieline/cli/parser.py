@@ -1,39 +1,13 @@
 """From the command line to a command, and from its outcome to an exit code."""
 
-import argparse
-import json
 import os
 import sys
-from itertools import takewhile
 
 from tieline import errors, version
-from tieline.cli import commands
-from tieline.cli.frame import Command
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import NoReturn
+from tieline.cli import commands, frame, quick_arguments, quick_json
+from tieline.cli.frame import BadUsage
 
 FAILED, BAD_USAGE, TIMED_OUT, INTERRUPTED = 1, 2, 3, 130
-
-
-class BadUsage(errors.Invalid):
-    pass
-
-
-class Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> "NoReturn":
-        if message.startswith("unrecognized arguments") and " -" not in message:
-            message += ". Put a text of several words in quotes"
-        raise BadUsage(f"{message.rstrip('.')}. See `{self.prog} --help`.")
-
-
-def fill(parser: argparse.ArgumentParser, found: Command) -> None:
-    parser.description = found.run.__doc__
-    for argument in found.arguments:
-        argument(parser)
-    parser.add_argument("--json", action="store_true", help="print JSON")
-    parser.set_defaults(usage_error=parser.error)
 
 
 def main(arguments: list[str]) -> int:
@@ -75,19 +49,13 @@ def _run(arguments: list[str]) -> int:
         close = get_close_matches(name[:64], commands.summaries(), 1)
         near = f"Did you mean {close[0]}? " if close else ""
         raise BadUsage(f"{name[:64]!r} is not a command. {near}See `tieline --help`.")
-    # Finding the terminal's width would import shutil.
-    parser = Parser(
-        f"tieline {name}",
-        allow_abbrev=False,
-        formatter_class=lambda prog: argparse.HelpFormatter(prog, width=100),
-    )
-    fill(parser, found)
-    typed = [*leading, *rest]
-    if parser.get_default("program") is not None and "--" in typed:
-        parser.set_defaults(program=typed[typed.index("--") + 1 :])
-        typed = typed[: typed.index("--")]
-    args, strays = parser.parse_known_args(typed)
-    return found.run(parser.parse_intermixed_args(typed) if strays else args) or 0
+    name, words = f"tieline {name}", [*leading, *rest]
+    if (args := quick_arguments.read(found, words)) is None:
+        from tieline.cli import usage
+
+        args = usage.read(name, found, words)
+    args.usage_error = lambda message: frame.misused(name, message)
+    return found.run(args) or 0
 
 
 def _overview() -> str:
@@ -98,12 +66,14 @@ def _overview() -> str:
 
 
 def _fail(error: errors.TielineError, arguments: list[str]) -> int:
+    from itertools import takewhile
+
     from tieline.rules.text import safe
 
     print("tieline:", safe(" ".join(str(error).split())), file=sys.stderr)
     if "--json" in takewhile(lambda word: word != "--", arguments):
         try:
-            print(json.dumps(errors.describe(error)), flush=True)
+            print(quick_json.dumps(errors.describe(error)), flush=True)
         except OSError:
             _discard_output()
     if isinstance(error, BadUsage):

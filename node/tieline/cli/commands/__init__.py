@@ -7,19 +7,23 @@ Importing every module would make each run several times slower, so commands are
 """
 
 import os
-from collections.abc import Iterator
-from importlib import import_module
 
 from tieline.cli.frame import Command
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
 _HEADINGS = ("Start", "Mail", "Seats", "Calls", "Machines", "Unattended", "Upkeep", "For harnesses")
+_BUSIEST = ("sending.py", "reading.py")  # They are searched first.
 
 
 def find(name: str) -> Command | None:
     function = name.replace("-", "_")
-    for module, source in _sources():
-        if f"\ndef {function}(" in source:
-            found = getattr(import_module(f"{__name__}.{module}"), function, None)
+    for module, source in _sources(lambda file: file not in _BUSIEST):
+        if os.fsencode(f"\ndef {function}(") in source:
+            found = getattr(__import__(f"{__name__}.{module}", fromlist=[function]), function, None)
             if isinstance(found, Command):
                 return found
     return None
@@ -46,9 +50,9 @@ def summaries() -> dict[str, str]:
     return {name: summary for group in listed().values() for name, summary in group.items()}
 
 
-def _sources() -> Iterator[tuple[str, str]]:
+def _sources(order: "Callable[[str], Any]" = str) -> "Iterator[tuple[str, bytes]]":
     (folder,) = __path__
-    for file in sorted(os.listdir(folder)):
+    for file in sorted(os.listdir(folder), key=order):
         if file.endswith(".py") and not file.startswith(("_", ".")):
-            with open(os.path.join(folder, file), encoding="utf-8") as source:
+            with open(f"{folder}/{file}", "rb", buffering=0) as source:
                 yield file.removesuffix(".py"), source.read()

@@ -76,6 +76,6 @@ def calls(args: Arguments) -> None:
 
 
 def _speak(args: Arguments, method: str) -> None:
-    request = {name: getattr(args, name) for name in ("progress", "call") if name in args}
+    request = {name: getattr(args, name) for name in ("progress", "call") if hasattr(args, name)}
     request["tldr"] = frame.text(getattr(args, "tldr", ""))
     frame.run(args, method, {"text": frame.text(args.text), **request})

@@ -5,7 +5,7 @@ import os
 
 import shtab
 
-from tieline.cli import commands, frame, parser
+from tieline.cli import commands, frame, usage
 from tieline.cli.frame import Arguments, arg, command
 from tieline.rules.entries import TYPES
 
@@ -33,7 +33,7 @@ def _whole() -> argparse.ArgumentParser:
     for name, summary in commands.summaries().items():
         found = commands.find(name)
         assert found
-        parser.fill(one := subparsers.add_parser(name, help=summary), found)
+        usage.fill(one := subparsers.add_parser(name, help=summary), found)
         for action in one._actions:
             if action.metavar in ("FILE", "FOLDER"):
                 vars(action)["complete"] = shtab.FILE if action.metavar == "FILE" else shtab.DIRECTORY

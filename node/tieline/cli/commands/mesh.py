@@ -13,7 +13,9 @@ from tieline.rules.text import safe
 GROUP = "Machines"
 
 _KEY_FILE_BYTES = 4096
-_ROOMS = frame.several("--room", metavar="ROOM", nargs="+", help="the rooms that a guest shares")
+_ROOMS = arg(
+    "--room", metavar="ROOM", nargs="+", action="extend", default=[], help="the rooms that a guest shares"
+)
 _TERMS = (
     one_of(
         flag("--admin", "it may invite and revoke, and gets a copy of direct entries"),
@@ -225,7 +227,8 @@ def role(args: Arguments) -> None:
     An admin can change the machines that it admitted. They keep their keys, their mail and their seats.
     """
     _tell(
-        args, frame.call(args, "SetRole", {"host": args.host, "role": args.role, "rooms": args.room}).result
+        args,
+        frame.call(args, "SetRole", {"host": args.host, "role": args.role, "rooms": _rooms(args)}).result,
     )
 
 
@@ -271,7 +274,7 @@ def tunnel(args: Arguments) -> None:
 
 def _terms(args: Arguments) -> Json:
     role = "admin" if args.admin else "guest" if args.guest else ""
-    return {"role": role, "rooms": args.room, "token_expires": args.token_expires}
+    return {"role": role, "rooms": _rooms(args), "token_expires": args.token_expires}
 
 
 def _show_code(args: Arguments, result: Json, where: str, verb: str) -> None:
@@ -366,3 +369,7 @@ def _read_key(name: str) -> str:
         raise errors.Invalid(
             f"Cannot read the recovery key's file: {error.strerror}. Give --recovery-key its path."
         ) from None
+
+
+def _rooms(args: Arguments) -> list[str]:
+    return frame.items(",".join(args.room)) if args.room else []

@@ -1,6 +1,5 @@
 """Agents with no terminal: putting a project on call, and watching and stopping what then runs."""
 
-import argparse
 import os
 import sys
 
@@ -25,9 +24,7 @@ _ONLY_FOR_ADD = ("hosts", "max", "daily_starts", "daily_cost", "time_limit", "se
 def _amount(typed: str) -> float:
     figure = typed.strip().removeprefix("$")
     if not (figure.replace(".", "", 1).isdecimal() and len(figure) < 12 and float(figure)):
-        raise argparse.ArgumentTypeError(
-            f"{typed[:32]!r} is not an amount above 0. Write it like 20 or 7.50."
-        )
+        raise frame.wrong_value(f"{typed[:32]!r} is not an amount above 0. Write it like 20 or 7.50.")
     return float(figure)
 
 

@@ -3,15 +3,17 @@
 import os
 import sys
 import time
-from collections.abc import Callable
 
 from tieline import errors, local
 from tieline.cli import frame
 from tieline.cli.frame import OPERATOR, Answer, Arguments, Json, arg, command, count, flag
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 GROUP = "Mail"
 
-_MARKS = 10_000  # Ids in one request.
 _ID = arg("id", metavar="ID", help="an entry's id, or the start of it")
 _LIMIT = arg("--limit", metavar="N", type=count, default=0, help="this many entries, however long they are")
 _ROOM = arg("--room", metavar="R", default="", help="only this room")
@@ -27,7 +29,7 @@ def inbox(args: Arguments) -> None:
     pages = _pages(args, "Inbox", lambda so_far: request | {"skip": len(so_far)})
     shown = _show_pages(args, pages, last=pages[-1])
     if shown and not args.peek:
-        mark_read(args, shown, characters=sum(len(entry["text"]) for entry in shown))
+        frame.mark_read(args, shown, characters=sum(len(entry["text"]) for entry in shown))
 
 
 @command(arg("count", metavar="N", nargs="?", type=count, default=0), OPERATOR)
@@ -73,7 +75,7 @@ def wait(args: Arguments) -> None:
         answer = frame.call(args, "Gather", request, waits=True)
         frame.show(args, answer.result, answer.text)
         if shown := [each for each in answer.result["answers"] if not each["clipped"]]:
-            mark_read(args, shown)
+            frame.mark_read(args, shown)
         return
     for wakeup in frame.follow(
         args, "Wait", lambda: {"once": args.once, "timeout": left(), "mid_turn": args.now}
@@ -84,7 +86,7 @@ def wait(args: Arguments) -> None:
         page = frame.call(args, "Inbox", {"reader": os.getpid()})
         frame.show(args, wakeup.result | page.result, page.text)
         if shown := page.result["entries"]:
-            mark_read(args, shown, characters=sum(len(entry["text"]) for entry in shown))
+            frame.mark_read(args, shown, characters=sum(len(entry["text"]) for entry in shown))
 
 
 @command(
@@ -162,16 +164,7 @@ def save(args: Arguments) -> None:
             time.sleep(0.2)
 
 
-def mark_read(args: Arguments, printed: list[Json], characters: int = 0) -> None:
-    """Only now, so that mail which could not be printed stays unread."""
-    ids, last = [entry["id"] for entry in printed], printed[-1]
-    part = last["part"] if last["part"] < last["parts"] else 0
-    for start in range(0, len(ids), _MARKS):
-        request = {"ids": ids[start : start + _MARKS], "part": part, "characters": 0 if start else characters}
-        frame.call(args, "MarkRead", request)
-
-
-def _pages(args: Arguments, method: str, request: Callable[[list[Json]], Json]) -> list[Answer]:
+def _pages(args: Arguments, method: str, request: "Callable[[list[Json]], Json]") -> list[Answer]:
     """An answer is bounded in bytes, so a --limit may take several. `request` gets the latest page first."""
     pages: list[Answer] = []
     so_far: list[Json] = []

@@ -1,6 +1,5 @@
 """`tieline relay`. It needs no node, and loads the relay only when it runs."""
 
-import argparse
 import logging
 import os
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tieline import durations, errors, version
+from tieline.cli import frame
 from tieline.cli.frame import Arguments, Json, arg, command, duration, flag, one_of, path, several, show
 from tieline.home import Home
 from tieline.rules.entries import stamp
@@ -31,7 +31,7 @@ def size(typed: str) -> int:
     match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) *([KMGT]?)(?:I?B)?", typed.strip().upper())
     count = int(float(match[1]) * 1024 ** _UNITS.index(match[2] or "B")) if match else 0
     if not 1 << 20 <= count <= 1 << 50:
-        raise argparse.ArgumentTypeError(f"{typed[:32]!r} is not a size from 1M to 1024T, such as 500M or 4G")
+        raise frame.wrong_value(f"{typed[:32]!r} is not a size from 1M to 1024T, such as 500M or 4G")
     return count
 
 

@@ -5,7 +5,6 @@ import sys
 
 from tieline import errors, local
 from tieline.cli import frame
-from tieline.cli.commands.reading import mark_read
 from tieline.cli.frame import (
     OPERATOR,
     TLDR,
@@ -132,7 +131,7 @@ def ask(args: Arguments) -> None:
             f"The node stopped or failed. The question stays open: see `tieline status {request['id']}`."
         ) from error
     frame.show(args, answer.result, answer.text)
-    return mark_read(args, [answer.result])
+    return frame.mark_read(args, [answer.result])
 
 
 @command(_ID, OPERATOR)
