@@ -26,7 +26,7 @@ _HEAD_BYTES = 256 * 1024  # A request's line and headers, which httptools would 
 class _Protocol(HttpToolsProtocol):
     """Bounds a request's head in bytes, and the whole of it in time."""
 
-    _outside_body = 0
+    _outside_body, _is_unfinished = 0, False
     _deadline: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -42,15 +42,21 @@ class _Protocol(HttpToolsProtocol):
             self.send_400_response(f"A request's headers are limited to {_HEAD_BYTES >> 10} KiB.")
             return
         self._outside_body += len(data)
-        self._expect_request()
+        self._is_unfinished = True
         super().data_received(data)
+        if self._is_unfinished:
+            self._expect_request()
+
+    def on_message_begin(self) -> None:
+        self._is_unfinished = True
+        super().on_message_begin()
 
     def on_body(self, body: bytes) -> None:
         self._outside_body = 0
         super().on_body(body)
 
     def on_message_complete(self) -> None:
-        self._outside_body = 0
+        self._outside_body, self._is_unfinished = 0, False
         self._expect_nothing()
         super().on_message_complete()
 

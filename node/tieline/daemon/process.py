@@ -30,6 +30,7 @@ from tieline_proto.node_pb2 import UpRequest
 
 _LOG_BYTES = 5 * 1024 * 1024
 _OPEN_FILES = 10_240  # Each waiting client holds one.
+_YOUNG_OBJECTS = 5_000  # Between two collections. At Python's 700, one falls into most requests.
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ async def _live(home: Home, request: dict[str, Any] | None, as_json: bool) -> No
         supervisor = Supervisor(home, node.core.ctx, node.core.on_call.dispatch)
         stack.callback(asyncio.create_task(supervisor.serve()).cancel)
         gc.freeze()
+        gc.set_threshold(_YOUNG_OBJECTS)
         log.info("started as process %d, version %s", os.getpid(), node.machine.build)
         if info:
             print(

@@ -89,7 +89,7 @@ class Api:
         return await steps.view(self._store, lambda: method.handler(on, request))
 
     async def _change(self, method: Method, on: Invocation, request: Any) -> Any:
-        if not method.long:
+        if not (method.long(request) if callable(method.long) else method.long):
             return await self._store.write(lambda: self.change(method, on, request))
         # A repeat must find the first result, which only the last step stores.
         lock, key = asyncio.Lock(), _key(on, request)

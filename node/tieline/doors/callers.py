@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
 
 from tieline.afar import HANDS_HEADER
 from tieline.doors.hands import Hands
@@ -62,9 +61,12 @@ def of_request(node: Node, headers: Mapping[str, str], *, on_socket: bool) -> Ca
 def _of_process(node: Node, process: Process) -> Caller:
     is_afar = bool(containers.of(process.cwd))
 
-    @cache
+    found: list[bool] = []  # `functools.cache` takes longer to set up than all the rest of this.
+
     def is_person() -> bool:
-        return not (is_afar or descent.is_agents(process, node.home, node.harnesses.has))
+        if not found:
+            found.append(not (is_afar or descent.is_agents(process, node.home, node.harnesses.has)))
+        return found[0]
 
     def seat() -> Seat:
         if not _wants_operator(process):

@@ -54,6 +54,12 @@ def event_fault(event: Event, author: Party) -> str | None:
         return f"a {author.role} may not send a {kind}"
     if not names.is_entry_id(event.id) or not 0 <= event.at < entries.LAST_SECOND:
         return "its id or time is malformed"
+    if len(event.salt) > limits.NAME:
+        return "it has too long a salt"
+    return None if kind == "entry" else _body_fault(kind, event)
+
+
+def _body_fault(kind: str, event: Event) -> str | None:
     about = (
         event.withdrawal.entry
         or event.copies.entry
@@ -73,8 +79,8 @@ def event_fault(event: Event, author: Party) -> str | None:
         return "it names too many items, or too long a one"
     if len(event.chunk.data) > limits.CHUNK:
         return "its chunk is too large"
-    if len(event.marks.marks) > MARKS or len(event.salt) > limits.NAME:
-        return "it has too many marks, or too long a salt"
+    if len(event.marks.marks) > MARKS:
+        return "it has too many marks"
     return next(filter(None, map(_mark_fault, event.marks.marks)), None) or dialogs.event_fault(event)
 
 

@@ -31,6 +31,9 @@ class Outcome(StrEnum):
         return self not in (Outcome.WORKING, Outcome.BLOCKED)
 
 
+_OUTCOMES = frozenset(Outcome)
+
+
 class Halt(StrEnum):
     """Why a worker stopped before its work was over."""
 
@@ -92,8 +95,11 @@ def stated(words: str) -> Outcome:
 
 
 def is_well_formed(entry: Entry) -> bool:
-    is_kin = names.is_seat(entry.heir_of) and names.project_of(entry.heir_of) == names.project_of(entry.seat)
-    return entry.outcome in list(Outcome) and (not entry.heir_of or is_kin)
+    if entry.heir_of and not (
+        names.is_seat(entry.heir_of) and names.project_of(entry.heir_of) == names.project_of(entry.seat)
+    ):
+        return False
+    return entry.outcome in _OUTCOMES
 
 
 def debtors(addressees: Sequence[Place]) -> set[Place]:

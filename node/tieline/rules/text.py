@@ -10,7 +10,9 @@ from tieline.errors import Invalid, TooLarge
 # Controls, line separators, bidirectional overrides and invisible tag characters.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 _LOCAL_PATH = re.compile(
-    r"(?<![\w:/.~-])(?:~|/(?:home|Users|root|tmp|var|opt|srv|mnt|etc|private|work\w*|data|Volumes))/[\w.@+/-]*\w"
+    # With its first character first, a search skips quickly to where it might match.
+    r"[~/](?<![\w:/.~-].)"
+    r"(?:(?<=~)|(?<=/)(?:home|Users|root|tmp|var|opt|srv|mnt|etc|private|work\w*|data|Volumes))/[\w.@+/-]*\w"
 )
 _THANKS = (
     "thanks|thank you|thx|ty|cheers|received|got it|ack|acknowledged|ok|okay|noted|understood|roger|"
@@ -99,7 +101,7 @@ def is_acknowledgement(text: str) -> bool:
 def local_path(text: str, folder: str) -> str | None:
     """An absolute path in the text: one under a usual root, or under the sender's folder."""
     found = _LOCAL_PATH.search(text)
-    if not found and len(folder) > 1:
+    if not found and len(folder) > 1 and folder in text:
         found = re.search(re.escape(folder) + r"[\w.@+/-]*", text)
     return opening(found[0], 80) if found else None
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Protocol
 
 from tieline.rules.roles import Party
@@ -26,7 +27,7 @@ class Host:
     )
     still_served: bool = False  # It is this machine that is out, so carriers still hand over what they hold.
 
-    @property
+    @cached_property
     def party(self) -> Party:
         return Party(self.role, self.rooms)
 

@@ -110,6 +110,10 @@ def _pending(on: Invocation, page: int) -> api.Board:
     return found
 
 
+def _moves_files(asked: api.SendRequest) -> bool:
+    return bool(asked.attach or asked.HasField("branch") or asked.replaces or asked.reassign)
+
+
 def _withdraw(on: Invocation, asked: api.EntryRequest) -> api.Trace:
     filed = on.core.parking.released(on.seat, asked.id)
     on.core.asks.withdraw(on.seat, filed, erase=asked.erase)
@@ -130,7 +134,7 @@ ROWS = (
         sent,
         _who_sends,
         about="re",
-        long=True,
+        long=_moves_files,
         on_refusal=_note_refusal,
     ),
     Method(
@@ -140,7 +144,7 @@ ROWS = (
         sent,
         _who_sends,
         about="re",
-        long=True,
+        long=_moves_files,
         on_refusal=_note_refusal,
     ),
     Method("Status", Runs.VIEW, lambda on, asked: on.core.status.of(on.seat, asked.id), trace),

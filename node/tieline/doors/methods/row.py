@@ -60,7 +60,7 @@ class Method:
     words: Callable[[Any, Voice], str] | None = None  # With none, only the result's notices are shown.
     who: Kind | Callable[[Any], Kind] = Kind.TOKEN  # The least caller, which may depend on the request.
     about: str = ""  # The request's field that names an entry which may be the operator's.
-    long: bool = False  # A change that may commit in steps, as `store/steps.py` explains.
+    long: bool | Callable[[Any], bool] = False  # A change that may commit in steps: see `store/steps.py`.
     waits: bool = False  # It ends if its caller leaves or the node stops.
     once: bool = False  # It is not replayed and must not be done twice, so a repeat is refused.
     then: Callable[[Invocation, Any], Awaitable[Message]] | None = None  # Takes a change's result further.

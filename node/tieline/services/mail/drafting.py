@@ -88,7 +88,9 @@ class Drafting:
 
     def one_seat(self, sender: Seat, typed: str) -> Place:
         """The seat that a direct entry or a call goes to. A project will do if it has just one."""
-        places = self.directory.resolve(typed)
+        return self._one_of(sender, typed, self.directory.resolve(typed))
+
+    def _one_of(self, sender: Seat, typed: str, places: list[Place]) -> Place:
         if names.is_project(places[0].seat):
             found = self._seats(sender, places, None)
             if len(found) != 1:
@@ -148,8 +150,10 @@ class Drafting:
                 groups = [self._with_one_on_call(group, parent) for group in groups]
             places = [place for group in groups for place in group]
         elif typed:
+            named = ((name, self.directory.resolve(name)) for name in typed)
             places = [
-                self._on_call(name, request.type, parent) or self.one_seat(seat, name) for name in typed
+                self._on_call(found, request.type, parent) or self._one_of(seat, name, found)
+                for name, found in named
             ]
         elif parent and (reply or not room):
             if parent.kind == "notice":
@@ -194,10 +198,11 @@ class Drafting:
             found.sort(key=lambda place: place not in had)
         return found
 
-    def _on_call(self, typed: str, kind: str, parent: Filed | None) -> Place | None:
+    def _on_call(self, places: list[Place], kind: str, parent: Filed | None) -> Place | None:
         """A direct ask may go to a project that is on call, as it then reaches a seat of its own."""
-        found = self._on_call_among(self.directory.resolve(typed), parent)
-        return found[0] if found and kind.strip().upper() in ("", *entries.ASKS) else None
+        if kind.strip().upper() not in ("", *entries.ASKS):
+            return None
+        return next(iter(self._on_call_among(places, parent)), None)
 
     def _seats(self, sender: Seat, places: list[Place], room: str | None) -> list[AnySeat]:
         found = (

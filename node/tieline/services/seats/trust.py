@@ -25,7 +25,7 @@ class Trust:
     def may(self, device: str, power: Power, project: str = EVERY_PROJECT) -> bool:
         if device == HERE:
             return True
-        host = self.ctx.peers.hosts().get(device) or self.ctx.peers.jobs().get(device)
+        host = self.ctx.store.steady(self._host, device)
         return host is not None and authority.may(self._device(host), power, project)
 
     def behind(self, filed: Filed) -> str:
@@ -91,6 +91,9 @@ class Trust:
             start=authority.may(device, Power.START),
             projects=sorted(project for _, project in device.choices if project != EVERY_PROJECT),
         )
+
+    def _host(self, device: str) -> Host | None:
+        return self.ctx.peers.hosts().get(device) or self.ctx.peers.jobs().get(device)
 
     def _device(self, host: Host) -> authority.Device:
         table = self.ctx.tables.trust

@@ -17,14 +17,16 @@ class Budgets:
         return budget.wait(self._spent(seat, rate), rate, ahead) if rate.burst else 0
 
     def spend_seat(self, seat: str) -> None:
-        self._spend(seat, self._rate(1))
+        if (rate := self._rate(1)).burst:
+            self.ctx.tables.buckets.spend(seat, self._spent(seat, rate) + 1, self.ctx.now())
 
     def allow_device(self, device: str) -> bool:
         """Spends one wake-up of the device's, if it has one left."""
         rate = self._rate(self.ctx.settings.device_budget)
-        if rate.burst and budget.wait(self._spent(device, rate), rate):
-            return False
-        self._spend(device, rate)
+        if rate.burst:
+            if budget.wait(spent := self._spent(device, rate), rate):
+                return False
+            self.ctx.tables.buckets.spend(device, spent + 1, self.ctx.now())
         return True
 
     def _rate(self, seats: int) -> Rate:
@@ -32,7 +34,3 @@ class Budgets:
 
     def _spent(self, owner: str, rate: Rate) -> float:
         return budget.level(*self.ctx.tables.buckets.spent(owner), self.ctx.now(), rate)
-
-    def _spend(self, owner: str, rate: Rate) -> None:
-        if rate.burst:
-            self.ctx.tables.buckets.spend(owner, self._spent(owner, rate) + 1, self.ctx.now())
