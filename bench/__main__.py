@@ -11,8 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-from bench import bulk, growth, latency, oncall, processes, stalls
+from bench import QUIET_GRPC, bulk, growth, latency, oncall, processes, stalls
 from bench.references import References, is_isolated
+from bench.scale import returning
 from tests.support.machines import PATH, Lab
 
 ROWS = {
@@ -20,7 +21,7 @@ ROWS = {
     for row in (
         *(processes.hook, processes.send, latency.wake, latency.wake_direct, latency.wake_relay),
         *(bulk.catch_up, bulk.writers, bulk.recovery, processes.idle, growth.warm, growth.tenfold),
-        *(oncall.on_call, stalls.stalls),
+        *(oncall.on_call, stalls.stalls, returning.returning),
     )
 }
 
@@ -39,6 +40,7 @@ def main():
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)} (default: all)")
     parser.add_argument("--stores", type=Path, metavar="DIR", help="keep the big stores here for next time")
+    parser.add_argument("--trials", type=int, default=3, metavar="N", help="of each long row (default: 3)")
     args = parser.parse_args()
     if unknown := [name for name in args.rows if name not in ROWS]:
         parser.error(f"{unknown[0]} is not a row. The rows are {', '.join(ROWS)}.")
@@ -50,8 +52,8 @@ def main():
     print(*(f"Missing reference {words}" for words in references.missing), sep="\n")
     with tempfile.TemporaryDirectory(prefix="tl-") as scratch:
         os.environ.clear()
-        os.environ.update(HOME=scratch, PATH=PATH)
-        run = SimpleNamespace(references=references, stores=args.stores or Path(scratch))
+        os.environ.update(QUIET_GRPC, HOME=scratch, PATH=PATH)
+        run = SimpleNamespace(references=references, trials=args.trials, stores=args.stores or Path(scratch))
         run.stores.mkdir(parents=True, exist_ok=True)
         for name in args.rows or ROWS:
             print(f"\n{name}: {ROWS[name].__doc__}", flush=True)

@@ -1,10 +1,5 @@
 import argparse
-import os
-import resource
 import signal
-
-os.environ["GRPC_VERBOSITY"] = "NONE"
-os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
 from bench.scale import links, mesh
 from tests.support.light import run_async
@@ -27,8 +22,6 @@ if options.devices < 3 or not 2 <= options.mesh_size <= options.links:
     parser.error("give at least 3 devices, and a mesh size from 2 to the number of links")
 
 signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the lab ends what it started
-most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 10_240), most))
 for part in options.only or PARTS:
     with Lab() as lab:
         if part == "mesh":

@@ -35,10 +35,7 @@ async def measure(lab, options, server=None, processes=1):
     where = f"PostgreSQL, in {processes} process{'es' * (processes > 1)}" if server else "SQLite"
     print(f"A relay on {where}: {links} links in {count} meshes", flush=True)
 
-    with closing(
-        in_database(url) if url else FolderStorage(relays[0].machine.root / "state/relay")
-    ) as storage:
-        codes = [new_code(storage.store, limits.MESH_QUOTA, 3600)[0] for _ in range(count)]
+    codes = offers(relays[0], count, url)
     # Ticking seldom keeps this process cheap, and moves no ping or heartbeat by more than that.
     async with crowd(tick=TICK) as all_of_them:
         meshes = [await all_of_them.mesh(code, options.mesh_size) for code in codes]
@@ -70,6 +67,11 @@ async def measure(lab, options, server=None, processes=1):
             await recover(server, all_of_them.devices)
     for relay in relays:
         assert relay.stop() == 0 and "Traceback" not in relay.log()
+
+
+def offers(relay, count, url=""):
+    with closing(in_database(url) if url else FolderStorage(relay.machine.root / "state/relay")) as storage:
+        return [new_code(storage.store, limits.MESH_QUOTA, 3600)[0] for _ in range(count)]
 
 
 async def dial(devices):

@@ -52,6 +52,7 @@ MAX_UNTAKEN_BYTES = 16 << 20  # the most, on a line that keeps up
 UNTAKEN_GROWTH = 7  # for each byte read at once, so that a fast line soon takes frames in large pieces
 RECORDS_FRAME_BYTES = 256 << 10
 DIAL_TIME = 10  # to connect and get a first answer
+QUEUE_TIME = 120  # for a link's first answer, from a listener that is there and has its opening
 ROSTER_TIME = 120  # to merge rosters, once both keys are proved
 KEEPALIVE = 10  # of silence before an HTTP/2 ping, and again before the connection is closed
 BEAT = 3  # of silence before a ping, and again before the link stops counting as one, though it stays open

@@ -1,15 +1,18 @@
 """The way to a listener: its name, the proxy, and the cause that is given when a dial fails."""
 
 import asyncio
+from unittest.mock import patch
 
 import pytest
 
 from tests.mesh.test_links import in_world
 from tests.support.machines import free_port
 from tieline_proto.link_pb2 import Frame
+from tieline_relay import limits
 from tieline_relay.errors import Unreachable
 from tieline_relay.net.addresses import Address
 from tieline_relay.net.dial import Direct, dial
+from tieline_relay.net.listener import Reception
 from tieline_relay.net.probe import WrongCertificate, proxy_for
 from tieline_relay.net.tls import Certificate
 
@@ -64,6 +67,23 @@ async def test_a_balancer_that_hangs_up_is_not_taken_for_a_replaced_listener(wor
         address = f"127.0.0.1:{balancer.sockets[0].getsockname()[1]}"
         error = await failure(Direct(address, Certificate.generate().published))
     assert not isinstance(error, WrongCertificate) and "certificate" not in str(error)
+
+
+@in_world
+async def test_a_dialler_keeps_its_place_in_the_queue_of_a_listener_that_is_slow_to_answer(world):
+    serve, callers = Reception.Link, []
+
+    async def late(self, *call):
+        callers.append(call)
+        await asyncio.sleep(2 * limits.DIAL_TIME)
+        await serve(self, *call)
+
+    world.admit("a", "b")
+    with patch.object(limits, "DIAL_TIME", 2), patch.object(Reception, "Link", late):
+        await world.listen(world.hub("a"))
+        dialler = world.dial_all(hub := world.hub("b"))
+        await hub.until(lambda: not dialler.dialling)
+    assert hub.links and len(callers) == 1
 
 
 @in_world

@@ -88,11 +88,17 @@ def authorities(ca_file: str) -> bytes | None:
 
 
 @asynccontextmanager
-async def dial(routes: Sequence[Route], opening: Frame, due: str) -> AsyncIterator[tuple[Wire, Frame]]:
-    """Sends `opening` down each route, a moment apart, and keeps the first that answers."""
+async def dial(
+    routes: Sequence[Route], opening: Frame, due: str, *, queues: bool = False
+) -> AsyncIterator[tuple[Wire, Frame]]:
+    """Sends `opening` down each route, a moment apart, and keeps the first that answers.
+
+    With `queues` it waits its turn at a listener that took the opening. To dial again would only add to a
+    busy one's work, and go to the end of its queue.
+    """
     stacks = [AsyncExitStack() for _ in routes]
     attempts = [
-        asyncio.create_task(_open(route, opening, due, stack, place * _HEAD_START))
+        asyncio.create_task(_open(route, opening, due, stack, place * _HEAD_START, queues))
         for place, (route, stack) in enumerate(zip(routes, stacks, strict=True))
     ]
     try:
@@ -117,21 +123,24 @@ async def dial(routes: Sequence[Route], opening: Frame, due: str) -> AsyncIterat
 
 
 async def _open(
-    route: Route, opening: Frame, due: str, keep: AsyncExitStack, delay: float
+    route: Route, opening: Frame, due: str, keep: AsyncExitStack, delay: float, queues: bool
 ) -> tuple[Wire, Frame]:
     await asyncio.sleep(delay)
+    seconds = limits.DIAL_TIME
     try:
-        async with AsyncExitStack() as stack, asyncio.timeout(limits.DIAL_TIME):
+        async with AsyncExitStack() as stack, asyncio.timeout(seconds) as deadline:
             call = MeshStub(await stack.enter_async_context(route.channel())).Link()
             wire = Wire(call, route.address)
             # A write that fails says nothing of why, and the read that follows does.
             with suppress(Unreachable):
                 await wire.write(opening)
+                if queues:
+                    deadline.reschedule(asyncio.get_running_loop().time() + (seconds := limits.QUEUE_TIME))
             answer = await wire.expect(due)
             keep.push_async_exit(stack.pop_all())
             return wire, answer
     except TimeoutError as error:
-        raise Unreachable(f"{route.address} (no answer in {limits.DIAL_TIME} s)") from error
+        raise Unreachable(f"{route.address} (no answer in {seconds} s)") from error
     except Unreachable as error:
         raise type(error)(f"{route.address} ({error})") from error
 

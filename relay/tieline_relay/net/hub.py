@@ -170,7 +170,7 @@ class Hub:
         """Dials, and returns when the link has ended. Raises if there never was one."""
         opening = handshake.hello(self.keys, self.roster, peer)
         try:
-            async with dial(routes, Frame(hello=opening), "challenge") as (wire, answer):
+            async with dial(routes, Frame(hello=opening), "challenge", queues=True) as (wire, answer):
                 check_version(answer.challenge.version)
                 signed = handshake.transcript(opening, answer.challenge.nonce)
                 async with asyncio.timeout(limits.DIAL_TIME):

@@ -33,6 +33,7 @@ _SERVER_OPTIONS = [
     ("grpc.http2.min_ping_interval_without_data_ms", limits.KEEPALIVE * 500),
     ("grpc.server_handshake_timeout_ms", limits.STRANGER_TIME * 1000),
     ("grpc.max_connection_idle_ms", limits.STRANGER_TIME * 1000),
+    ("grpc.server_max_unrequested_time_in_server", limits.QUEUE_TIME),
     ("grpc.max_allowed_incoming_connections", limits.MAX_CONNECTIONS),
     ("grpc.max_concurrent_streams", limits.MAX_STREAMS),
     # Nothing of ours is compressed, so a stranger gets no way to make a small frame large.
