@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -238,6 +239,32 @@ def test_work_on_a_large_file_is_finished_after_a_crash(desk, tmp_path, cut_shor
     desk.run(lambda: steps.write(desk.node.store, desk.node.core.sweep))
     assert (desk.chunks("lane IS NOT NULL"), desk.chunks()) == (0, left)
     assert not desk.node.ctx.tables.chunks.loose()
+
+
+def test_the_log_is_moved_in_a_thread_and_so_never_grows_long(desk):
+    async def write_much():
+        for number in range(10):
+            await store.write(partial(store.set_meta, f"key {number}", bytes(1 << 20)))
+            await store.move_log(past=0)
+
+    store = desk.node.store
+    asyncio.run(write_much())
+    assert os.path.getsize(f"{store.path}-wal") < 3 << 20 < os.path.getsize(store.path)
+
+
+def test_writes_that_arrive_a_turn_of_the_loop_apart_share_a_commit(desk):
+    async def write(turns):
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        await store.write(lambda: store.set_meta(f"key {turns}", 1))
+
+    async def eight():
+        await asyncio.gather(*map(write, range(8)))
+
+    store, commits = desk.node.store, []
+    store.connection.set_commit_hook(lambda: bool(commits.append(1)))
+    asyncio.run(eight())
+    assert len(commits) == 1 and store.meta("key 7")
 
 
 def test_json_in_pieces_is_the_same_json():

@@ -371,4 +371,5 @@ def _pause() -> bool:
 def _checkpoint(path: str) -> None:
     with suppress(*DISK_FAULTS), closing(apsw.Connection(path, flags=apsw.SQLITE_OPEN_READWRITE)) as own:
         own.pragma("fullfsync", True)
+        own.pragma("user_version")  # Until a connection has read, it knows of no log and moves nothing.
         own.wal_checkpoint()
