@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.node.test_grpc import stock
 from tests.support.machines import until
 from tieline import Client, local
 from tieline.doors import web
 from tieline.home import Home
+from tieline_proto.node_pb2 import WaitRequest
 
 BUFFERED = 500_000  # More bytes than a socket and the server hold for one reader.
 
@@ -27,15 +29,18 @@ def converse(one, other, name):
     assert [entry["id"] for entry in other.inbox()] == [asked["id"]]
 
 
-@pytest.mark.parametrize("door", ["http", "grpc"])
+@pytest.mark.parametrize("door", ["http", "client", "grpc"])
 def test_a_stopped_waiter_holds_up_no_other_seat_and_is_told_of_every_entry_later(desk, door):
     lead, dev, stuck = (desk.seat(name) for name in ("web#lead", "api#dev", "api#stuck"))
     with Client(home=desk.home.path, project="api", seat="stuck") as client:
         first = lead.send("FACT", "The first.", to=["api#stuck"], direct=True)["id"]
         if door == "http":
             wakeups = (wakeup["count"] for wakeup in stuck.stream("Wait", timeout=200))
-        else:
+        elif door == "client":
             wakeups = (wakeup.count for wakeup in client.wait(timeout=200))
+        else:
+            node, token = stock(desk, stuck)
+            wakeups = (wakeup.count for wakeup in node.Wait(WaitRequest(timeout=200), metadata=token))
         told, count = next(wakeups), BUFFERED // 1_500
         for number in range(count):
             lead.send("FACT", f"{number} {'word ' * 300}", to=["api#stuck"], direct=True)

@@ -1,5 +1,6 @@
-"""`tieline.Client`, over the real gRPC socket."""
+"""`tieline.Client`, with a real node."""
 
+import multiprocessing
 import os
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
@@ -8,6 +9,7 @@ import pytest
 
 import tieline
 from tests.support.machines import until
+from tieline import local
 
 
 @pytest.fixture
@@ -45,6 +47,26 @@ def test_a_client_starts_the_node_asks_waits_and_calls(clients, tmp_path):
     assert dev.inbox().entries[-1].id == dev.unread(1).entries[0].id == dev.history().entries[-1].id == note
     dev.release()
     assert lead.agents().seats[0].liveness == "gone" and lead.stats().wakeups == 1
+
+
+def test_threads_and_a_forked_child_never_share_a_connection(clients):
+    _, lead, dev = clients
+
+    def echo(words):
+        return all(lead.focus(f"{words} {n}").focus == f"{words} {n}" for n in range(30))
+
+    child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(not echo("child")))
+    child.start()
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(echo, "abcd"))
+    child.join(60)
+    assert child.exitcode == 0 and dev.whoami().seat == "api#dev"
+
+
+def test_bytes_that_are_no_request_are_refused(clients):
+    desk, *_ = clients
+    with local.Local(desk.home).post("/v1/Send", b"\xff", {"content-type": local.PROTOBUF}) as response:
+        assert response.status == 400 and b"malformed" in response.read()
 
 
 def test_refusals_are_typed(clients):

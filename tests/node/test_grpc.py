@@ -15,6 +15,15 @@ from tests.support.machines import until
 from tieline_proto import node_pb2, node_pb2_grpc
 
 PAGE = Path(__file__).parents[2] / "docs/api.md"
+WAITERS = {
+    "client": "import tieline; list(tieline.Client().wait())",
+    "grpc": """
+import grpc, sys
+from tieline_proto import node_pb2, node_pb2_grpc
+node = node_pb2_grpc.NodeStub(grpc.insecure_channel(sys.argv[1]))
+list(node.Wait(node_pb2.WaitRequest(), metadata=[("authorization", f"Bearer {sys.argv[2]}")]))
+""",
+}
 
 
 @pytest.fixture
@@ -51,9 +60,22 @@ def test_keepalive_pings_do_not_end_a_wait(desk):
         list(node.Wait(node_pb2.WaitRequest(timeout=4), metadata=token))
 
 
-def test_a_frozen_waiter_does_not_keep_the_node_from_stopping(lab, desk):
+def test_a_repeat_does_nothing_twice_and_a_refusal_has_its_kind(desk):
+    dev, (node, token) = desk.seat("api#dev"), stock(desk, desk.seat("web#lead"))
+    asked, keyed = node_pb2.SendRequest(type="FACT", text="Once", to=["api"]), [("x-tieline-request", "k")]
+    assert node.Send(asked, metadata=token + keyed) == node.Send(asked, metadata=token + keyed)
+    assert [entry["text"] for entry in dev.inbox()] == ["Once"]
+    with pytest.raises(grpc.RpcError) as refused:
+        node.Send(node_pb2.SendRequest(type="FACT", text="Hello", to=["nobody"]), metadata=token)
+    assert refused.value.code() is grpc.StatusCode.NOT_FOUND
+    assert dict(refused.value.trailing_metadata())["tieline-error"] == "NotFound"
+
+
+@pytest.mark.parametrize("script", WAITERS.values(), ids=WAITERS)
+def test_a_frozen_waiter_does_not_keep_the_node_from_stopping(lab, desk, script):
     lead, dev = desk.seat("web#lead"), desk.seat("api#dev")
-    waiter = lab.start([sys.executable, "-c", "import tieline; list(tieline.Client().wait())"], env=dev.env)
+    token = dev.call("Env")["token"]
+    waiter = lab.start([sys.executable, "-c", script, desk.home.grpc_target(), token], env=dev.env)
     until(lambda: lead.seats()[dev.name]["wakeable"])
     os.kill(waiter.pid, signal.SIGSTOP)
     for number in range(150):

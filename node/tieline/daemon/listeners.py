@@ -145,8 +145,21 @@ async def _serve(
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
     await server.startup([listener])
-    stack.push_async_callback(server.shutdown, [listener])
+    stack.push_async_callback(_stop, server, listener)
     return server
+
+
+async def _stop(server: uvicorn.Server, listener: socket.socket) -> None:
+    """A client that has stopped reading would never let its answer end, so it is hung up on."""
+
+    def drop_the_frozen() -> None:
+        for connection in list(server.server_state.connections):
+            if connection.transport.get_write_buffer_size():
+                connection.transport.abort()
+
+    timer = asyncio.get_running_loop().call_later(_GRACE * 3 / 4, drop_the_frozen)
+    await server.shutdown([listener])
+    timer.cancel()
 
 
 def _hang_up(server: uvicorn.Server) -> None:
