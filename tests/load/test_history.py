@@ -110,7 +110,7 @@ OPERATIONS = {
     "rooms": lambda s: s.lead.rooms(),
     "a new session": lambda s: s.desk.seat("web").end(),
     "a card": lambda s: s.desk.hear(s.box),
-    "the timers": lambda s: (s.bus.advance(1), s.desk.do(s.desk.core.attendance.refresh)),
+    "the timers": lambda s: (s.bus.advance(1), s.desk.look_at_seats()),
 }
 
 

@@ -25,7 +25,7 @@ def test_a_request_never_lands_in_the_owners_session_not_even_one_that_starts_la
     owner = world.box.seat("api", pid=os.getpid())
     asks = [world.send() for _ in range(3)]
     world.settle(limits.DORMANT + 1)
-    world.box.do(world.box.core.attendance.refresh)
+    world.box.look_at_seats()
     for session in (owner, world.box.seat("api")):
         assert not session.pending()["owed"] and not session.woken()
     assert len({world.seen(ask)["seat"] for ask in asks}) == 3

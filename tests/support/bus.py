@@ -110,6 +110,10 @@ class Node:
 
         return patiently(attempt)
 
+    def look_at_seats(self):
+        self.core.seats.present()
+        self.do(self.core.attendance.catch_up)
+
     def unsent(self, other):
         parties = self.me().party, other.me().party
         reach = Reach(other.name, other.me().role == "admin", 0, 0, 0)
@@ -129,7 +133,15 @@ class Node:
 
     def hear(self, sender):
         self.heard[sender.name] = self.ctx.now()
-        self.do(self.core.mailroom.intake.hear, sender.name, sender.core.mailroom.cards.write(self.name))
+        self.do(self.core.mailroom.intake.hear, sender.name, sender.card(self.name))
+
+    def card(self, reader):
+        """Every test that syncs also checks that nothing which is kept of the last card is out of date."""
+        card, kept = self.core.mailroom.cards.write(reader), self.ctx.seats_told
+        self.ctx.seats_told = {}
+        assert card == self.core.mailroom.cards.write(reader)
+        self.ctx.seats_told = kept
+        return card
 
     def seat(self, name, **session):
         """`project#name` is a named seat. A bare project is an unnamed one, of the session `key`."""

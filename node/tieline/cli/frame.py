@@ -24,7 +24,7 @@ else:
 
     Arguments, Json, Run, Argument = SimpleNamespace, dict, object, object
 
-_MARKS = 10_000  # Ids in one request.
+_MARKS = 1_000  # Ids in one request.
 
 
 class BadUsage(errors.Invalid):

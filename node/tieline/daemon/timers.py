@@ -9,6 +9,7 @@ from functools import partial
 from tieline.doors.node import Node
 from tieline.errors import Unavailable
 from tieline.services.upkeep import folder
+from tieline.store import steps
 from tieline_relay import clockwork
 
 _BEAT = 1.5  # Seconds by which a deadline may be late. The beats are most of what an idle node costs.
@@ -31,7 +32,8 @@ def running(node: Node, hold: folder.Hold) -> AbstractContextManager[None]:
         await asyncio.to_thread(folder.keep_reserve, node.home)
         if store.fault:
             await store.write(lambda: store.set_meta("probe", core.ctx.now()))
-        await store.write(core.attendance.refresh)
+        await steps.view(store, core.seats.present)  # It notes the seats whose processes have ended.
+        await store.write(core.attendance.catch_up)
 
     async def index() -> None:
         """A job of its own, as making the whole index anew can take minutes."""

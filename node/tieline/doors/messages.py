@@ -76,6 +76,9 @@ def _finite(written: str) -> float:
 
 def from_json(fields: dict[str, Any], message: M) -> M:
     try:
+        # ParseDict would search a long text for what the assignment refuses anyway.
+        if isinstance(text := fields.get("text"), str) and len(text) > _PIECE and hasattr(message, "text"):
+            message.text, fields = text, {name: value for name, value in fields.items() if name != "text"}
         return json_format.ParseDict(fields, message)
     except (json_format.ParseError, ValueError, TypeError, OverflowError, SystemError) as error:
         raise Invalid(f"The request is malformed: {str(error)[:400]}") from None

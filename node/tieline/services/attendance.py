@@ -52,16 +52,10 @@ class Attendance:
         away_from = self.ctx.tables.journal.head() if seat.away_from is None else seat.away_from
         self.ctx.tables.seats.set_gone(seat, self.ctx.now(), away_from)
         self.journal.note("seat", f"{seat.name} is gone.", seat=seat.name)
-        self.ctx.card_is_stale()
+        self.ctx.card_is_stale(seat.name)
         self.asks.seat_gone(seat)
         self.calls.seat_gone(seat)
         self.waiters.stir(seat.name)
-
-    def refresh(self) -> None:
-        """Looks at the process of every seat that is present."""
-        for seat in self.ctx.tables.seats.present():
-            self.seats.observed(seat)
-        self.catch_up()
 
     def catch_up(self) -> None:
         """Stores what has been observed of any seat meanwhile."""
@@ -78,4 +72,4 @@ class Attendance:
             self.leave(seat, seat.pid)
         elif observed is not seat:
             self.ctx.tables.seats.set_unknown(seat, observed.away_from)
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)

@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -15,6 +15,7 @@ from tieline.services.peers import Alone, Peers
 from tieline.settings import Settings
 from tieline.store.database import Store
 from tieline.store.tables import Tables
+from tieline_proto.events_pb2 import SeatCard
 
 
 class Signal:
@@ -64,6 +65,8 @@ class Context:
         self.journal_grew = Signal()
         self.presence_changed = Signal()  # Of local seats and rooms: the card is out of date.
         self.card_heard = Signal()
+        # Each seat's part of the card, for each kind of reader, for as long as it stays true.
+        self.seats_told: dict[str, dict[Hashable, SeatCard | None]] = {}
 
     @cached_property
     def home(self) -> Home | None:
@@ -74,5 +77,10 @@ class Context:
     def profile(self) -> str:
         return self.home.profile if self.home else DEFAULT
 
-    def card_is_stale(self) -> None:
+    def card_is_stale(self, seat: str = "") -> None:
+        """Name the seat if no other's part of the card has changed."""
+        if seat:
+            self.seats_told.pop(seat, None)
+        else:
+            self.seats_told.clear()
         self.store.after_commit(self.presence_changed.fire)

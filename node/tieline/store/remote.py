@@ -39,8 +39,9 @@ class RemoteSeatTable(Table[RemoteSeat]):
     def present(self) -> list[RemoteSeat]:
         return self._select("INDEXED BY remote_seats_present WHERE NOT away")
 
-    def present_on(self, device: str) -> list[RemoteSeat]:
-        return self._select("INDEXED BY remote_seats_present WHERE NOT away AND device = ?", device)
+    def names_present_on(self, device: str) -> list[str]:
+        sql = "SELECT name FROM remote_seats INDEXED BY remote_seats_present WHERE NOT away AND device = ?"
+        return self._store.column(sql, device)
 
     def away(self, *, unnamed_too: bool) -> list[RemoteSeat]:
         return self._select("INDEXED BY remote_seats_away WHERE away AND named >= ?", not unnamed_too)

@@ -1,5 +1,6 @@
 """This machine's runs, the asks that each was given, and what they have spent."""
 
+import json
 from dataclasses import dataclass
 
 from tieline.rules.runs import State
@@ -78,6 +79,10 @@ class RunTable(Table[Run]):
     def of_seat(self, seat: str) -> Run | None:
         """A named seat may have had several, and this is the latest."""
         return self._first("WHERE seat = ? ORDER BY state = 'ended', since DESC", seat)
+
+    def seats_among(self, seats: list[str]) -> set[str]:
+        sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM runs WHERE seat = value)"
+        return set(self._store.column(sql, json.dumps(seats)))
 
     def in_thread(self, thread: str, project: str) -> list[Run]:
         return self._select("WHERE thread = ? AND project = ? ORDER BY position DESC", thread, project)

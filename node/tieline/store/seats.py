@@ -93,6 +93,9 @@ class SeatTable(Table[Seat]):
     def present(self) -> list[Seat]:
         return self._select(f"{_PRESENT} AND name != ?", OPERATOR)
 
+    def names_present(self) -> list[str]:
+        return self._store.column(f"SELECT name FROM seats {_PRESENT} AND name != ?", OPERATOR)
+
     def away(self, *, unnamed_too: bool, most: int = -1) -> list[Seat]:
         """Named ones first, and then the latest."""
         order = "ORDER BY named DESC, seen_at DESC LIMIT ?"

@@ -16,6 +16,9 @@ class TaskTable(Owner):
         found: str | None = self._store.value(sql.format("IS NULL"), *place)
         return found or self._store.value(sql.format("> ?"), *place, now)
 
+    def holders(self, device: str) -> set[str]:
+        return set(self._store.column("SELECT seat FROM tasks WHERE device = ?", device))
+
     def all_of(self, place: Place) -> list[str]:
         return self._store.column("SELECT entry FROM tasks WHERE device = ? AND seat = ?", *place)
 

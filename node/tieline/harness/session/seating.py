@@ -80,7 +80,7 @@ class Seating:
         if origin.process_key and not self._is_bound(origin, seat):
             table.drop_alias(origin.process_key)
             table.alias(seat, origin.process_key)
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
         elif is_in_front and not origin.process_key and table.latest_alias(seat) != origin.session.key:
             table.alias(seat, origin.session.key)
 

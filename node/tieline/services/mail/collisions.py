@@ -48,7 +48,7 @@ class Collisions:
         """Records an edit, and tells the seats that hold the file. Gives the editor's own note."""
         file, notes = relative(path, folder), []
         if self.ctx.tables.edits.add(file, seat.name, folder, self.ctx.now()):
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
         for other, how, is_shared in self._holders(seat, folder, file):
             where = "this same folder" if is_shared else "another checkout"
             if self._is_news(seat, file, other):

@@ -101,6 +101,7 @@ class Reports:
         )
         self.ctx.tables.runs.add(run)
         self.ctx.tables.seats.set_present(seat, seat.liveness, agent, headless=False)
+        self.ctx.card_is_stale(seat.name)
         self.book.stir()
 
     def _record(self, run: Run, report: api.RunReport) -> None:

@@ -12,6 +12,7 @@ from tieline.rules.projects import Known, Repository, Site
 from tieline.services.context import Context
 from tieline.services.projects import survey
 from tieline.services.projects.survey import Survey
+from tieline.store import steps
 from tieline.store.seats import Seat
 from tieline.store.slow import NeedsFirst, Once
 from tieline_proto.events_pb2 import ProjectCard
@@ -60,18 +61,22 @@ class Projects:
 
     async def refresh(self) -> None:
         """Stores what has changed in the folders of the seats that are present, for the card."""
-        if stale := self._stale(self.ctx.tables.seats.present()):
+        store = self.ctx.store
+        if stale := await steps.view(store, lambda: self._stale(self.ctx.tables.seats.present())):
             await asyncio.to_thread(self._take, stale)
         if self._surveys:
-            await self.ctx.store.write(self.record)
+            await steps.write(store, self.record)
 
     def record(self) -> None:
         table, latest = self.ctx.tables.projects, dict[str, tuple[Seat, Survey]]()
-        for seat in sorted(self.ctx.tables.seats.present(), key=lambda seat: seat.seen_at):
+        present = steps.viewed(self.ctx.store, self.ctx.tables.seats.present)
+        for seat in sorted(present, key=lambda seat: seat.seen_at):
+            steps.may_commit()
             if found := self.last_survey(seat):
                 self._note_branch(seat, found)
                 latest[seat.project] = seat, found
         for seat, found in latest.values():
+            steps.may_commit()
             own, now = table.at(found.site.home), found.site.repository
             if own and now and now.root and not own.repository.root:
                 table.put(Known(own.name, own.home, now))
@@ -114,7 +119,7 @@ class Projects:
         branch = text.opening(found.branch, limits.SUBJECT)
         if branch != seat.branch:
             self.ctx.tables.seats.set_branch(seat, branch)
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
 
     def _stale(self, seats: Iterable[Seat]) -> list[str]:
         return [

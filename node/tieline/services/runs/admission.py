@@ -63,6 +63,7 @@ class Admission:
         seat = self.book.seat(run) or self._seat(run, terms)
         if seat.away:
             tables.seats.set_present(seat, "unknown", seat.harness, headless=False)
+            self.ctx.card_is_stale(seat.name)
         if not filed.room:
             tables.entries.add_parties(filed, [seat.place])
         return [seat]

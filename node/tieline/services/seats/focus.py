@@ -35,7 +35,7 @@ class Focus:
             )
             focus = text.line(request.text, "focus") if request.HasField("text") else seat.focus
             self.ctx.tables.seats.set_focus(seat, focus, dict.fromkeys(files), self.ctx.now())
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
         mine = seat.files.splitlines()
         result = api.FocusResult(focus=seat.focus or None, files=mine)
         for other in self.colleagues(seat) if mine else ():

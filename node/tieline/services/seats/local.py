@@ -82,7 +82,7 @@ class Seats:
             table.set_process(seat, first.pid, first.start, is_session=True)
             table.set_present(seat, "live", seat.harness, headless=first.headless)
             table.set_activity(seat, "idle", self.ctx.now())
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
 
     def find_or_add(self, session: Session) -> Seat:
         table = self.ctx.tables.seats
@@ -144,6 +144,7 @@ class Seats:
             )
         table.drop_aliases(seat)
         table.set_holder(seat, session.key, session.harness if session.key else "", new_token())
+        self.ctx.card_is_stale(seat.name)
         if session.key:
             table.alias(seat, session.key)
             table.start_afresh(seat)
@@ -156,7 +157,7 @@ class Seats:
         harness = session.harness or seat.harness
         if seat.away or (seat.liveness, seat.harness, seat.headless) != (liveness, harness, headless):
             table.set_present(seat, liveness, harness, headless=headless)
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
         if abs(now - seat.seen_at) > limits.SEEN_STEP:
             table.set_seen(seat, now)
 
@@ -176,7 +177,7 @@ class Seats:
                 table.set_other_processes(
                     seat, [one for one in self.processes(seat) if one.pid != session.pid]
                 )
-                self.ctx.card_is_stale()
+                self.ctx.card_is_stale(seat.name)
             if (seat.pid, seat.pid_start, seat.pid_is_session) != (session.pid, start, True):
                 table.set_process(seat, session.pid, start, is_session=True)
         elif not sessions.is_running(seat.pid, seat.pid_start):

@@ -192,5 +192,5 @@ class Presence:
         )
 
     def _changed(self, seat: Seat) -> None:
-        self.ctx.card_is_stale()
+        self.ctx.card_is_stale(seat.name)
         self.waiters.stir(seat.name)

@@ -1,10 +1,13 @@
 """The presence in a card: this node's seats and rooms for one peer, and a peer's for this node."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
 from tieline import limits
 from tieline.rules import names, text
+from tieline.rules.roles import Party
 from tieline.services.context import Context
 from tieline.services.seats.directory import Directory
 from tieline.services.seats.presence import FOREVER, Presence
@@ -19,6 +22,14 @@ _LIVENESS = ("live", "unknown", "gone")
 _ACTIVITIES = ("idle", "busy", "in_call", "needs_user")
 
 
+class _Terms(NamedTuple):
+    """All that a seat's part of a card depends on, of its reader."""
+
+    role: str
+    is_limited: bool
+    rooms: frozenset[str]
+
+
 @dataclass
 class SeatCards:
     ctx: Context
@@ -26,6 +37,8 @@ class SeatCards:
     directory: Directory
     presence: Presence
     waiters: Waiters
+    # For each device, the seats of its last card, with the roles under which they were believed.
+    _heard: dict[str, tuple[list[Party], set[bytes]]] = field(default_factory=dict)
 
     def write(self, device: str) -> events.Presence:
         """Between a guest and anyone else, only shared rooms and the seats in them show."""
@@ -36,28 +49,39 @@ class SeatCards:
             for name, archived, rank in self.rooms.to_tell()
             if not limited or self.directory.shares(device, name)
         ]
-        shared, in_calls = {room.name for room in rooms}, self.presence.in_calls()
-        away = self.ctx.tables.seats.away(unnamed_too=True, most=limits.CARD_GONE_SEATS)
         card = events.Presence(rooms=rooms)
         if not limited:
             card.projects.extend(self.ctx.tables.projects.cards(limits.CARD_PROJECTS))
-        for seat in [*self.ctx.tables.seats.present(), *away][: limits.CARD_SEATS]:
-            seat_rooms = [room for room in self.rooms.of(seat) if room in shared]
-            if seat_rooms or not limited:
-                told = card.seats.add(
-                    name=seat.name,
-                    named=bool(seat.named),
-                    away=seat.away,
-                    liveness=seat.liveness,
-                    rooms=seat_rooms,
-                )
-                if not reader.is_guest:
-                    self._add_state(told, seat, in_calls)
-                if not limited:
-                    self._add_work(told, seat, with_prompt=reader.role == "admin")
+        terms = _Terms(reader.role, limited, frozenset(room.name for room in rooms))
+        card.seats.extend(filter(None, self._seats(terms)))
         self.presence.run_cards.write(card, device)
         self.presence.trust.write(card, device)
         return card
+
+    def _seats(self, terms: _Terms) -> Iterator[events.SeatCard | None]:
+        """Only those that have changed are made anew, and those with a task, which may end unannounced."""
+        tables, in_calls = self.ctx.tables, self.presence.in_calls()
+        away = tables.seats.away(unnamed_too=True, most=limits.CARD_GONE_SEATS)
+        at_work = tables.tasks.holders(names.HERE)
+        listed = [*tables.seats.names_present(), *(seat.name for seat in away)][: limits.CARD_SEATS]
+        for name in listed:
+            known = {} if name in at_work else self.ctx.seats_told.setdefault(name, {})
+            if terms not in known and (seat := tables.seats.get(name)):
+                known[terms] = self._seat(seat, terms, in_calls)
+            yield known[terms]
+
+    def _seat(self, seat: Seat, terms: _Terms, in_calls: set[names.Place]) -> events.SeatCard | None:
+        rooms = [room for room in self.rooms.of(seat) if room in terms.rooms]
+        if terms.is_limited and not rooms:
+            return None
+        told = events.SeatCard(
+            name=seat.name, named=bool(seat.named), away=seat.away, liveness=seat.liveness, rooms=rooms
+        )
+        if terms.role != "guest":
+            self._add_state(told, seat, in_calls)
+        if not terms.is_limited:
+            self._add_work(told, seat, with_prompt=terms.role == "admin")
+        return told
 
     def _add_state(self, told: events.SeatCard, seat: Seat, in_calls: set[names.Place]) -> None:
         told.harness = seat.harness
@@ -79,32 +103,14 @@ class SeatCards:
 
     def hear(self, device: str, card: events.Presence) -> list[RemoteSeat]:
         """Gives the seats that have just gone."""
-        table, gone = self.ctx.tables.remote_seats, []
         rooms = self.ctx.tables.rooms
         rooms.remove(set(rooms.unused_from(device)) - {room.name for room in card.rooms})
-        places, has_grown = limits.CARD_MEMBERS, False
         for room in card.rooms[: limits.PEER_ROOMS]:
             if names.is_name(room.name) and self.directory.shares(device, room.name):
                 self._hear_room(device, room)
         if self.directory.shares(device, None):
             self.presence.seats.projects.hear(device, card.projects)
-        known = {seat.name: seat for seat in table.present_on(device)}
-        for told in card.seats[: limits.CARD_SEATS]:
-            if names.is_seat(told.name) and told.name != names.OPERATOR:
-                met = known.pop(told.name, None) or table.get(names.Place(device, told.name))
-                seat = met or self._add(device, told.name)
-                del told.rooms[places:]
-                places -= len(told.rooms)
-                was_gone = seat.liveness == "gone"
-                self._hear_seat(seat, told)
-                has_grown |= self._hear_places(seat, told) or not met
-                if seat.liveness == "gone" and not was_gone:
-                    gone.append(seat)
-        for seat in known.values():
-            if seat.liveness != "gone":
-                table.set_unknown(seat)
-        if has_grown:
-            self._trim(device, card)
+        gone = self._hear_seats(device, card)
         self.presence.run_cards.hear(device, card)
         self.presence.trust.hear(device, card)
         self.ctx.store.after_commit(self.ctx.card_heard.fire)
@@ -123,6 +129,35 @@ class SeatCards:
             self.ctx.tables.rooms.set_rooms(seat.place, ())
             self.ctx.tables.remote_seats.remove(seat)
             self.waiters.awaits.pop(seat.place, None)
+
+    def _hear_seats(self, device: str, card: events.Presence) -> list[RemoteSeat]:
+        """A seat that is present, and told of as in the last card, is passed over."""
+        table, gone, heard = self.ctx.tables.remote_seats, [], set()
+        parties = [self.directory.host(end).party for end in (names.HERE, device)]
+        then, before = self._heard.pop(device, (parties, set()))
+        before = before if then == parties else set()
+        untold, places, has_grown = set(table.names_present_on(device)), limits.CARD_MEMBERS, False
+        for told in card.seats[: limits.CARD_SEATS]:
+            name, rooms = told.name, told.rooms
+            del rooms[places:]
+            places -= len(rooms)
+            heard.add(data := told.SerializeToString())
+            if not (name in untold and data in before) and names.is_seat(name) and name != names.OPERATOR:
+                met = table.get(names.Place(device, name))
+                seat = met or self._add(device, name)
+                was_gone = seat.liveness == "gone"
+                self._hear_seat(seat, told)
+                has_grown |= self._hear_places(seat, told) or not met
+                if seat.liveness == "gone" and not was_gone:
+                    gone.append(seat)
+            untold.discard(name)
+        for name in untold:
+            if (left := table.get(names.Place(device, name))) and left.liveness != "gone":
+                table.set_unknown(left)
+        if has_grown:
+            self._trim(device, card)
+        self.ctx.store.after_commit(partial(self._heard.update, {device: (parties, heard)}))
+        return gone
 
     def _trim(self, device: str, card: events.Presence) -> None:
         """Past a quota, frees what the device's earlier cards left."""

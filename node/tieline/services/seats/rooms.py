@@ -74,7 +74,7 @@ class Rooms:
     def join(self, seat: Seat, room: str) -> None:
         if self.ctx.tables.rooms.join(seat.place, room):
             self.ctx.tables.rooms.claim(room)
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
 
     def change(self, seat: Seat, request: api.RoomsRequest) -> api.RoomList:
         action = request.action.strip().lower()
@@ -87,7 +87,7 @@ class Rooms:
             self.ctx.tables.seats.set_default_room(seat, room)
         elif action == "leave":
             self.ctx.tables.rooms.leave(seat.place, self.known(request.room))
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat.name)
         elif action == "archive":
             if (room := self.known(request.room)) == MAIN:
                 raise Invalid("New seats start in main, so it cannot be archived. Leave it instead.")

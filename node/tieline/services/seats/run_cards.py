@@ -31,8 +31,9 @@ class RunCards:
                 card.on_call.add(
                     project=terms.project, agent=terms.agent, devices=[device] if limited else holders
                 )
-        for seat in card.seats:
-            run = self.ctx.tables.runs.of_seat(seat.name) if seat.harness else None
+        agents = {seat.name: seat for seat in card.seats if seat.harness}
+        for name in self.ctx.tables.runs.seats_among(list(agents)):
+            seat, run = agents[name], self.ctx.tables.runs.of_seat(name)
             if run and (not limited or self.trust.may(device, Power.START, run.project)):
                 seat.run.CopyFrom(self._card(run))
 
@@ -46,7 +47,11 @@ class RunCards:
                 for one in projects
             },
         )
-        seats = (seat for seat in card.seats[: limits.CARD_SEATS] if names.is_seat(seat.name))
+        seats = (
+            seat
+            for seat in card.seats[: limits.CARD_SEATS]
+            if seat.HasField("run") and names.is_seat(seat.name)
+        )
         tables.remote_runs.hear(
             device, {s.name: _sound(s.run) for s in seats if s.run.state in set(runs.State)}
         )

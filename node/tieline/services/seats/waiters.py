@@ -64,14 +64,14 @@ class Waiters:
     @contextmanager
     def awaiting(self, place: Place, ask: str) -> Iterator[None]:
         self.awaits.setdefault(place, []).append(ask)
-        self.ctx.card_is_stale()
+        self.ctx.card_is_stale(place.seat)
         try:
             yield
         finally:
             self.awaits[place].remove(ask)
             if not self.awaits[place]:
                 del self.awaits[place]
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(place.seat)
 
     @contextmanager
     def waiting(self, seat: str, waiter: Waiter) -> Iterator[Queue]:
@@ -81,7 +81,7 @@ class Waiters:
         queue.waiters.append(waiter)
         queue.changed.fire()
         if len(queue.waiters) == 1:
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(seat)
         try:
             yield queue
         finally:
@@ -89,4 +89,4 @@ class Waiters:
             queue.changed.fire()
             if not queue.waiters:
                 del self.queues[seat]
-                self.ctx.card_is_stale()
+                self.ctx.card_is_stale(seat)
