@@ -49,5 +49,6 @@ simulate: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=25.2'
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@

@@ -12,7 +12,7 @@ COMMANDS = "tieline, from `send` to `wait` as processes"
 
 def wake(lab, run):
     """Send to wake-up, one machine"""
-    _compare(lab, run, "local", of_hcom=0.5)
+    _compare(lab, run, "local", of_hcom=0.5, as_commands=3)
 
 
 def wake_direct(lab, run):
@@ -24,11 +24,11 @@ def wake_direct(lab, run):
 
 def wake_relay(lab, run):
     """Send to wake-up, through a relay"""
-    times = _compare(lab, run, "relay", of_hcom=0.2)
+    times = _compare(lab, run, "relay", of_hcom=0.2, as_commands=1)
     measure.judge("p99 against the median", times["tieline, p99"] / times["tieline"], 4)
 
 
-def _compare(lab, run, shape, of_hcom):
+def _compare(lab, run, shape, of_hcom, as_commands):
     with ExitStack() as stack:
 
         def trials(routes):
@@ -38,10 +38,12 @@ def _compare(lab, run, shape, of_hcom):
         samples = measure.in_turns(300, trials({"tieline": route, **run.references.nats(lab, shape)}), PAUSE)
         tails = {f"{name}, p99": measure.p99(seconds) for name, seconds in samples.items()}
         commands = {COMMANDS: _by_commands(route), **trials(run.references.hcom(lab, shape))}
-        times = measure.medians(samples | measure.in_turns(40, commands, PAUSE)) | tails
+        times = measure.medians(samples | measure.in_turns(100, commands, PAUSE)) | tails
     measure.show_times(times)
     measure.compare(times, "tieline", run.references.nats_name, 3)
     measure.compare(times, "tieline", "hcom", of_hcom)
+    if "hcom" in times:
+        measure.judge("from command to command, against hcom", times[COMMANDS] / times["hcom"], as_commands)
     return times
 
 

@@ -1,8 +1,10 @@
 """Taking times, and printing each beside its target."""
 
 import itertools
+import re
 import statistics
 import time
+from pathlib import Path
 
 import psutil
 
@@ -47,6 +49,10 @@ def megabytes(pid):
     return psutil.Process(pid).memory_info().rss / 1e6
 
 
+def peak_megabytes(pid):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
+
+
 def idle_share(pids, seconds):
     """The percentage of one core that each process takes while nothing is asked of it."""
 
@@ -71,6 +77,11 @@ def show_times(times):
         show(what, spoken(seconds))
 
 
+def show_trials(samples, words=spoken):
+    for what, trials in samples.items():
+        print(f"  {what:58}{words(statistics.median(trials)):>12}   of {', '.join(map(words, trials))}")
+
+
 def judge(what, found, most, unit="x"):
     print(f"  {what:58}{found:>10.2f} {unit:3} at most {most:g}: {'met' if found <= most else 'MISSED'}")
 
@@ -78,3 +89,8 @@ def judge(what, found, most, unit="x"):
 def compare(times, ours, reference, most):
     if reference in times:
         judge(f"against {reference}", times[ours] / times[reference], most)
+
+
+def compare_each(samples, ours, reference, most):
+    for number, (own, other) in enumerate(zip(samples[ours], samples.get(reference, ()), strict=False), 1):
+        judge(f"against {reference}, run {number}", own / other, most)

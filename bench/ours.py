@@ -25,13 +25,13 @@ def client(machine, name):
 class Route:
     """Writers on one node and a reader on the same one, on one that it links with, or behind a relay."""
 
-    def __init__(self, lab, shape):
-        self.near = self.far = lab.machine("desk", listen=shape == "direct", **SETTINGS)
+    def __init__(self, lab, shape, settings=SETTINGS):
+        self.near = self.far = lab.machine("desk", listen=shape == "direct", **settings)
         self.relay = Relay(lab) if shape == "relay" else None
         if self.relay:
             self.near.run("adopt", self.relay.code)
         if shape != "local":
-            self.far = lab.machine("box", **SETTINGS)
+            self.far = lab.machine("box", **settings)
             self.far.run("join", self.near.call("Invite", host="box")["code"], "--timeout", "60s")
         self._writers = [client(self.near, f"web#writer{number}") for number in range(WRITERS)]
         self._reader, self._woken = self.far.seat("api#reader"), None

@@ -55,12 +55,17 @@ def send(lab, run):
 
 def idle(lab, run):
     """At rest for a minute: a node that is linked to a relay, with one Claude Code session"""
-    route = ours.Route(lab, "relay")
+    route = ours.Route(lab, "relay", settings={})
     session = Session(route.near, "bench")
     bridge = Bridge(route.near, "claude", **session.env)
     bridge.use("send", type="FACT", text=texts.text(), to=["api#reader"])
     helpers = {"MCP bridge": bridge.process.pid, "waiting hook": session.waiter().pid}
-    pids = {"node": route.near.pid, "relay": route.relay.process.pid, **helpers}
+    pids = {
+        "node": route.near.pid,
+        "node with no MCP client": route.far.pid,
+        "relay": route.relay.process.pid,
+        **helpers,
+    }
     shares = dict(zip(pids, measure.idle_share(pids.values(), 60), strict=True))
     resident = {name: measure.megabytes(pid) for name, pid in pids.items()}
     for name in pids:
@@ -69,5 +74,5 @@ def idle(lab, run):
     shared = min(resident[name] - psutil.Process(pids[name]).memory_full_info().uss / 1e6 for name in helpers)
     measure.judge("the session's helpers, added up", added, 20, "MB")
     measure.judge("the same, with the pages that they share counted once", added - shared, 20, "MB")
-    measure.judge("the node, resident", resident["node"], 120, "MB")
+    measure.judge("the node, resident", resident["node"], 80, "MB")
     measure.judge("the node, of a core", shares["node"], 0.2, "%")

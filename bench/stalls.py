@@ -7,11 +7,13 @@ import os
 import statistics
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from bench import measure, ours, texts
+from tests.support.machines import free_port
 from tieline import limits
 from tieline.daemon import assembly
 from tieline.services.context import Context
@@ -141,7 +143,30 @@ def files(desk):
         yield "fetch it", lambda clone=clone: reader.call("Fetch", id=sent["id"], folder=clone)
 
 
-SCENES = (crowd, backlog, long_texts, files)
+def card(desk):
+    """The other seat is on the machine whose card it is."""
+
+    def fill(core):
+        for number in range(SEATS):
+            _seat(core, f"p{number // 10}#s{number}")
+
+    _start(desk, fill)
+    desk.run("up", "--listen", f"127.0.0.1:{free_port()}")
+    box, lead = desk.lab.machine("box"), desk.seat("p0#s0")
+    box.run("join", desk.call("Invite", host="box")["code"], "--timeout", "60s")
+    near = box.seat("p0#near")
+
+    def focus(file):
+        lead.call("Focus", text="Step", files=[file])
+        measure.wait_for(lambda: near.call("Focus", files=[file])["overlaps"], "the card")
+
+    focus("first.py")
+    for trial in range(TRIALS):
+        yield "focus, until a peer knows of it", partial(focus, f"{trial}.py")
+    box.lose_state()
+
+
+SCENES = (crowd, card, backlog, long_texts, files)
 
 
 class Bystander:

@@ -4,17 +4,19 @@ import time
 
 import psutil
 
+from bench import measure
 from bench.scale.meter import Meter, beyond, memory, report
 from tests.support.machines import until
 from tests.support.relays import Relay
+from tieline_relay.sync.limits import HEARTBEAT
 
 TEXT = "word " * 200
-BROADCASTS, DIRECTS = 10, 100
+DEVICES, BROADCASTS, DIRECTS = 50, 10, 100
 
 
-def measure(lab, options):
-    count = options.devices
-    print(f"A mesh of {count} nodes and a relay on SQLite", flush=True)
+def mesh(lab, run):
+    """CPU time and traffic in a mesh of 50 nodes and a relay on SQLite"""
+    count = DEVICES
     relay = Relay(lab)
     admin, *members = machines = [lab.machine(f"m{number}", send_budget=0) for number in range(count)]
     seats = [machine.seat(f"p{number}#dev") for number, machine in enumerate(machines)]
@@ -38,19 +40,21 @@ def measure(lab, options):
 
     before = traffic(relay)
     with meter.spent() as idle:
-        time.sleep(options.idle)
+        time.sleep(HEARTBEAT)
     report("idle, of one core", idle, idle["wall"], "%")
     moved = (traffic(relay) - before) / idle["wall"] / count
     print(f"  idle traffic: {moved:.0f} bytes a second for each node, both ways together", flush=True)
+    measure.judge("idle traffic of a node, in a day", moved * 86_400 / 1e6, 10, "MB")
 
     sender, recipient = seats[1], seats[2]
-    with meter.spent() as spent:
-        for _ in range(BROADCASTS):
-            sender.send("FACT", TEXT)
-            settle(meter)
-    report("a room entry of 1 kB", beyond(idle, spent), BROADCASTS)
+    for _ in range(run.trials):
+        with meter.spent() as spent:
+            for _ in range(BROADCASTS):
+                sender.send("FACT", TEXT)
+                settle(meter)
+        report("a room entry of 1 kB", beyond(idle, spent), BROADCASTS)
     for seat in seats[2:]:
-        assert len(seat.inbox(limit=1000)) == BROADCASTS
+        assert len(seat.inbox(limit=1000)) == BROADCASTS * run.trials
     settle(meter)
     with meter.spent() as spent:
         for _ in range(DIRECTS):
