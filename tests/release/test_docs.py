@@ -6,6 +6,7 @@ import pytest
 
 from tests.release.pages import ROOT, blocks
 from tieline.cli import commands, usage
+from tieline.doors.mcp.tools import TOOLS
 from tieline.settings import Settings
 
 PAGES = [
@@ -43,3 +44,10 @@ def test_links_lead_somewhere_and_commands_and_flags_exist(page):
 def test_every_setting_is_in_the_reference():
     reference = (ROOT / "docs" / "reference.md").read_text()
     assert [field.name for field in dataclasses.fields(Settings) if f"`{field.name}`" not in reference] == []
+
+
+def test_the_table_of_mcp_tools_has_every_argument():
+    table = (ROOT / "docs/harnesses.md").read_text().partition("## MCP tools")[2]
+    rows = re.findall(r"^\| `(\w+)` \| ([^|]*) \|", table, re.MULTILINE)
+    listed = {name: set(re.findall(r"\w+", arguments)) for name, arguments in rows}
+    assert listed == {name: set(tool.arguments) for name, tool in TOOLS.items()}
