@@ -191,6 +191,8 @@ class Store:
             self._callbacks.clear()
             if self.connection.in_transaction:
                 self.connection.execute("ROLLBACK")
+            if isinstance(error, apsw.FullError):
+                self.checkpoint(past=-1)  # While there is still room for that. The log then starts again.
             if isinstance(error, DISK_FAULTS):
                 raise self._failed(self.refusal(error)) from error
             raise
