@@ -1,7 +1,6 @@
 """What size does to cost: a long history, and ten times the seats, rooms and waiting clients."""
 
 import json
-import resource
 import selectors
 import time
 from contextlib import ExitStack
@@ -50,8 +49,6 @@ def _warm_trials(desk):
 
 def tenfold(lab, run):
     """50 seats, 5 rooms, 100,000 entries and 50 waiting clients, beside ten times each"""
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 4_096), most))
     with ExitStack() as stack:
         crowds = [Crowd(lab, run, size, stack) for size in (USUAL, TENFOLD)]
         trials = {(what, crowd): trial for crowd in crowds for what, trial in crowd.trials().items()}
