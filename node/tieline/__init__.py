@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # The client imports grpc, which no command or hook should pay for.
+        # The client imports protobuf, which no command or hook should pay for.
         if name not in ("Client", "Event", "Result", "plain"):
             raise AttributeError(f"module 'tieline' has no attribute {name!r}")
         from tieline import client

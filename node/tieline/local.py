@@ -18,6 +18,7 @@ from tieline.home import Home
 PROCESS_HEADER, BUILD_HEADER = "x-tieline-process", "x-tieline-build"
 OUTDATED = 426  # The node is older than this client, and is stopping for it.
 PATIENCE = 120.0  # Seconds that a request which waits for nothing may take.
+KEEP_ALIVE = 5  # Seconds after which the node hangs up on a connection that asks nothing more.
 PROTOBUF = "application/x-tieline-protobuf"  # Asks for answers of that kind too. A refusal is still JSON.
 MESSAGE_MARK = b"="  # Comes before each such answer, which might else be empty or look like a refusal.
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from tieline import local
 from tieline.home import Home
 
-_FRESH = 2.0  # Seconds. The node hangs up after 5, and must not do so under a request.
+_FRESH = local.KEEP_ALIVE / 2  # So that the node never hangs up under a request.
 
 
 class KeptOpen(local.Local):

@@ -11,7 +11,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from tieline import limits
+from tieline import limits, local
 from tieline.doors import afar, containers, hooks, http, jobs, mcp, page, rpc, staging, web
 from tieline.doors.node import Node
 from tieline.doors.port import Port
@@ -138,6 +138,7 @@ async def _serve(
         log_config=None,
         access_log=False,
         proxy_headers=False,
+        timeout_keep_alive=local.KEEP_ALIVE,
         timeout_graceful_shutdown=_GRACE,
     )
     config.load()

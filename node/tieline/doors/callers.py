@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from tieline.afar import HANDS_HEADER
 from tieline.doors.hands import Hands
@@ -61,12 +62,9 @@ def of_request(node: Node, headers: Mapping[str, str], *, on_socket: bool) -> Ca
 def _of_process(node: Node, process: Process) -> Caller:
     is_afar = bool(containers.of(process.cwd))
 
-    found: list[bool] = []  # `functools.cache` takes longer to set up than all the rest of this.
-
+    @cache
     def is_person() -> bool:
-        if not found:
-            found.append(not (is_afar or descent.is_agents(process, node.home, node.harnesses.has)))
-        return found[0]
+        return not (is_afar or descent.is_agents(process, node.home, node.harnesses.has))
 
     def seat() -> Seat:
         if not _wants_operator(process):
