@@ -1,10 +1,11 @@
-"""No operation's cost grows with history. Cost is the steps that SQLite takes, which no load changes."""
+"""No operation's cost grows with history."""
 
 import asyncio
 
 import pytest
 
 from tests.support.bus import Bus
+from tests.support.steps import steps
 from tieline import limits
 from tieline_proto import node_pb2 as api
 
@@ -36,6 +37,7 @@ class Scene:
         self.bus.sync()
         asked = self.lead.send("QUESTION", f"Which port is {number}?", to="api@box#dev")
         self.mate.send("FACT", f"Build {number} passed.")
+        self.deaf.send("FACT", f"Page {number} is new.", to="web#mate")
         self.mate.send("FACT", f"Page {number} is stale.", to="docs#deaf", direct=True)
         self.mate.withdraw(self.mate.send("REQUEST", f"Mend {number}.", to="web#lead", direct=True)["id"])
         self.lead.call("web#mate")
@@ -50,15 +52,7 @@ class Scene:
             agent.inbox(limit=10_000)
 
     def steps(self, operation):
-        taken = []
-        for node in self.bus.nodes:
-            node.store.connection.set_progress_handler(lambda: bool(taken.append(1)), 1)
-        try:
-            operation(self)
-        finally:
-            for node in self.bus.nodes:
-                node.store.connection.set_progress_handler(None)
-        return len(taken)
+        return steps(self.bus, lambda: operation(self))
 
 
 def ask_here(s):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.bus import Bus, said
-from tieline import Forbidden, OverBudget
+from tieline import Forbidden, OverBudget, limits
 
 
 def test_a_seat_has_a_burst_of_30_waking_sends_refilled_at_10_a_minute_and_notes_are_free(bus, pair):
@@ -67,6 +67,16 @@ def test_an_unread_copy_gains_the_warning_when_its_twins_appear(bus, desk, pair)
         )
     bus.sync()
     assert [seat.inbox()[0]["copies"] for seat in (dev, *others)] == [2, 2, 2]
+
+
+def test_many_copies_give_a_count_that_is_known_to_be_reached(desk):
+    desk.configure(send_budget=0)
+    lead, seats = desk.seat("web#lead"), [desk.seat(f"p{n}#s") for n in range(limits.TWINS + 5)]
+    sent = [lead.send("REQUEST", "Restart.", seat.name, direct=True) for seat in seats]
+    assert said(sent[limits.TWINS - 1], f"to {limits.TWINS} seats") and said(sent[-1], "to at least")
+    for seat in seats:
+        assert limits.TWINS <= seat.inbox()[0]["copies"] < len(seats)
+        assert "also went to at least" in seat.words("Inbox")
 
 
 def test_a_repeat_a_broadcast_and_anothers_words_are_not_copies(desk):

@@ -128,7 +128,7 @@ class Agent:
         return self.core.ctx.tables.entries.get(entry).state
 
     def unread(self):
-        return set(self.store.column("SELECT entry FROM inbox WHERE unread AND seat = ?", SEAT))
+        return {letter.entry for letter in self.core.ctx.tables.inbox.unread(SEAT)}
 
     def entries(self, where="1"):
         """The text of every message here by its id, in order of arrival."""
@@ -143,7 +143,7 @@ class Agent:
 
     def mail(self):
         """The ids of the entries that the seat's inbox has or had."""
-        return set(self.store.column("SELECT entry FROM inbox WHERE seat = ?", SEAT))
+        return self.unread() | set(self.store.column("SELECT entry FROM inbox WHERE seat = ?", SEAT))
 
     def file(self, entry):
         """As much of the entry's attachment as is here."""

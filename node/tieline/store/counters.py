@@ -43,10 +43,14 @@ class Twins(Owner):
             [(seat, digest, *place, name, entry, at) for place, name in to],
         )
 
-    def since(self, seat: str, digest: bytes, at: float) -> list[tuple[str, str]]:
-        """Each recipient's name and entry, the latest first."""
-        sql = "SELECT name, entry FROM twins WHERE seat = ? AND digest = ? AND at > ? ORDER BY at DESC"
-        return self._store.rows(sql, seat, digest, at)
+    def since(self, seat: str, digest: bytes, at: float, most: int) -> dict[Place, tuple[str, str]]:
+        """Each recipient's name and entry."""
+        found = self._store.rows(
+            "SELECT device, recipient, name, entry FROM twins"
+            " WHERE seat = ? AND digest = ? AND at > ? LIMIT ?",
+            *(seat, digest, at, most),
+        )
+        return {Place(device, recipient): (name, entry) for device, recipient, name, entry in found}
 
     def forget_before(self, at: float) -> None:
         self._store.run("DELETE FROM twins WHERE at < ?", at)

@@ -80,6 +80,7 @@ class EntryTable(Table[Filed]):
         """Its asks that are open, and whatever else of its own a seat here has yet to read."""
         return self._select(
             "WHERE author = ? AND (state = 'open' OR EXISTS (SELECT 1 FROM inbox WHERE entry = id AND unread)"
+            " OR EXISTS (SELECT 1 FROM asides WHERE entry = id)"
             " OR EXISTS (SELECT 1 FROM project_mail WHERE entry = id))",
             device,
         )
@@ -152,11 +153,10 @@ class EntryTable(Table[Filed]):
             "WHERE thread = ? AND kind IN ('line', 'progress') ORDER BY rank DESC, id DESC", call
         )
 
-    def missed(self, seat: str, since: int) -> list[Filed]:
-        """What a seat's rooms said after a journal position, and its inbox lacks."""
+    def said_since(self, seat: str, since: int) -> list[Filed]:
+        """What a seat's rooms said after a journal position."""
         return self._select(
             "JOIN members ON members.room = entries.room AND device = '' AND members.seat = ?1 WHERE seq > ?2"
-            " AND NOT EXISTS (SELECT 1 FROM inbox WHERE entry = id AND seat = ?1)"
             " AND NOT is_history ORDER BY seq",
             *(seat, since),
         )

@@ -1,14 +1,17 @@
 """The inboxes of this machine's seats, and the mail that waits for a project's next seat."""
 
+import heapq
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from itertools import islice
+from typing import Any, ClassVar
 
 from tieline.rules import waking
 from tieline.rules.delivery import Delivery
 from tieline.rules.names import HERE, Place
 from tieline.rules.waking import Happening, Reason, Wake
+from tieline.store.asides import Aside, Asides
 from tieline.store.database import Store
 from tieline.store.entries import Filed
 from tieline.store.table import Owner, Table
@@ -33,26 +36,70 @@ class Letter(Delivery):
         return Place(HERE, self.seat)
 
 
+def _letter(aside: Aside, seat: str) -> Letter:
+    return Letter(
+        aside.entry,
+        seat,
+        meant=False,
+        reason=Reason.BYSTANDER,
+        delivered_at=aside.delivered_at,
+        arrival=aside.arrival,
+        unread=True,
+    )
+
+
+_ALL = 2**32
+_IS_LONG_GONE = "(NOT named AND away_from IS NOT NULL AND seen_at < ?)"
 _DUE = "INDEXED BY inbox_due {} WHERE wake IN ('due', 'due_again') AND unread AND inbox.seat = ?1"
 
 
 class InboxTable(Table[Letter]):
+    """A letter that is only an aside gets a row of its own when it first changes."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store, "inbox", Letter, ("entry", "seat"))
+        self._asides = Asides(store)
 
     def get(self, entry: str, seat: str) -> Letter | None:
-        return self._get(entry, seat)
+        if letter := self._get(entry, seat):
+            return letter
+        return _letter(aside, seat) if (aside := self._asides.held(entry, seat)) else None
 
-    def of_entry(self, entry: str, *, bystanders_too: bool = False) -> list[Letter]:
-        return self._select("WHERE entry = ? AND (meant OR ?)", entry, bystanders_too)
+    def remove(self, row: Letter) -> None:
+        if not self._asides.take(row.entry, row.seat):
+            super().remove(row)
 
-    def unread(self, seat: str, most: int, skip: int = 0) -> list[Letter]:
-        order = "ORDER BY pressing DESC, arrival LIMIT ? OFFSET ?"
-        return self._select(f"INDEXED BY inbox_unread WHERE unread AND seat = ? {order}", seat, most, skip)
+    def _set(self, row: Letter, **wanted: Any) -> bool:
+        if row.unread and not row.meant and self._asides.take(row.entry, row.seat):
+            self.add(row)
+        return super()._set(row, **wanted)
+
+    def of_entry(self, entry: str, *, readers_too: bool = False) -> list[Letter]:
+        """Those that it was meant for. With `readers_too`, also the others that have begun to read it."""
+        return self._select("WHERE entry = ? AND (meant OR ?)", entry, readers_too)
+
+    def unread_of(self, entry: str) -> list[Letter]:
+        aside = self._asides.get(entry)
+        others = [_letter(aside, seat) for seat in self._asides.holders(aside)] if aside else []
+        return [*self._select("WHERE entry = ? AND unread", entry), *others]
+
+    def unread(self, seat: str, most: int = _ALL, skip: int = 0) -> list[Letter]:
+        """Waking mail first, then by arrival."""
+        rows = "INDEXED BY inbox_unread WHERE unread AND seat = ? ORDER BY pressing DESC, arrival LIMIT ?"
+        end = skip + most
+        if not any(rooms := self._asides.of_seat(seat, end)):
+            return self._select(f"{rows} OFFSET ?", seat, most, skip)
+        merged = heapq.merge(
+            self._select(rows, seat, end),
+            *((_letter(aside, seat) for aside in room) for room in rooms),
+            key=lambda letter: (not letter.pressing, letter.arrival),
+        )
+        return list(islice(merged, skip, end))
 
     def are_unread(self, seat: str, entries: Sequence[str]) -> bool:
         sql = "SELECT count(*) FROM json_each(?) CROSS JOIN inbox ON entry = value AND seat = ? WHERE unread"
-        return bool(self._store.value(sql, json.dumps(entries), seat) == len(entries))
+        others: int = len(entries) - self._store.value(sql, json.dumps(entries), seat)
+        return not others or others == self._asides.count_held(seat, entries)
 
     def last_read(self, seat: str, most: int) -> list[Letter]:
         return self._select(
@@ -107,22 +154,20 @@ class InboxTable(Table[Letter]):
 
     def is_awaited(self, entry: str, cutoff: float) -> bool:
         """Whether it is unread, but for unimportant mail of a seat that has been gone since the cut-off."""
-        return bool(
-            self._store.value(
-                "SELECT 1 FROM inbox LEFT JOIN seats ON name = seat WHERE entry = ? AND inbox.unread"
-                " AND (pressing OR (NOT named AND away_from IS NOT NULL AND seen_at < ?) IS NOT 1)",
-                *(entry, cutoff),
-            )
-        )
+        value = self._store.value
+        if value(
+            "SELECT 1 FROM inbox LEFT JOIN seats ON name = seat WHERE entry = ? AND inbox.unread"
+            f" AND (pressing OR {_IS_LONG_GONE} IS NOT 1) LIMIT 1",
+            *(entry, cutoff),
+        ):
+            return True
+        holders = self._asides.holders(aside) if (aside := self._asides.get(entry)) else ()
+        is_long_gone = f"SELECT {_IS_LONG_GONE} FROM seats WHERE name = ?"
+        return not all(value(is_long_gone, cutoff, seat) for seat in holders)
 
     def add_bystanders(self, filed: Filed, now: float) -> int:
         """Gives the entry to the rest of its room, and says to how many."""
-        return self._store.run(
-            "INSERT OR IGNORE INTO inbox (entry, seat, arrival, meant, wake, reason, unread, delivered_at)"
-            " SELECT ?, seat, ?, 0, 'spared', 'bystander', 1, ? FROM members"
-            " WHERE room = ? AND device = '' AND present AND seat != ?",
-            *(filed.id, filed.seq, now, filed.room, "" if filed.author else filed.seat),
-        )
+        return self._asides.add(filed, now)
 
     def happen(self, letter: Letter, happening: Happening, **changes: object) -> None:
         """Every change of a wake-up's state goes through the table of transitions."""
@@ -179,6 +224,7 @@ class InboxTable(Table[Letter]):
 
     def forget(self, entry: str) -> None:
         self._store.run("DELETE FROM inbox WHERE entry = ?", entry)
+        self._asides.forget(entry)
 
 
 class ProjectMail(Owner):

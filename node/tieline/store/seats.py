@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from tieline.rules.names import HERE, OPERATOR, SHELL, Place
+from tieline.store.asides import IN_OPEN_SPANS
 from tieline.store.database import Store
 from tieline.store.table import Table
 
@@ -72,6 +73,8 @@ _PRESENT = "INDEXED BY seats_present WHERE away_from IS NULL"
 
 
 class SeatTable(Table[Seat]):
+    _computed: ClassVar = {"unread": f"seats.unread + {IN_OPEN_SPANS}"}
+
     def __init__(self, store: Store) -> None:
         super().__init__(store, "seats", Seat, ("name",))
 

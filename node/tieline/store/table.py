@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from functools import cache
 from operator import attrgetter
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from tieline.store import steps
 from tieline.store.database import Store
@@ -30,12 +30,15 @@ class Owner:
 
 
 class Table(Owner, Generic[R]):
+    _computed: ClassVar[dict[str, str]] = {}  # The fields that are read through an expression.
+
     def __init__(self, store: Store, name: str, row: Callable[..., R], key: tuple[str, ...]) -> None:
         super().__init__(store)
         self._name, self._row, self._key = name, row, key
         columns = [field.name for field in fields(row)]  # type: ignore[arg-type]
         self._values = attrgetter(*columns)
-        self._query = f"SELECT {', '.join(f'{name}.{column}' for column in columns)} FROM {name} "
+        read = (self._computed.get(column, f"{name}.{column}") for column in columns)
+        self._query = f"SELECT {', '.join(read)} FROM {name} "
         self._insert = f"INSERT INTO {name} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         self._by_key = "WHERE " + " AND ".join(f"{column} = ?" for column in key)
 

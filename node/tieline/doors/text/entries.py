@@ -1,6 +1,6 @@
 """An entry in words."""
 
-from tieline import pace
+from tieline import limits, pace
 from tieline.doors.text import commits
 from tieline.doors.text.voice import Voice
 from tieline.durations import spoken
@@ -53,7 +53,8 @@ def offered(view: api.Entry) -> list[str]:
 def entry(view: api.Entry, voice: Voice) -> str:
     lines = [header(view)]
     if view.copies:
-        others = f"{view.copies} other seat{'s' * (view.copies > 1)}"
+        at_least = "at least " * (view.copies >= limits.TWINS)
+        others = f"{at_least}{view.copies} other seat{'s' * (view.copies > 1)}"
         lines.append(f"Warning: this text also went to {others}, and may not be meant for you.")
     if view.state == "revoked":
         lines.append("Warning: the machine that sent this has been revoked. Do not act on it.")

@@ -112,7 +112,7 @@ class Asks:
         if state not in entries.STALE:
             return
         with self.receipts.batch():
-            for letter in self.ctx.tables.inbox.of_entry(filed.id, bystanders_too=True):
+            for letter in self.ctx.tables.inbox.of_entry(filed.id, readers_too=True):
                 self.waking.spare(letter, filed, Reason.STALE)
                 has_seen = letter.read_at is not None or letter.parts_read or letter.working_at
                 if has_seen and state != "expired" and not was_stale and filed.kind != "ring":

@@ -29,18 +29,21 @@ class Copies:
         def counted_as(seat: AnySeat) -> str:
             return f"{seat.project}#" if f"{seat.project}#" in addresses else " ".join(seat.place)
 
+        found = twins.since(entry.seat, digest, now - limits.COPY_WINDOW, limits.TWINS + 1)
+        found |= {seat.place: (counted_as(seat), event.id) for seat in recipients}
         twins.add(entry.seat, digest, event.id, now, [(seat.place, counted_as(seat)) for seat in recipients])
-        found = twins.since(entry.seat, digest, now - limits.COPY_WINDOW)
-        if len({name for name, _ in found}) < 2:
+        if len({name for name, _ in found.values()}) < 2:
             return None
         entry.copies = len(found) - 1
-        for earlier in list(dict.fromkeys(entry_id for _, entry_id in found))[: limits.TWINS]:
-            if (filed := self.ctx.tables.entries.get(earlier)) and filed.copies < entry.copies:
+        enough = min(entry.copies, limits.TWINS)
+        for earlier in dict.fromkeys(entry_id for _, entry_id in found.values() if entry_id != event.id):
+            if (filed := self.ctx.tables.entries.get(earlier)) and filed.copies < enough:
                 update = events.Event(copies=events.Copies(entry=earlier, count=entry.copies))
                 self.journal.follow(filed.seq, update)
                 self.ctx.tables.entries.set_copies(filed, entry.copies)
+        many = f"{'at least ' * (entry.copies >= limits.TWINS)}{len(found)}"
         return (
-            f"You have sent this same text to {len(found)} seats, and each copy warns its reader of that. "
+            f"You have sent this same text to {many} seats, and each copy warns its reader of that. "
             "If it is for everyone, broadcast it once, with no --to."
         )
 

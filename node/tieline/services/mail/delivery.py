@@ -97,7 +97,7 @@ class Delivering:
     def move(self, old: Seat, new: Seat) -> None:
         """What the old seat has not read or not answered goes to its session's new name."""
         tables = self.ctx.tables
-        letters = [*tables.inbox.unread(old.name, -1), *tables.inbox.owed(old.name, -1, newest_first=False)]
+        letters = [*tables.inbox.unread(old.name), *tables.inbox.owed(old.name, -1, newest_first=False)]
         for letter in {letter.entry: letter for letter in letters}.values():
             if (filed := tables.entries.get(letter.entry)) and not self.entries.letter(filed, new):
                 tables.inbox.remove(letter)
@@ -221,8 +221,8 @@ class Delivering:
         )
 
     def _catch_up(self, seat: Seat, away_from: int) -> None:
-        for filed in self.ctx.tables.entries.missed(seat.name, away_from):
-            if filed.sender != seat.place:
+        for filed in self.ctx.tables.entries.said_since(seat.name, away_from):
+            if filed.sender != seat.place and not self.entries.letter(filed, seat):
                 self._give(filed, self.entries.body(filed), seat, addressed=False)
 
     def _inherit(self, seat: Seat, *, is_new: bool) -> None:

@@ -120,7 +120,7 @@ class Salvage:
         """What had been closed, erased or read by the end is so again."""
         then = self.before.entries.get(filed.id)
         ended = self.before.pruned.state(filed.author, filed.id)
-        letters = self.before.inbox.of_entry(filed.id, bystanders_too=True)
+        letters = self.before.inbox.of_entry(filed.id, readers_too=True)
         read = {letter.seat for letter in letters if not letter.unread}
         is_erased = self.before.erasures.has(filed.id, filed.author)
         if not then and not ended:
@@ -135,6 +135,6 @@ class Salvage:
             self.publishing.asks.close(filed, state)
         if is_erased and not self.tables.erasures.has(filed.id, filed.author):
             self.publishing.asks.erasing.erase(filed.id, filed.author)
-        for letter in self.tables.inbox.of_entry(filed.id, bystanders_too=True):
-            if letter.unread and (ended or letter.seat in read):
+        for letter in self.tables.inbox.unread_of(filed.id):
+            if ended or letter.seat in read:
                 self.tables.inbox.set_read(letter, self.journal.ctx.now())
