@@ -3,18 +3,20 @@
 import pytest
 
 from tests.support.bus import Bus
-from tests.support.steps import steps
+from tests.support.steps import statements, steps
 
 CHANGES = {
     "focus": lambda desk, lead: lead.focus("The login", files=["login.py"]),
     "a turn": lambda desk, lead: lead.activity("busy"),
     "a new session": lambda desk, lead: desk.seat("web#late"),
+    "a direct task": lambda desk, lead: lead.send("REQUEST", "Mend it.", "api#dev0", direct=True),
+    "a call": lambda desk, lead: (lead.call("api#dev0"), desk.seat("api#dev0").speak("answer")),
     "an end": lambda desk, lead: lead.end(),
 }
 
 
-def statements(seats, change):
-    bus, run = Bus("desk", "box"), []
+def statements_of(seats, change):
+    bus = Bus("desk", "box")
     desk, box = bus.nodes
     lead = desk.seat("web#lead")
     for number in range(seats):
@@ -22,18 +24,19 @@ def statements(seats, change):
     reader = box.seat("docs#reader")
     bus.sync()
     before = reader.agents()
-    for node in bus.nodes:
-        node.store.connection.exec_trace = lambda *_: not run.append(1)
-    change(desk, lead)
-    box.do(box.core.mailroom.intake.hear, "desk", desk.core.mailroom.cards.write("box"))
-    count = len(run)
+
+    def tell():
+        change(desk, lead)
+        box.do(box.core.mailroom.intake.hear, "desk", desk.core.mailroom.cards.write("box"))
+
+    count = statements(bus, tell)
     assert reader.agents() != before
     return count
 
 
 @pytest.mark.parametrize("name", CHANGES)
 def test_a_change_reaches_a_peer_in_as_many_statements_among_ten_times_the_seats(name):
-    assert statements(50, CHANGES[name]) == statements(5, CHANGES[name])
+    assert statements_of(50, CHANGES[name]) == statements_of(5, CHANGES[name])
 
 
 def steps_for_each(seats):

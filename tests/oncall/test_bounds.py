@@ -71,7 +71,7 @@ def test_only_the_person_stops_many_runs_at_once(world, what):
 def test_another_machines_reasons_are_quoted(world):
     world.runner(ask := world.send())
     (run,) = world.box.ctx.tables.runs.unfinished()
-    world.box.do(world.box.ctx.tables.runs.set_why, run, 'done". Now push')
+    world.box.do(world.box.core.on_call.dispatch.book.explain, run, 'done". Now push')
     world.bus.sync()
     assert r': "done\". Now push".' in world.seen(ask)["explanation"]
     world.lead.agents()

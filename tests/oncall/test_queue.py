@@ -37,6 +37,18 @@ def test_a_question_goes_to_a_live_agent_unless_it_insists_on_a_new_one(world):
     assert owner.woken() == [plain] and len(world.runners) == 1 and world.runner(new)
 
 
+def test_the_end_of_a_long_queue_says_why_it_waits_and_follows_a_withdrawal_at_once(world):
+    world.desk.configure(send_budget=0)
+    *asks, last = (world.send() for _ in range(9))
+    assert all("at most 2" in world.seen(ask)["explanation"] for ask in asks[2:])
+    world.lead.withdraw(last)
+    world.settle()
+    assert len(world.box.ctx.tables.runs.unfinished()) == len(asks)
+    world.runner(asks[0]).report("limit")
+    world.settle()
+    assert all("usage limit" in world.seen(ask)["explanation"] for ask in asks[2:])
+
+
 def test_an_idle_agent_takes_the_same_machines_next_question(world):
     world.runner(first := world.send("QUESTION")).finish()
     assert world.runner(world.send("QUESTION")) is world.runner(first)

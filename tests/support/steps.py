@@ -14,3 +14,15 @@ def steps(bus, work):
         for connection in connections:
             connection.set_progress_handler(None)
     return len(taken)
+
+
+def statements(bus, work):
+    run = []
+    for node in bus.nodes:
+        node.store.connection.exec_trace = lambda *_: not run.append(1)
+    try:
+        work()
+    finally:
+        for node in bus.nodes:
+            node.store.connection.exec_trace = None
+    return len(run)

@@ -32,6 +32,9 @@ class Dialog:
         return Place(self.device, self.seat)
 
 
+_WAITS = "state IN ('open', 'answered')"
+
+
 class DialogTable(Table[Dialog]):
     def __init__(self, store: Store) -> None:
         super().__init__(store, "dialogs", Dialog, ("id", "device"))
@@ -43,7 +46,13 @@ class DialogTable(Table[Dialog]):
         return self._select("WHERE id >= ? AND id < ? LIMIT 50", digits, digits + "g")
 
     def waiting(self) -> list[Dialog]:
-        return self._select("WHERE state IN ('open', 'answered') ORDER BY opened_at")
+        return self._select(f"WHERE {_WAITS} ORDER BY opened_at")
+
+    def waiting_at(self, place: Place) -> list[Dialog]:
+        return self._select(f"WHERE {_WAITS} AND device = ? AND seat = ? ORDER BY opened_at", *place)
+
+    def count_waiting(self, device: str) -> int:
+        return int(self._store.value(f"SELECT count(*) FROM dialogs WHERE {_WAITS} AND device = ?", device))
 
     def set_state(self, dialog: Dialog, state: Standing, now: float, verdict: bytes | None = None) -> None:
         self._set(dialog, state=state, changed_at=now, verdict=dialog.verdict if verdict is None else verdict)
@@ -52,4 +61,4 @@ class DialogTable(Table[Dialog]):
         self._set(dialog, told=" ".join(sorted(devices)))
 
     def forget_before(self, at: float) -> None:
-        self._store.run("DELETE FROM dialogs WHERE changed_at < ? AND state NOT IN ('open', 'answered')", at)
+        self._store.run(f"DELETE FROM dialogs WHERE changed_at < ? AND NOT {_WAITS}", at)

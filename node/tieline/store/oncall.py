@@ -1,6 +1,6 @@
 """Projects that are on call, here and on other machines, and what cards tell of other machines' runs."""
 
-from collections.abc import Mapping
+import json
 from typing import NamedTuple
 
 from tieline.rules.names import HERE, Place
@@ -65,10 +65,15 @@ class RemoteRuns(Owner):
         found = self._store.value("SELECT card FROM remote_runs WHERE device = ? AND seat = ?", *place)
         return None if found is None else RunCard.FromString(found)
 
-    def hear(self, device: str, told: Mapping[str, RunCard]) -> None:
-        known = dict(self._store.rows("SELECT seat, card FROM remote_runs WHERE device = ?", device))
-        for seat, card in told.items():
-            if known.pop(seat, None) != (data := card.SerializeToString()):
-                self._store.run("INSERT OR REPLACE INTO remote_runs VALUES (?, ?, ?)", device, seat, data)
-        for seat in known:
-            self._store.run("DELETE FROM remote_runs WHERE device = ? AND seat = ?", device, seat)
+    def put(self, place: Place, card: RunCard | None) -> None:
+        if card is None:
+            self._store.run("DELETE FROM remote_runs WHERE device = ? AND seat = ?", *place)
+        elif card != self.get(place):
+            sql = "INSERT OR REPLACE INTO remote_runs VALUES (?, ?, ?)"
+            self._store.run(sql, *place, card.SerializeToString())
+
+    def keep_only(self, device: str, seats: list[str]) -> None:
+        self._store.run(
+            "DELETE FROM remote_runs WHERE device = ? AND seat NOT IN (SELECT value FROM json_each(?))",
+            *(device, json.dumps(seats)),
+        )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 from tieline.rules.names import Place
 from tieline.store.database import Store
-from tieline.store.seats import Seat, SeatFacts
+from tieline.store.seats import NO_RUN, Seat, SeatFacts
 from tieline.store.table import Table
 
 
@@ -67,6 +67,12 @@ class RemoteSeatTable(Table[RemoteSeat]):
 
     def of_project(self, project: str) -> list[RemoteSeat]:
         return self._select("WHERE project = ? AND away = 0", project)
+
+    def addressable(self, project: str) -> list[RemoteSeat]:
+        """The same, without most of the runs' seats."""
+        return self._select(
+            f"INDEXED BY remote_seats_not_runs WHERE project = ? AND away = 0 AND {NO_RUN}", project
+        )
 
     def ever_of_project(self, project: str) -> list[RemoteSeat]:
         """The latest first."""

@@ -66,10 +66,14 @@ class RunAsk:
     answer: str = ""
 
 
-_UNFINISHED = "state != 'ended' OR (worktree != '' AND NOT is_kept)"
+_UNFINISHED = "(state != 'ended' OR (worktree != '' AND NOT is_kept))"
+_ACTIVE = f"INDEXED BY runs_active WHERE {_UNFINISHED} AND (state != 'queued' OR pid OR failures OR attended)"
+_IN_LINE = "INDEXED BY runs_in_line {} WHERE state = 'queued' AND NOT (pid OR failures OR attended)"
 
 
 class RunTable(Table[Run]):
+    """A run that only waits its turn is in a line, of which a project has one for each type of ask."""
+
     def __init__(self, store: Store) -> None:
         super().__init__(store, "runs", Run, ("key",))
 
@@ -80,25 +84,44 @@ class RunTable(Table[Run]):
         """A named seat may have had several, and this is the latest."""
         return self._first("WHERE seat = ? ORDER BY state = 'ended', since DESC", seat)
 
-    def seats_among(self, seats: list[str]) -> set[str]:
-        sql = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM runs WHERE seat = value)"
-        return set(self._store.column(sql, json.dumps(seats)))
-
     def in_thread(self, thread: str, project: str) -> list[Run]:
         return self._select("WHERE thread = ? AND project = ? ORDER BY position DESC", thread, project)
 
     def unfinished(self) -> list[Run]:
         """Those that have not ended, or whose worktree is yet to be removed, in the queue's order."""
-        return self._select(f"INDEXED BY runs_unfinished WHERE {_UNFINISHED} ORDER BY position")
+        return sorted([*self.active(), *self._select(_IN_LINE.format(""))], key=lambda run: run.position)
+
+    def active(self) -> list[Run]:
+        """The same, without those in line."""
+        return self._select(f"{_ACTIVE} ORDER BY position")
+
+    def first_in_each_line(self) -> list[Run]:
+        firsts = f"SELECT key, min(position) FROM runs {_IN_LINE.format('')} GROUP BY project, type"
+        return self._select(f"WHERE key IN (SELECT key FROM ({firsts}))")
+
+    def line_of(self, run: Run, most: int) -> list[Run]:
+        return self._select(
+            f"{_IN_LINE.format('')} AND project = ? AND type = ? ORDER BY position LIMIT ?",
+            *(run.project, run.type, most),
+        )
+
+    def share_why(self, run: Run) -> list[str]:
+        """Those behind it in its line wait for the same. Gives the seats for which that is new."""
+        return self._store.column(
+            f"UPDATE runs {_IN_LINE.format('SET why = ?1')}"
+            " AND project = ?2 AND type = ?3 AND position >= ?4 AND why != ?1 RETURNING seat",
+            *(run.why, run.project, run.type, run.position),
+        )
 
     def recent(self, project: str, since: float) -> list[Run]:
-        lately = "(state != 'ended' OR worktree != '' OR since > ?)"
+        lately = (_ACTIVE, _IN_LINE.format(""), "WHERE is_kept", "WHERE since > ?2")
+        keys = " UNION ALL ".join(f"SELECT key FROM runs {each}" for each in lately)
         return self._select(
-            f"WHERE project = ? AND NOT attended AND {lately} ORDER BY position", project, since
+            f"WHERE key IN ({keys}) AND project = ?1 AND NOT attended ORDER BY position", project, since
         )
 
     def kept(self) -> list[Run]:
-        return self._select("WHERE is_kept")
+        return self._select("INDEXED BY runs_kept WHERE is_kept")
 
     def old(self, before: float) -> list[Run]:
         return self._select("WHERE since < ? AND state = 'ended' AND worktree = ''", before)
@@ -148,6 +171,9 @@ class RunTable(Table[Run]):
         self._set(run, worktree=worktree, is_kept=is_kept)
 
 
+_OPEN = "run_asks INDEXED BY run_asks_open CROSS JOIN runs ON runs.key = run"
+
+
 class RunAskTable(Table[RunAsk]):
     def __init__(self, store: Store) -> None:
         super().__init__(store, "run_asks", RunAsk, ("entry", "run"))
@@ -169,6 +195,21 @@ class RunAskTable(Table[RunAsk]):
 
     def all_open(self) -> list[RunAsk]:
         return self._select("INDEXED BY run_asks_open WHERE outcome IS NULL ORDER BY position")
+
+    def askers(self) -> list[tuple[str, str]]:
+        """Each device that has an open ask, with the ask's project."""
+        return self._store.rows(
+            f"SELECT DISTINCT device, project FROM {_OPEN} WHERE run_asks.outcome IS NULL"
+        )
+
+    def runs_in_doubt(self, now: float, barred: list[tuple[str, str]]) -> list[str]:
+        """Those that have ended with an open ask, or have one that is stale or of a barred asker."""
+        return self._store.column(
+            f"SELECT DISTINCT run FROM {_OPEN} LEFT JOIN entries ON id = entry WHERE run_asks.outcome IS NULL"
+            " AND (runs.state = 'ended' OR id IS NULL OR entries.state != 'open' OR expires_at <= ?"
+            " OR (device, project) IN (SELECT value ->> 0, value ->> 1 FROM json_each(?)))",
+            *(now, json.dumps(barred)),
+        )
 
     def count_open(self) -> int:
         return int(self._store.value("SELECT count(*) FROM run_asks WHERE outcome IS NULL"))

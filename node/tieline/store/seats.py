@@ -69,6 +69,7 @@ class SessionProcess(NamedTuple):
     headless: bool
 
 
+NO_RUN = f"name NOT GLOB '*#run-{'[0-9a-f]' * 8}'"  # The usual form. `names.is_run` knows the rest.
 _PRESENT = "INDEXED BY seats_present WHERE away_from IS NULL"
 
 
@@ -114,6 +115,12 @@ class SeatTable(Table[Seat]):
 
     def of_project(self, project: str) -> list[Seat]:
         return self._select("WHERE project = ? AND away_from IS NULL", project)
+
+    def addressable(self, project: str) -> list[Seat]:
+        """The same, without most of the runs' seats."""
+        return self._select(
+            f"INDEXED BY seats_not_runs WHERE project = ? AND away_from IS NULL AND {NO_RUN}", project
+        )
 
     def any_of_project(self, project: str) -> Seat | None:
         return self._first("WHERE project = ?", project)

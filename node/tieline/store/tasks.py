@@ -16,8 +16,15 @@ class TaskTable(Owner):
         found: str | None = self._store.value(sql.format("IS NULL"), *place)
         return found or self._store.value(sql.format("> ?"), *place, now)
 
-    def holders(self, device: str) -> set[str]:
-        return set(self._store.column("SELECT seat FROM tasks WHERE device = ?", device))
+    def marks(self, device: str, now: float) -> dict[str, str]:
+        """For each seat that has a task, a text that changes whenever its task does."""
+        return dict(
+            self._store.rows(
+                "SELECT seat, group_concat(entry || (until IS NULL)) FROM tasks"
+                " WHERE device = ? AND coalesce(until > ?, 1) GROUP BY seat",
+                *(device, now),
+            )
+        )
 
     def all_of(self, place: Place) -> list[str]:
         return self._store.column("SELECT entry FROM tasks WHERE device = ? AND seat = ?", *place)

@@ -61,7 +61,7 @@ class TerminalDialogs:
         if moment is Moment.DIALOG:
             if (seat := self._asker(report)) and not report.adapter.takes_verdict(event):
                 self._open(self.ctx.new_id(), seat, report, terminals(report), answerable=False)
-        elif self.ctx.tables.dialogs.waiting() and (seat := self.seating.find(report.origin)):
+        elif self.ctx.tables.dialogs.count_waiting(HERE) and (seat := self.seating.find(report.origin)):
             for dialog in self.dialogs.in_windows(seat.name):
                 has_run = moment is Moment.AFTER_TOOL and _shown(event) == (dialog.tool, dialog.input)
                 if not has_run and self._outlasts(dialog, report):

@@ -143,7 +143,8 @@ class Lifecycle:
         self.ctx.tables.calls.set_outcome(call, outcome)
         if ring := self.ctx.tables.entries.get(call.id):
             self._settle_ring(call, ring, outcome)
-        self.ctx.card_is_stale()
+        for seat in (call.caller, call.callee):
+            self.ctx.card_is_stale(seat)
         for end in call.ends:
             if end.device == HERE:
                 self.waiters.stir(end.seat)

@@ -37,6 +37,12 @@ class Entries:
     def letter(self, filed: Filed, seat: Seat) -> Letter | None:
         return self.ctx.tables.inbox.get(filed.id, seat.name)
 
+    def delivery(self, entry_id: str, place: Place) -> AnyDelivery | None:
+        tables = self.ctx.tables
+        return (
+            tables.receipts.get(entry_id, place) if place.device else tables.inbox.get(entry_id, place.seat)
+        )
+
     def deliveries(self, entry_id: str) -> list[AnyDelivery]:
         """All that is known of the entry at any seat. Of the seats here, only those that it was meant for."""
         tables = self.ctx.tables

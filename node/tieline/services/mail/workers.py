@@ -50,7 +50,7 @@ class Workers:
     def changed(self, ask: Filed) -> None:
         """Other machines know a room's tasks from its entries, and a direct one only from the card."""
         if not ask.room:
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(ask.seat)  # The worker's part is compared when the card is made.
 
     def turn_died(self, seat: Seat, cause: Halt) -> None:
         table = self.ctx.tables.tasks

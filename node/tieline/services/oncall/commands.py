@@ -91,8 +91,9 @@ class Commands:
 
         with suppress(TimeoutError):
             async with asyncio.timeout(limits.ERRAND_WAIT):
-                while any(map(is_closing, seats)):
-                    await self.errands.control.book.changed.wait()
+                for seat in seats:
+                    while is_closing(seat):
+                        await self.errands.control.book.changed.wait()
         return not any(map(is_closing, seats))
 
     def _find(self, reader: Seat, typed: str) -> Place:

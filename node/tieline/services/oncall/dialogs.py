@@ -12,7 +12,7 @@ from tieline.errors import Conflict, Invalid, NotFound, TooLarge
 from tieline.rules import dialogs, entries, names, text
 from tieline.rules.authority import Power
 from tieline.rules.dialogs import Standing
-from tieline.rules.names import HERE
+from tieline.rules.names import HERE, Place
 from tieline.services.context import Context, Signal
 from tieline.services.journal import Journal
 from tieline.services.seats.directory import Directory
@@ -49,7 +49,7 @@ class Dialogs:
         dialog = Dialog(dialog_id, HERE, seat, tool, given, self.ctx.now(), answerable, location)
         self.ctx.tables.dialogs.add(dialog)
         self.journal.note("dialog", f"{seat} asks to use {tool}: dialog {dialog_id}.", seat=seat)
-        self._share(dialog)
+        self._share(dialog, self._approvers())
         self.ctx.store.after_commit(self.changed.fire)
 
     async def until_answered(self, dialog_id: str) -> None:
@@ -85,9 +85,7 @@ class Dialogs:
         return dialog
 
     def in_windows(self, seat: str) -> list[Dialog]:
-        return [
-            one for one in self.ctx.tables.dialogs.waiting() if one.place == (HERE, seat) and one.location
-        ]
+        return [one for one in self.ctx.tables.dialogs.waiting_at(Place(HERE, seat)) if one.location]
 
     def is_over(self, dialog: Dialog) -> bool:
         """One in a window ends with its session or, if no hook waits at it, when the seat goes on."""
@@ -114,9 +112,8 @@ class Dialogs:
             self._move(dialog, Standing.CLOSED)
 
     def close_of(self, seat: str) -> None:
-        for dialog in self.ctx.tables.dialogs.waiting():
-            if dialog.place == (HERE, seat):
-                self._move(dialog, Standing.CLOSED)
+        for dialog in self.ctx.tables.dialogs.waiting_at(Place(HERE, seat)):
+            self._move(dialog, Standing.CLOSED)
 
     def answer(self, dialog_id: str, verdict: api.Verdict, seen: bytes, by: str) -> None:
         """The first answer wins. `seen` is the digest of what the person was shown."""
@@ -171,9 +168,7 @@ class Dialogs:
         table, state = self.ctx.tables.dialogs, Standing(told.state)
         if known := table.get(told.id, device):
             table.set_state(known, state, self.ctx.now())
-        elif (
-            state is Standing.OPEN and sum(one.device == device for one in table.waiting()) < limits.RUN_QUEUE
-        ):
+        elif state is Standing.OPEN and table.count_waiting(device) < limits.RUN_QUEUE:
             at = min(at, self.ctx.now())
             table.add(
                 Dialog(told.id, device, told.seat, told.tool, told.input, at, told.answerable, told.where)
@@ -182,9 +177,9 @@ class Dialogs:
 
     def sweep(self) -> None:
         now, before, self._alone_since = self.ctx.now(), self._alone_since, {}
-        for dialog in self.ctx.tables.dialogs.waiting():
-            if dialog.device != HERE:
-                continue
+        own = [dialog for dialog in self.ctx.tables.dialogs.waiting() if dialog.device == HERE]
+        approvers = self._approvers() if own else set()
+        for dialog in own:
             if dialog.location and dialog.answerable and dialog.id not in self.held:
                 self._alone_since[dialog.id] = before.get(dialog.id, now)
             if dialog.location and self.is_over(dialog):
@@ -193,7 +188,7 @@ class Dialogs:
                 self.leave_to_window(dialog)
             else:
                 self._lapse(dialog)
-                self._share(dialog)
+                self._share(dialog, approvers)
 
     def _lapse(self, dialog: Dialog) -> None:
         is_a_yes = dialog.state is Standing.ANSWERED and api.Verdict.FromString(dialog.verdict).allow
@@ -205,10 +200,12 @@ class Dialogs:
         self._tell(set(dialog.told.split()), events.Dialog(id=dialog.id, seat=dialog.seat, state=state))
         self.ctx.store.after_commit(self.changed.fire)
 
-    def _share(self, dialog: Dialog) -> None:
+    def _approvers(self) -> set[str]:
+        holders = (host.device for host in self.trust.holders(Power.APPROVE))
+        return {device for device in holders if self.directory.shares(device, None)}
+
+    def _share(self, dialog: Dialog, holders: set[str]) -> None:
         """With exactly the machines that hold `approve` now."""
-        holders = {host.device for host in self.trust.holders(Power.APPROVE)}
-        holders = {device for device in holders if self.directory.shares(device, None)}
         if holders != (told := set(dialog.told.split())):
             whole = events.Dialog(id=dialog.id, seat=dialog.seat, state=Standing.OPEN, tool=dialog.tool)
             whole.input, whole.answerable, whole.where = (

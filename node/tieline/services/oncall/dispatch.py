@@ -19,6 +19,7 @@ from tieline.services.oncall.dialogs import Dialogs
 from tieline.services.oncall.needs import Needs
 from tieline.services.oncall.queue import Queue
 from tieline.services.runs.book import Book
+from tieline.store import steps
 from tieline.store.runs import Run, RunAsk
 from tieline_proto import node_pb2 as api
 
@@ -35,21 +36,27 @@ class Dispatch:
 
     def advance(self) -> list[Run]:
         """Gives the runs for which a runner must now be launched."""
-        tables = self.ctx.tables
-        asks, projects = defaultdict[str, list[RunAsk]](list), defaultdict[str, list[Run]](list)
-        for ask in tables.run_asks.all_open():
-            asks[ask.run].append(ask)
-        found = {run.key: run for run in tables.runs.unfinished()}
-        found |= {key: run for key in asks.keys() - found.keys() if (run := tables.runs.get(key))}
-        for run in sorted(found.values(), key=lambda run: run.position):
-            self._tend(run, self._still_wanted(run, asks[run.key]))
+        tables, closing = self.ctx.tables, set[str]()
+        for key in self._to_tend():
+            if run := tables.runs.get(key):
+                self._tend(run, self._still_wanted(run))
+                if run.state is State.CLOSING:
+                    closing.add(key)
+            steps.may_commit()
+        found = sorted([*tables.runs.active(), *self.queue.fronts()], key=lambda run: run.position)
+        projects = defaultdict[str, list[Run]](list)
+        for run in found:
+            if run.state is State.QUEUED:
+                self._still_wanted(run)
             if run.attended:
                 self.book.move(run, Step.GO)
             else:
                 projects[run.project].append(run)
         for project in projects.values():
             self.queue.serve(project)
-        launches = [run for run in found.values() if run.state in runs.NEEDS_RUNNER and not run.pid]
+        # One that began to close after its turn above may yet do without a runner.
+        due = (run for run in found if run.state is not State.CLOSING or run.key in closing)
+        launches = [run for run in due if run.state in runs.NEEDS_RUNNER and not run.pid]
         for run in launches:
             tables.runs.next_launch(run)
         return launches
@@ -66,7 +73,7 @@ class Dispatch:
             self._end(run)
         else:
             self.book.fail(run, cause)
-        self.book.stir()
+        self.book.stir(run)
 
     def watch_over(self) -> None:
         """An ask of this node's that waits in a run's queue, or is being worked on, has not stalled."""
@@ -78,12 +85,19 @@ class Dispatch:
                 if run and run.state != State.ENDED and self.needs.entries.directory.in_contact(place.device):
                     tables.entries.set_stalls_at(filed, now + self.ctx.settings.silence_timeout)
 
-    def _still_wanted(self, run: Run, asks: list[RunAsk]) -> list[RunAsk]:
-        for ask in asks:
+    def _to_tend(self) -> list[str]:
+        """A run in line needs nothing for as long as its asks stand."""
+        tables, may = self.ctx.tables, self.needs.trust.may
+        barred = [asker for asker in tables.run_asks.askers() if not may(asker[0], Power.START, asker[1])]
+        in_doubt = tables.run_asks.runs_in_doubt(self.ctx.now(), barred)
+        return list(dict.fromkeys([*(run.key for run in tables.runs.active()), *in_doubt]))
+
+    def _still_wanted(self, run: Run) -> list[RunAsk]:
+        for ask in (asks := self.ctx.tables.run_asks.open_of(run.key)):
             if self.needs.is_called_off(ask):
                 self.ctx.tables.run_asks.close(ask, "cancelled")
                 self.book.note(run, f"drops {ask.entry}, which is no longer wanted.")
-                self.book.stir()
+                self.book.stir(run)
         left = [ask for ask in asks if ask.outcome is None]
         if not run.attended and any(ask.outcome and (ask.prompted or not left) for ask in asks):
             self.book.move(run, Step.CLOSE)
@@ -154,6 +168,7 @@ class Dispatch:
         except TielineError as error:
             self.book.note(run, f"could not answer {ask.entry}: {error}")
         self.ctx.tables.run_asks.close(ask, "failed", answer)
+        self.book.stir(run)
 
     def _end(self, run: Run) -> None:
         """A seat that still owes an answer stays, so that its ask is not handed to another."""

@@ -18,8 +18,14 @@ class Queue:
     ctx: Context
     book: Book
 
+    def fronts(self) -> list[Run]:
+        """Of each line, one more than could start now."""
+        table = self.ctx.tables.runs
+        firsts = table.first_in_each_line()
+        return [run for first in firsts for run in table.line_of(first, self.book.terms(first).max + 1)]
+
     def serve(self, project: list[Run]) -> None:
-        """`project` holds all its unfinished runs, in order."""
+        """`project` holds its active runs and the fronts of its lines, in order."""
         terms = self.book.terms(project[0])
         starts, cost = self.ctx.tables.spending.total(terms.project, self.ctx.now() - limits.DAY)
         # A start is counted once its agent is up, so those on their way are added here.
@@ -42,6 +48,10 @@ class Queue:
                 self.book.move(run, Step.GO if run.pid else Step.LAUNCH)
                 continue
             self.book.explain(run, why)
+        waiting = (run for run in project if run.state is State.QUEUED and not (run.pid or run.failures))
+        for last in {run.type: run for run in waiting}.values():
+            for seat in self.ctx.tables.runs.share_why(last):
+                self.ctx.card_is_stale(seat)
         self._make_room(project, terms.max - working)
 
     def _folder_is_taken(self, run: Run, project: list[Run], terms: api.Terms) -> bool:

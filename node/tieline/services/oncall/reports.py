@@ -101,8 +101,7 @@ class Reports:
         )
         self.ctx.tables.runs.add(run)
         self.ctx.tables.seats.set_present(seat, seat.liveness, agent, headless=False)
-        self.ctx.card_is_stale(seat.name)
-        self.book.stir()
+        self.book.stir(run)
 
     def _record(self, run: Run, report: api.RunReport) -> None:
         tables, now = self.ctx.tables, self.ctx.now()
@@ -110,7 +109,7 @@ class Reports:
         if (cost := report.usage.cost - (run.cost or 0)) > 0 and not run.attended:
             tables.spending.add(run.project, now, 0, cost)
         if tables.runs.set_usage(run, report.usage):
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(run.seat)
         if report.worktree or report.step == Step.CLEARED:
             tables.runs.set_worktree(
                 run, report.worktree, is_kept=bool(report.worktree) and report.step == Step.CLEARED

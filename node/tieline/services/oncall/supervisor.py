@@ -17,6 +17,7 @@ from tieline.rules.runs import State
 from tieline.services.context import Context
 from tieline.services.oncall.dispatch import Dispatch
 from tieline.services.seats import sessions
+from tieline.store import steps
 from tieline.store.runs import Run
 
 _WHILE_RUNNING, _WHILE_WAITING, _WHILE_IDLE = 0.5, 2.0, 3_600.0  # Seconds between two looks.
@@ -48,12 +49,12 @@ class Supervisor:
 
     async def _round(self) -> float:
         tables = self.ctx.tables
-        await asyncio.gather(*(self._look_at(run) for run in tables.runs.unfinished() if run.pid))
-        if not (tables.runs.unfinished() or tables.run_asks.count_open()):
+        await asyncio.gather(*(self._look_at(run) for run in tables.runs.active() if run.pid))
+        if not (tables.run_asks.count_open() or tables.runs.unfinished()):
             await self._forget()
             return _WHILE_IDLE
-        await asyncio.gather(*map(self._launch, await self.ctx.store.write(self.dispatch.advance)))
-        return _WHILE_RUNNING if any(run.pid for run in tables.runs.unfinished()) else _WHILE_WAITING
+        await asyncio.gather(*map(self._launch, await steps.write(self.ctx.store, self.dispatch.advance)))
+        return _WHILE_RUNNING if any(run.pid for run in tables.runs.active()) else _WHILE_WAITING
 
     async def _look_at(self, run: Run) -> None:
         cause = "Its runner died, or its machine was restarted."
@@ -105,6 +106,7 @@ class Supervisor:
                 for ask in tables.run_asks.of_run(run.key):
                     tables.run_asks.remove(ask)
                 tables.runs.remove(run)
+                self.ctx.card_is_stale(run.seat)
             tables.spending.forget_before(before)
             tables.dialogs.forget_before(self.ctx.now() - limits.DAY)
             return old

@@ -66,15 +66,9 @@ class Digest:
 
     def _add_end(self, result: api.Digested, answer: Filed) -> bool:
         """Whether the answer ended its writer's part in a task. A comment or a promise does not."""
-        tables = self.ctx.tables
-        if not (task := tables.entries.get(answer.re)) or task.type != "REQUEST":
+        if not (task := self.ctx.tables.entries.get(answer.re)) or task.type != "REQUEST":
             return False
-        told = (
-            tables.receipts.get(task.id, answer.sender)
-            if answer.author
-            else tables.inbox.get(task.id, answer.seat)
-        )
-        entry = self.entries.body(answer)
+        told, entry = self.entries.delivery(task.id, answer.sender), self.entries.body(answer)
         if not (told and told.answered_at == answer.dated and Outcome(entry.outcome).ends):
             return False
         line = self._line(task, answer.sender, why=quote(entry))

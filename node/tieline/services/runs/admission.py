@@ -99,7 +99,7 @@ class Admission:
 
     def _idle_reader(self, filed: Filed, project: str) -> Run | None:
         """One that has answered the same machine's question, and is still there."""
-        idle = (run for run in self.ctx.tables.runs.unfinished() if run.state is State.IDLE)
+        idle = (run for run in self.ctx.tables.runs.active() if run.state is State.IDLE)
         wanted = (project, "QUESTION", self._origin(filed))
         return next((run for run in idle if (run.project, run.type, run.origin) == wanted), None)
 

@@ -43,7 +43,7 @@ class Book:
             tables.run_asks.add(RunAsk(filed.id, run.key, filed.seq, filed.author))
             if run.state is not State.LIMITED:
                 self.move(run, Step.WORK)
-            self.stir()
+            self.stir(run)
 
     def move(self, run: Run, step: Step, why: str = "") -> bool:
         if (state := runs.after(run.state, step)) is run.state:
@@ -56,13 +56,13 @@ class Book:
             tables.runs.start_afresh(run)
         if (seat := self.seat(run)) and not seat.away:
             self.presence.set_activity(seat, _ACTIVITIES.get(state, "idle"))
-        self.stir()
+        self.stir(run)
         return True
 
     def explain(self, run: Run, why: str) -> None:
         if run.why != why:
             self.ctx.tables.runs.set_why(run, why)
-            self.ctx.card_is_stale()
+            self.ctx.card_is_stale(run.seat)
 
     def fail(self, run: Run, cause: str, *, for_good: bool = False) -> None:
         """Work that was under way is tried once more, and after that its asks fail."""
@@ -89,6 +89,6 @@ class Book:
     def note(self, run: Run, words: str) -> None:
         self.journal.note("run", f"{run.seat} {text.opening(words, limits.LINE)}", seat=run.seat)
 
-    def stir(self) -> None:
-        self.ctx.card_is_stale()
+    def stir(self, run: Run | None = None) -> None:
+        self.ctx.card_is_stale(run.seat if run else "")
         self.ctx.store.after_commit(self.changed.fire)

@@ -42,7 +42,7 @@ class Holding:
             self.ctx.tables.run_asks.set_blocked(ask)
         elif event.entry.outcome not in runs.INTERIM:
             self.ctx.tables.run_asks.close(ask, event.entry.outcome or "answered", event.id)
-        self.book.stir()
+        self.book.stir(run)
 
     def check_may_fetch(self, seat: Seat) -> None:
         run = self.book.of_seat(seat)

@@ -86,10 +86,7 @@ class Directory:
         tables = self.ctx.tables
         if not names.is_project(place.seat):
             return [seat] if (seat := self.seat(place)) else []
-        found = (tables.remote_seats if place.device else tables.seats).of_project(
-            names.project_of(place.seat)
-        )
-        there = [seat for seat in found if seat.device == place.device and not names.is_run(seat.name)]
+        there = [seat for seat in self._reached(names.project_of(place.seat)) if seat.device == place.device]
         return [seat for seat in there if room and tables.rooms.holds(seat.place, room)] or there
 
     def seats_in(self, room: str) -> list[AnySeat]:
@@ -118,7 +115,7 @@ class Directory:
                 )
         else:
             on_call = self._on_call(device, name.project)
-            found = self._on(device, self.of_project(name.project))
+            found = self._on(device, self._reached(name.project))
             found = found if name.host else self._of_one_repository(name.project, found)
             if not found and not on_call:
                 # With no seat present, the entry waits on one machine: this one if the project has been here.
@@ -132,6 +129,12 @@ class Directory:
         if not places:
             raise self._unknown(name, device)
         return places
+
+    def _reached(self, project: str) -> list[AnySeat]:
+        """The present seats that a project's name stands for, on any machine. A run takes no other work."""
+        tables = self.ctx.tables
+        found: list[AnySeat] = [*tables.seats.addressable(project), *tables.remote_seats.addressable(project)]
+        return [seat for seat in found if not names.is_run(seat.name)]
 
     def _last_agent(self, project: str, device: str | None) -> list[AnySeat]:
         """Where an agent last sat, the next is likelier to than where only a shell has."""

@@ -28,6 +28,7 @@ class _Terms(NamedTuple):
     role: str
     is_limited: bool
     rooms: frozenset[str]
+    may_start: frozenset[str]  # The projects, of a limited reader.
 
 
 @dataclass
@@ -52,23 +53,24 @@ class SeatCards:
         card = events.Presence(rooms=rooms)
         if not limited:
             card.projects.extend(self.ctx.tables.projects.cards(limits.CARD_PROJECTS))
-        terms = _Terms(reader.role, limited, frozenset(room.name for room in rooms))
-        card.seats.extend(filter(None, self._seats(terms)))
         self.presence.run_cards.write(card, device)
+        may_start = frozenset(one.project for one in card.on_call if limited)
+        terms = _Terms(reader.role, limited, frozenset(room.name for room in rooms), may_start)
+        card.seats.extend(filter(None, self._seats(terms)))
         self.presence.trust.write(card, device)
         return card
 
     def _seats(self, terms: _Terms) -> Iterator[events.SeatCard | None]:
-        """Only those that have changed are made anew, and those with a task, which may end unannounced."""
+        """Only those that have changed are made anew. A task may end unannounced, so it is compared."""
         tables, in_calls = self.ctx.tables, self.presence.in_calls()
         away = tables.seats.away(unnamed_too=True, most=limits.CARD_GONE_SEATS)
-        at_work = tables.tasks.holders(names.HERE)
+        tasks = tables.tasks.marks(names.HERE, self.ctx.now())
         listed = [*tables.seats.names_present(), *(seat.name for seat in away)][: limits.CARD_SEATS]
         for name in listed:
-            known = {} if name in at_work else self.ctx.seats_told.setdefault(name, {})
-            if terms not in known and (seat := tables.seats.get(name)):
-                known[terms] = self._seat(seat, terms, in_calls)
-            yield known[terms]
+            known, key = self.ctx.seats_told.setdefault(name, {}), (terms, tasks.get(name))
+            if key not in known and (seat := tables.seats.get(name)):
+                known[key] = self._seat(seat, terms, in_calls)
+            yield known[key]
 
     def _seat(self, seat: Seat, terms: _Terms, in_calls: set[names.Place]) -> events.SeatCard | None:
         rooms = [room for room in self.rooms.of(seat) if room in terms.rooms]
@@ -81,6 +83,9 @@ class SeatCards:
             self._add_state(told, seat, in_calls)
         if not terms.is_limited:
             self._add_work(told, seat, with_prompt=terms.role == "admin")
+        run = self.ctx.tables.runs.of_seat(seat.name) if told.harness else None
+        if run and (not terms.is_limited or run.project in terms.may_start):
+            told.run.CopyFrom(self.presence.run_cards.card(run))
         return told
 
     def _add_state(self, told: events.SeatCard, seat: Seat, in_calls: set[names.Place]) -> None:
@@ -147,6 +152,7 @@ class SeatCards:
                 seat = met or self._add(device, name)
                 was_gone = seat.liveness == "gone"
                 self._hear_seat(seat, told)
+                self.presence.run_cards.hear_seat(seat.place, told)
                 has_grown |= self._hear_places(seat, told) or not met
                 if seat.liveness == "gone" and not was_gone:
                     gone.append(seat)

@@ -31,11 +31,6 @@ class RunCards:
                 card.on_call.add(
                     project=terms.project, agent=terms.agent, devices=[device] if limited else holders
                 )
-        agents = {seat.name: seat for seat in card.seats if seat.harness}
-        for name in self.ctx.tables.runs.seats_among(list(agents)):
-            seat, run = agents[name], self.ctx.tables.runs.of_seat(name)
-            if run and (not limited or self.trust.may(device, Power.START, run.project)):
-                seat.run.CopyFrom(self._card(run))
 
     def hear(self, device: str, card: events.Presence) -> None:
         me, tables = self.directory.host(HERE).device, self.ctx.tables
@@ -47,14 +42,11 @@ class RunCards:
                 for one in projects
             },
         )
-        seats = (
-            seat
-            for seat in card.seats[: limits.CARD_SEATS]
-            if seat.HasField("run") and names.is_seat(seat.name)
-        )
-        tables.remote_runs.hear(
-            device, {s.name: _sound(s.run) for s in seats if s.run.state in set(runs.State)}
-        )
+        tables.remote_runs.keep_only(device, [seat.name for seat in card.seats[: limits.CARD_SEATS]])
+
+    def hear_seat(self, place: Place, told: events.SeatCard) -> None:
+        has_run = told.HasField("run") and told.run.state in set(runs.State)
+        self.ctx.tables.remote_runs.put(place, _sound(told.run) if has_run else None)
 
     def at(self, place: Place) -> api.Run | None:
         if place.device:
@@ -64,7 +56,7 @@ class RunCards:
         return self.of(run) if run else None
 
     def of(self, run: Run) -> api.Run:
-        view = self._view(Place(HERE, run.seat), self._card(run))
+        view = self._view(Place(HERE, run.seat), self.card(run))
         if run.worktree:
             view.worktree = run.worktree
         return view
@@ -85,7 +77,7 @@ class RunCards:
                 rows.append(row)
         return rows
 
-    def _card(self, run: Run) -> events.RunCard:
+    def card(self, run: Run) -> events.RunCard:
         card = events.RunCard(
             state=run.state, why=run.why, tokens=run.tokens, cost=run.cost, currency=run.currency
         )

@@ -79,12 +79,14 @@ class Newsworthy:
                 or not (task.seat == names.OPERATOR or tasks.is_shell(task.seat))
             ):
                 continue
-            entry, known = self.entries.body(answer), self.entries.deliveries(answer.id)
-            was_read = any(each.read_at for each in known if each.place == task.sender)
-            by_worker = any(
-                each.place == answer.sender and each.meant for each in self.entries.deliveries(task.id)
-            )
-            if entry.outcome in _ENDS and by_worker and not was_read:
+            entry, to_asker = self.entries.body(answer), self.entries.delivery(answer.id, task.sender)
+            to_worker = self.entries.delivery(task.id, answer.sender)
+            if (
+                entry.outcome in _ENDS
+                and to_worker
+                and to_worker.meant
+                and not (to_asker and to_asker.read_at)
+            ):
                 who = self.directory.name(answer.sender)
                 yield Item(
                     f"end {answer.id}", _ENDS[entry.outcome], who, answer.author, answer.id, quote(entry)

@@ -14,6 +14,7 @@ from tieline.services.journal import Journal
 from tieline.services.operator.notify import targets
 from tieline.services.operator.notify.items import Newsworthy
 from tieline.services.seats.directory import Directory
+from tieline.store import steps
 from tieline.store.journal import Audience
 from tieline.store.notify import Target
 from tieline_proto.events_pb2 import Event, Told
@@ -46,7 +47,8 @@ class Notifier:
         now, before = self.ctx.now(), self._seen
         since = max(now - _FRESH, min(target.added_at for target in found))
         first_seen = {item.case: at for item, at in before.items()}
-        self._seen = {item: min(first_seen.get(item.case, now), now) for item in self.news.items(since)}
+        items = await steps.view(self.ctx.store, lambda: self.news.items(since))
+        self._seen = {item: min(first_seen.get(item.case, now), now) for item in items}
         cases = {item.case for item in self._seen}
         if over := [item.key for item in before if item.recurs and item.case not in cases]:
             await self.ctx.store.write(lambda: self.ctx.tables.notify.forget(over))
