@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-from bench import QUIET_GRPC, bulk, growth, latency, oncall, processes, stalls
+from bench import QUIET_GRPC, bulk, growth, latency, night, oncall, processes, stalls
 from bench.references import References, is_isolated
 from bench.scale import mesh, returning
 from tests.support.machines import PATH, Lab
@@ -21,7 +21,7 @@ ROWS = {
     for row in (
         *(processes.hook, processes.send, latency.wake, latency.wake_direct, latency.wake_relay),
         *(bulk.catch_up, bulk.writers, bulk.recovery, processes.idle, growth.warm, growth.tenfold),
-        *(oncall.on_call, stalls.stalls, bulk.backlog, mesh.mesh, returning.returning),
+        *(oncall.on_call, stalls.stalls, night.night, bulk.backlog, mesh.mesh, returning.returning),
     )
 }
 

@@ -44,9 +44,9 @@ def stalls(lab, run):
                     _show(what, found[what])
         desk.lose_state()
     _show("nothing", at_rest)
-    rest = _median(at_rest, "usual")
+    rest = median(at_rest, "usual")
     measure.show("the usual wait at rest", measure.spoken(rest))
-    waits = {what: _median(trials, "longest") / rest for what, trials in found.items()}
+    waits = {what: median(trials, "longest") / rest for what, trials in found.items()}
     measure.judge("the longest wait, against the usual one at rest", max(waits.values()), 5)
     measure.show("requests within 5 times", f"{sum(wait <= 5 for wait in waits.values())} of {len(waits)}")
     measure.judge("memory over rest", max(t["memory"] for trials in found.values() for t in trials), 64, "MB")
@@ -54,11 +54,11 @@ def stalls(lab, run):
 
 def crowd(desk):
     def fill(core):
-        lead, *_ = (_seat(core, f"p{number // 10}#s{number}") for number in range(SEATS))
+        lead, *_ = (seat(core, f"p{number // 10}#s{number}") for number in range(SEATS))
         for _ in range(ASKS):
             core.sending.send(lead, SendRequest(type="REQUEST", text=texts.text()))
 
-    _start(desk, fill)
+    start(desk, fill)
     lead, mate = desk.seat("p0#s0"), desk.seat("p0#s1")
     ask = lead.call("Pending")["asks"][0]["id"]
     for trial in range(TRIALS):
@@ -74,14 +74,14 @@ def crowd(desk):
 
 def backlog(desk):
     def fill(core):
-        writer, reader = _seat(core, "web#writer"), _seat(core, "api#reader")
+        writer, reader = seat(core, "web#writer"), seat(core, "api#reader")
         first = ""
         for _ in range(ENTRIES):
             request = SendRequest(type="FACT", text=texts.text(), to=[reader.name], direct=True, re=first)
             sent = core.sending.send(writer, request)
             first = first or sent.id
 
-    _start(desk, fill)
+    start(desk, fill)
     reader, person = desk.seat("api#reader"), desk.operator()
     last = reader.call("History", limit=1)["entries"][0]["id"]
     for trial in range(TRIALS):
@@ -103,7 +103,7 @@ def backlog(desk):
 
 
 def long_texts(desk):
-    _start(desk, lambda core: None)
+    start(desk, lambda core: None)
     writer, reader = desk.seat("web#writer"), desk.seat("api#reader")
 
     def send_and_index():
@@ -118,7 +118,7 @@ def long_texts(desk):
 
 
 def files(desk):
-    _start(desk, lambda core: None)
+    start(desk, lambda core: None)
     writer, reader = desk.seat("web#writer"), desk.seat("api#reader")
     paths = [desk.root / f"file{number}" for number in range(limits.ATTACHMENTS)]
     for path in paths:
@@ -148,9 +148,9 @@ def card(desk):
 
     def fill(core):
         for number in range(SEATS):
-            _seat(core, f"p{number // 10}#s{number}")
+            seat(core, f"p{number // 10}#s{number}")
 
-    _start(desk, fill)
+    start(desk, fill)
     desk.run("up", "--listen", f"127.0.0.1:{free_port()}")
     box, lead = desk.lab.machine("box"), desk.seat("p0#s0")
     box.run("join", desk.call("Invite", host="box")["code"], "--timeout", "60s")
@@ -174,8 +174,8 @@ class Bystander:
 
     def __init__(self, desk):
         self._node, (self._pipe, theirs) = psutil.Process(desk.pid), multiprocessing.Pipe()
-        seat = desk.seat("other#seat", TIELINE_ROOMS="aside")
-        self._process = multiprocessing.get_context("fork").Process(target=self._ask, args=(seat, theirs))
+        other = desk.seat("other#seat", TIELINE_ROOMS="aside")
+        self._process = multiprocessing.get_context("fork").Process(target=self._ask, args=(other, theirs))
         self._rest = self._node.memory_info().rss
 
     def __enter__(self):
@@ -218,7 +218,7 @@ class Bystander:
         return int(Path(f"/proc/{self._node.pid}/schedstat").read_text().split()[0]) / 1e9
 
 
-def _start(desk, fill):
+def start(desk, fill):
     """The node's own services fill its store first, a second to each entry."""
     desk.home.make()
     store = Store(desk.home.database)
@@ -232,9 +232,9 @@ def _start(desk, fill):
     desk.up("--host", "desk")
 
 
-def _seat(core, name):
-    project, seat = name.split("#")
-    return core.attendance.take(Session("", "/", project=project, seat=seat))
+def seat(core, name):
+    project, own = name.split("#")
+    return core.attendance.take(Session("", "/", project=project, seat=own))
 
 
 def _command(seat, *arguments):
@@ -258,11 +258,11 @@ def _repositories(folder):
     return str(source), str(clone)
 
 
-def _median(trials, figure):
+def median(trials, figure):
     return statistics.median(trial[figure] for trial in trials)
 
 
 def _show(what, trials):
-    takes, longest, busy = (measure.spoken(_median(trials, each)) for each in ("takes", "longest", "busy"))
+    takes, longest, busy = (measure.spoken(median(trials, each)) for each in ("takes", "longest", "busy"))
     memory = f"{max(trial['memory'] for trial in trials):.0f} MB"
     print(f"  {what:46}{takes:>10}{longest:>14}{busy:>11}{memory:>10}", flush=True)

@@ -31,7 +31,9 @@ def mesh(lab, run):
         settle(meter)
 
     admin.call("Adopt", code=relay.code)
-    admit(members[:-1])
+    admit(members[: count // 10 - 1])
+    few = manage(admin, members[0], meter)
+    admit(members[count // 10 - 1 : -1])
     with meter.spent() as spent:
         admit(members[-1:])
     report("admitting the last node", spent, 1)
@@ -64,7 +66,30 @@ def mesh(lab, run):
     report("a direct entry of 1 kB", beyond(idle, spent), DIRECTS)
     assert len(recipient.inbox(limit=1000)) == DIRECTS
     print(f"  memory: a node {alone:.0f} MB alone and {memory(nodes) / count:.0f} MB now", flush=True)
+    for what, seconds in manage(admin, members[0], meter).items():
+        times = f"{measure.spoken(few[what])}, {measure.spoken(seconds)}"
+        measure.show(f"{what}, among {count // 10} and {count} devices", times)
     assert not lab.faults()
+
+
+def manage(admin, member, meter):
+    """How long the person waits for each request. Its spread through the mesh is not counted."""
+    person, host = admin.operator(), member.name
+    requests = {
+        "trust": lambda: person.call("Trust"),
+        "trust --allow": lambda: person.call("Trust", host=host, allow=["interrupt"]),
+        "invites": lambda: person.call("Invites"),
+        "rename": lambda: person.call("Rename", host=host, name="renamed"),
+        "role": lambda: person.call("SetRole", host="renamed", role="admin"),
+    }
+    times = {}
+    for what, work in requests.items():
+        times[what] = measure.timed(work)
+        settle(meter)
+    person.call("SetRole", host="renamed", role="member")
+    person.call("Rename", host="renamed", name=host)
+    settle(meter)
+    return times
 
 
 def traffic(relay):

@@ -8,6 +8,7 @@ from tests.oncall.world import World
 from tests.support.steps import statements, steps
 from tieline import limits
 from tieline.daemon import assembly
+from tieline.rules import dialogs
 from tieline.rules.names import HERE
 from tieline_proto import node_pb2 as api
 
@@ -53,9 +54,13 @@ class Night:
 
 
 def a_dialog(night):
-    night.open_dialog(seat := night.seats[0])
-    night.box.do(night.on_call.dialogs.close_of, seat.name)
-    assert night.on_call.dialogs.in_windows(seat.name) == []
+    service, seat = night.on_call.dialogs, night.seats[0]
+    night.box.do(service.close_of, seat.name)
+    night.open_dialog(seat)
+    (dialog,) = service.in_windows(seat.name)
+    seen = dialogs.digest(seat.name, "Bash", "ls")
+    night.box.do(service.answer, service.find(dialog.id).id, api.Verdict(allow=True), seen, HERE)
+    assert night.box.do(service.take, dialog.id)[0] == "approved"
 
 
 def trust(night):
