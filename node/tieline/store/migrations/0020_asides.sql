@@ -47,6 +47,8 @@ CREATE TRIGGER listening_ends INSTEAD OF INSERT ON listening WHEN NOT new.presen
   UPDATE aside_spans SET upto = (SELECT last FROM aside_rooms WHERE room = new.room)
   WHERE seat = new.seat AND room = new.room
     AND after = (SELECT max(after) FROM aside_spans WHERE seat = new.seat AND room = new.room);
+  DELETE FROM aside_rooms
+  WHERE room = new.room AND NOT listeners AND NOT EXISTS (SELECT 1 FROM asides WHERE room = new.room);
 END;
 CREATE TRIGGER member_added AFTER INSERT ON members WHEN new.device = '' AND new.present BEGIN
   INSERT INTO listening VALUES (new.seat, new.room, 1);
