@@ -120,6 +120,16 @@ def test_reading_a_backlog_gives_way(desk):
     assert not desk.node.store.value("SELECT count(*) FROM parties")
 
 
+def test_no_statement_of_a_prune_deletes_a_whole_backlog(desk, monkeypatch):
+    desk.backlog()
+    desk.mate.inbox(limit=MANY)
+    desk.bus.now += 60
+    run, changed = Store.run, []
+    monkeypatch.setattr(Store, "run", lambda *arguments: changed.append(run(*arguments)) or changed[-1])
+    assert desk.run(desk.prune).entries == MANY
+    assert max(changed) < MANY / 4
+
+
 def test_a_crowd_is_counted_whole_and_listed_within_a_bound(desk):
     asks = desk.crowd()
     desk.node.seat(f"api#dev{MANY - 1}").working(asks[-1])

@@ -273,4 +273,4 @@ class EntryTable(Table[Filed]):
         super().remove(row)
 
     def forget_orphans(self) -> None:
-        self._store.run("DELETE FROM parties WHERE entry NOT IN (SELECT id FROM entries)")
+        self._delete_in_steps("parties", ("seat", "rank", "entry"), "entry NOT IN (SELECT id FROM entries)")
