@@ -42,11 +42,13 @@ def damage(path: str, *, thorough: bool = False) -> str:
 
 
 async def copy(store: Store, path: str) -> None:
-    """The database as of one moment, while the node goes on writing."""
+    """The database as of one moment, while the node goes on writing. The copy is not synced."""
 
     def whole(source: apsw.Connection) -> None:
-        with closing(apsw.Connection(path)) as target, target.backup("main", source, "main") as backup:
-            backup.step()
+        with closing(apsw.Connection(path)) as target:
+            target.pragma("synchronous", "off")
+            with target.backup("main", source, "main") as backup:
+                backup.step()
 
     with store.snapshot() as source:
         await asyncio.to_thread(whole, source or store.connection)

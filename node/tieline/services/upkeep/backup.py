@@ -22,6 +22,7 @@ from tieline.store.migrate import migrations
 from tieline_proto import node_pb2 as api
 
 _DIGEST = "comment"  # A field of a member's header that every tar program passes over in silence.
+_PIECE = 1 << 20
 _OTHER_FILE = "Nothing was changed. Give a whole file that `tieline backup` wrote."
 
 
@@ -90,7 +91,8 @@ async def _scratch(parent: str) -> AsyncIterator[str]:
 
 
 def _pack(path: str, sources: dict[str, str]) -> None:
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as target:
+    """Each piece is synced as it is written, as a commit would have to wait for one large sync."""
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_DSYNC, 0o600), "wb", _PIECE) as target:
         with tarfile.open(fileobj=target, mode="w", dereference=True) as archive:
             for name, source in sources.items():
                 if os.path.exists(source):
