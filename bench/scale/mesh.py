@@ -73,7 +73,7 @@ def mesh(lab, run):
 
 
 def manage(admin, member, meter):
-    """How long the person waits for each request. Its spread through the mesh is not counted."""
+    """How long the person waits for each request. `rename` and `role` wait until the others have heard."""
     person, host = admin.operator(), member.name
     requests = {
         "trust": lambda: person.call("Trust"),
