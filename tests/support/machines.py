@@ -5,8 +5,10 @@ asked = desk.seat("web#lead").send("QUESTION", "Which port?", to=["api@box"])
 until(lambda: box.seat("api#dev").inbox(), "the question")
 """
 
+import itertools
 import json
 import os
+import random
 import shutil
 import signal
 import socket
@@ -25,6 +27,8 @@ from tieline.home import Home
 
 TIELINE = str(Path(sys.executable).with_name("tieline"))
 PATH = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
+# These are below the range that the system hands out, so that no dialler takes one meanwhile.
+_PORTS = itertools.cycle(random.SystemRandom().sample(range(10_000, 32_000), 22_000))
 
 
 def until(condition, what="the condition", timeout=60):
@@ -37,9 +41,9 @@ def until(condition, what="the condition", timeout=60):
 
 
 def free_port():
-    """One from below the range that the system hands out, so that no dialler takes it meanwhile."""
+    """A new one each time, as the last may not be in use yet."""
     while True:
-        port = 10_000 + int.from_bytes(os.urandom(2)) % 22_000
+        port = next(_PORTS)
         with suppress(OSError), socket.create_server(("", port)):
             return port
 

@@ -30,6 +30,7 @@ class Relay:
         line = self.process.stdout.readline()
         assert line, self._log.read_text()
         self.first = json.loads(line)
+        assert "error" not in self.first, self.first
         self.code = self.first.get("code")
 
     def kill(self):
